@@ -1,0 +1,23 @@
+"""Runs LLM tasks under budgets, and checks every answer.
+
+The public names load on first use, so that importing `worker.plugin` brings in nothing else.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from worker.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    # `from worker import strictjson` asks here first, while `worker.api` may be half imported.
+    if name == "__all__" or name[0].isupper() or name.startswith(("run_", "export_")):
+        api = import_module("worker.api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
+    raise AttributeError(f"module 'worker' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__getattr__("__all__")]

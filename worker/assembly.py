@@ -1,0 +1,237 @@
+"""Wires the parts into the public `Runtime`."""
+
+import asyncio
+import datetime
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+import httpx
+
+from worker import strictjson
+from worker.catalog.base import CheckedCatalog
+from worker.catalog.definition import DEFAULT_LIMITS, IntentDefinition, Limits
+from worker.catalog.files import FileCatalog
+from worker.catalog.in_memory import InMemoryCatalog
+from worker.catalog.intent import Intent
+from worker.catalog.scope import Scope
+from worker.catalog.snapshot import Catalog
+from worker.checks.registries import TypeRegistry, ValidatorRegistry
+from worker.config import Settings, load_settings, validate_settings
+from worker.errors import ConfigError, IntentDisabledError, WorkerError, hint
+from worker.providers.anthropic import AnthropicProvider
+from worker.providers.calls import Attachment, Provider
+from worker.providers.gateway import Gateway
+from worker.providers.local import LocalProvider
+from worker.providers.openai import OpenAIProvider
+from worker.providers.scripted import ScriptedProvider
+from worker.providers.settings import ProviderSettings
+from worker.runtime import ambient
+from worker.runtime.calling import Patience
+from worker.runtime.engine import Engine, Policy
+from worker.runtime.events import Finished, Observer
+from worker.runtime.memory import Memory
+from worker.runtime.request import NotARequest, read_request
+from worker.runtime.result import Result, refusal
+
+T = TypeVar("T")
+ProviderFactory = Callable[[ProviderSettings], Provider]
+
+
+def _built_in_kinds(transport: httpx.AsyncBaseTransport | None) -> dict[str, ProviderFactory]:
+    return {
+        "openai": lambda settings: OpenAIProvider(settings, transport),
+        "anthropic": lambda settings: AnthropicProvider(settings, transport),
+        "local": LocalProvider,
+        "scripted": ScriptedProvider.from_settings,
+    }
+
+
+class Runtime:
+    """Runs intents. Making one reads no secret; `async with` starts providers and watching.
+
+    `providers` are used in place of the configured ones of the same name. `transport` replaces
+    the network for hosted providers. Without `settings`, the catalog defaults to an empty one.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        catalog: Catalog | None = None,
+        providers: Mapping[str, Provider] | None = None,
+        types: TypeRegistry | Iterable[type] | None = None,
+        validators: ValidatorRegistry | Mapping[str, Any] | None = None,
+        observers: Iterable[Observer] = (),
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        given = dict(providers or {})
+        self.settings = _complete(settings, given)
+        if catalog is None and (isinstance(settings, Settings) or "catalog" in (settings or ())):
+            folder = self.settings.catalog
+            catalog = FileCatalog(folder.path, recursive=folder.recursive, debounce=folder.debounce)
+        self.catalog: Catalog = InMemoryCatalog() if catalog is None else catalog
+        inherited = self.catalog.scope if isinstance(self.catalog, CheckedCatalog) else Scope()
+        self.types = types if isinstance(types, TypeRegistry) else inherited.types
+        self.validators = (
+            validators if isinstance(validators, ValidatorRegistry) else inherited.validators
+        )
+        for kind in () if isinstance(types, TypeRegistry | None) else types:
+            self.types.register(kind)
+        for name, validator in validators.items() if isinstance(validators, Mapping) else ():
+            self.validators.register(name, validator)
+
+        limits = DEFAULT_LIMITS.overridden_by(self.settings.limits)
+        scope = Scope(self.types, self.validators, self.settings.providers, limits)
+        kinds = _built_in_kinds(transport)
+        gateway = Gateway(
+            {
+                name: (given.get(name) or _make_provider(name, configured, kinds), configured)
+                for name, configured in self.settings.providers.items()
+            }
+        )
+        if isinstance(self.catalog, CheckedCatalog):
+            self.catalog.check_against(scope)
+        self.engine = Engine(self.catalog, scope, gateway)
+        for observer in observers:
+            self.engine.events.subscribe(observer)
+        self._open: AsyncExitStack | None = None
+
+    @classmethod
+    def from_config(cls, path: str | Path | None = None, **parts: Any) -> Self:
+        """Raises ConfigError. `parts` are the constructor's keyword arguments."""
+        return cls(load_settings(path), **parts)
+
+    async def __aenter__(self) -> Self:
+        if self._open:
+            raise WorkerError("This runtime is already open.")
+        async with AsyncExitStack() as stack:
+            await asyncio.to_thread(lambda: self.catalog.snapshot)
+            stack.push_async_callback(self.engine.gateway.close)
+            await self.engine.gateway.start()
+            if self.settings.memory:
+                self.engine.memory = Memory(self.settings.memory)
+                stack.push_async_callback(self.engine.memory.store.close)
+            if isinstance(self.catalog, FileCatalog):
+                await stack.enter_async_context(self.catalog)
+            self._open = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        stack, self._open = self._open, None
+        if stack:
+            await stack.aclose()
+
+    def ambient(self) -> AbstractContextManager[None]:
+        """Inside it, and in tasks started there while it lasts, `run_intent` uses this runtime."""
+        return ambient.ambient(self)
+
+    @overload
+    async def run(
+        self, intent: str | IntentDefinition, input: Any, *, as_type: type[T], **options: Any
+    ) -> Result[T]: ...
+
+    @overload
+    async def run(
+        self, intent: str | IntentDefinition, input: Any, **options: Any
+    ) -> Result[Any]: ...
+
+    async def run(  # type: ignore[misc]
+        self,
+        intent: str | IntentDefinition,
+        input: Any,
+        *,
+        as_type: Any = None,
+        version: str | int | None = None,
+        limits: Limits | Mapping[str, Any] | None = None,
+        deadline: datetime.datetime | str | None = None,
+        attachments: Iterable[Attachment | Mapping[str, str]] | None = None,
+        context: Any = None,
+        id: str | None = None,
+    ) -> Result[Any]:
+        """A wrong answer, a provider's error or a reached limit is a failed result.
+
+        Only a mistake in the call raises, and before any model call: IntentNotFoundError,
+        IntentDisabledError, ShapeMismatchError, DefinitionError, or ValueError for `limits`.
+        """
+        if not self._open:
+            raise WorkerError("Open the runtime first: `async with runtime:`.")
+        chosen = self._choose(intent, None if version is None else str(version))
+        wanted = chosen.shape.converter if chosen.shape.kind == "python" else None
+        if as_type is not None:
+            wanted = chosen.shape.converter_for(as_type, chosen.name)
+        own_limits = None if limits is None else Limits.model_validate(limits)
+        extras = {
+            "version": version,
+            "deadline": deadline,
+            "attachments": attachments and list(attachments),
+            "context": context,
+        }
+        request_id = id or uuid.uuid4().hex
+        written = {"id": request_id, "intent": chosen.name, "input": input}
+        written |= {key: value for key, value in extras.items() if value is not None}
+        try:
+            request = read_request(strictjson.plain(written), request_id)
+        except strictjson.JsonError as error:
+            stop = refusal("invalid_request", f"The request is not JSON data: {error}.")
+            request = NotARequest(stop, strictjson.encodable(request_id))
+        if isinstance(request, NotARequest):
+            result, _ = await self.engine.handle(request, Policy(Patience.NOTHING))
+        else:
+            result = await self.engine.run(
+                chosen, request, Patience.NOTHING, None, wanted, own_limits
+            )
+        self.engine.events.notify(Finished(result))
+        return result
+
+    def _choose(self, intent: str | IntentDefinition, version: str | None) -> Intent:
+        if isinstance(intent, str):
+            return self.catalog.snapshot.resolve(intent, version)
+        chosen = Intent.from_code(intent, self.engine.scope)
+        if not chosen.enabled:
+            raise IntentDisabledError(f"{chosen.name} version {chosen.version} is disabled.")
+        return chosen
+
+
+@overload
+async def run_intent(
+    intent: str | IntentDefinition, input: Any, *, as_type: type[T], **options: Any
+) -> Result[T]: ...
+
+
+@overload
+async def run_intent(intent: str | IntentDefinition, input: Any, **options: Any) -> Result[Any]: ...
+
+
+async def run_intent(intent: str | IntentDefinition, input: Any, **options: Any) -> Result[Any]:
+    """`Runtime.run` on the ambient runtime. Raises NoAmbientRuntimeError without one."""
+    runtime: Runtime = ambient.current()
+    return await runtime.run(intent, input, **options)
+
+
+def _complete(
+    settings: Settings | Mapping[str, Any] | None, given: Mapping[str, Provider]
+) -> Settings:
+    """The settings, with an entry for each provider that was given as an object."""
+    if not isinstance(settings, Settings):
+        named = {name: {"model": name} for name in given}
+        written = dict(settings or {})
+        return validate_settings(
+            written | {"providers": named | dict(written.get("providers", {}))}
+        )
+    added = {name: ProviderSettings(model=name) for name in given}
+    return settings.model_copy(update={"providers": added | settings.providers})
+
+
+def _make_provider(
+    name: str, settings: ProviderSettings, kinds: Mapping[str, ProviderFactory]
+) -> Provider:
+    if settings.kind not in kinds:
+        cause = f"unknown kind '{settings.kind}'.{hint(settings.kind, kinds)}"
+        raise ConfigError(f"providers.{name}.kind: {cause}")
+    try:
+        return kinds[settings.kind](settings)
+    except (WorkerError, httpx.InvalidURL) as error:
+        raise ConfigError(f"providers.{name}: {error}") from None

@@ -1,0 +1,1 @@
+"""Intent definitions: their model, reading them from files, and snapshots of them."""

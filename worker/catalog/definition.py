@@ -1,0 +1,152 @@
+"""An intent as it is written, in a file or in code."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from worker.checks.rules import RuleSpec
+from worker.checks.shapes import ShapeSpec
+from worker.durations import PositiveDuration
+from worker.providers.settings import check_params
+from worker.sections import Lowered, OneOrMany, Section
+
+Names = Annotated[list[str], OneOrMany]
+
+
+class Limits(Section):
+    """A limit that is left out comes from the configuration, else from the built-in defaults."""
+
+    attempts: PositiveInt | None = None
+    model_calls: PositiveInt | None = None
+    """The judge's calls and tool rounds count."""
+    output_tokens: PositiveInt | None = None
+    """For each call."""
+    timeout: PositiveDuration | None = None
+    cost: PositiveFloat | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_booleans(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            raise ValueError("must be a number")
+        return given
+
+    def overridden_by(self, other: "Limits") -> "Limits":
+        return self.model_copy(update=other.model_dump(exclude_none=True))
+
+    def tightened_by(self, other: "Limits") -> "Limits":
+        asked = other.model_dump(exclude_none=True)
+        return self.model_copy(update={k: min(v, getattr(self, k) or v) for k, v in asked.items()})
+
+
+DEFAULT_LIMITS = Limits(attempts=2, model_calls=6, output_tokens=4096)
+
+
+class ModelChoice(Section):
+    provider: str | None = None
+    """Default: the intent's."""
+    model: str | None = None
+    """Default: the intent's on the intent's provider, else that provider's."""
+
+
+class Judge(ModelChoice):
+    criteria: Names = Field(min_length=1)
+
+
+class Escalation(ModelChoice):
+    from_attempt: int = Field(2, ge=2)
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.provider or self.model):
+            raise ValueError("name a provider or a model to escalate to")
+        return self
+
+
+class Example(Section):
+    input: Any
+    output: Any = None
+    abstain: str | None = None
+    """In place of `output`: why this input holds no answer."""
+
+    @model_validator(mode="after")
+    def _has_one_answer(self) -> Self:
+        if "output" not in self.model_fields_set and self.abstain is None:
+            raise ValueError("an example needs an output")
+        if self.output is not None and self.abstain is not None:
+            raise ValueError("give output or abstain, not both")
+        return self
+
+
+class IntentDefinition(Section):
+    name: str = Field(max_length=128)
+    """Letters, digits, `.`, `_` and `-`. Looked up ignoring case."""
+    version: str = Field("1", min_length=1, max_length=64)
+    """Text as written: 1.10 is not 1.1."""
+    description: str = ""
+    enabled: bool = True
+    tags: dict[str, str] = Field(default_factory=dict)
+    """Copied into every result."""
+    level: Annotated[Literal["ephemeral", "standard", "critical"], Lowered] = "standard"
+    priority: int = 0
+    """Higher goes first when calls queue at a provider."""
+    mcp_visible: bool = False
+    input: dict[str, Any] | bool | None = None
+    """A JSON Schema for the request's input."""
+    system: str = ""
+    instruction: str
+    requirements: Names = Field(default_factory=list)
+    prompt: str | None = None
+    """A template of the user turn, over `input`."""
+    shape: ShapeSpec = Field(default_factory=ShapeSpec)
+    rules: list[RuleSpec] = Field(default_factory=list)
+    validators: Names = Field(default_factory=list)
+    judge: Judge | None = None
+    examples: list[Example] = Field(default_factory=list)
+    limits: Limits = Field(default_factory=Limits)
+    provider: str = "default"
+    model: str | None = None
+    """Default: the provider's."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """Over the provider's params, sent as they are."""
+    escalate: Escalation | None = None
+    abstain: bool = False
+    """The model may say that the input holds no answer."""
+    repair: bool = True
+    memory: bool = True
+
+    _params = field_validator("params")(check_params)
+
+    @field_validator("name")
+    @classmethod
+    def _plain_name(cls, name: str) -> str:
+        if not name or not all(c.isascii() and (c.isalnum() or c in "._-") for c in name):
+            raise ValueError("a name is made of the letters A to Z, digits, '.', '_' and '-'")
+        return name
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _version_as_text(cls, version: Any) -> Any:
+        return str(version) if type(version) is int else version
+
+    @field_validator("instruction")
+    @classmethod
+    def _says_something(cls, instruction: str) -> str:
+        if not instruction.strip():
+            raise ValueError("must not be empty")
+        return instruction
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _is_schema(cls, schema: Any) -> Any:
+        if not isinstance(schema, dict | bool | None):
+            raise ValueError("must be a JSON Schema, such as {type: string}")
+        return schema
+
+    def as_written(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as JSON data."""
+        written = self.model_dump(exclude_defaults=True, warnings=False)
+        for example in written.get("examples", ()):
+            if "abstain" not in example:
+                example.setdefault("output", None)
+        return written

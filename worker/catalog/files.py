@@ -1,0 +1,169 @@
+"""A catalog that is a folder of intent files, reloaded as they change."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from worker import datafiles
+from worker.catalog.base import CheckedCatalog
+from worker.catalog.intent import Intent
+from worker.catalog.snapshot import Snapshot
+from worker.checks.registries import TypeRegistry, ValidatorRegistry
+from worker.durations import Duration
+from worker.errors import DefinitionError, Problem
+from worker.sections import RelativePath, Section
+from worker.strictjson import encodable
+from worker.watching import Watcher
+
+SUFFIXES = (".intent.yaml", ".intent.yml", ".intent.json")
+_NAME_LINE = re.compile(rb"""^[\s{]*["']?name["']?\s*:\s*["']?([\w.-]+)""", re.M)
+
+
+class CatalogSettings(Section):
+    path: RelativePath = Path("../intents")
+    recursive: bool = True
+    debounce: Duration = 0.25
+    """How long the folder must be quiet before it is read again."""
+    strict: bool = True
+    """false lets `serve` start although some files have problems."""
+
+    model_config = Section.model_config | {"validate_default": True}
+
+
+@dataclass(frozen=True)
+class _Reading:
+    content: bytes | None
+    intent: Intent | None
+    problems: tuple[Problem, ...] = ()
+
+
+class FileCatalog(CheckedCatalog):
+    """Reads the folder when first asked. Inside `async with`, or a runtime, it also watches."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        recursive: bool = True,
+        debounce: float = 0.25,
+        types: TypeRegistry | None = None,
+        validators: ValidatorRegistry | None = None,
+    ) -> None:
+        super().__init__(types, validators)
+        self.path = Path(path).absolute()
+        self._recursive = recursive
+        self._watcher = Watcher(self.path, self.reload, debounce)
+        self._watching = 0
+        self._loaded = False
+        self._readings: dict[str, _Reading] = {}
+        self._serving: dict[str, Intent] = {}  # each file's last good definition
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._snapshot if self._loaded else self.reload()
+
+    async def __aenter__(self) -> Self:
+        self._watching += 1
+        if self._watching == 1:
+            await asyncio.to_thread(self._watcher.start)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._watching -= 1
+        if self._watching == 0:
+            await asyncio.to_thread(self._watcher.stop)
+
+    def reload(self) -> Snapshot:
+        """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
+        with self._lock:
+            try:
+                readings = {source: self._read(source, path) for source, path in self._files()}
+                trouble = None if readings else f"no file here ends in {' or '.join(SUFFIXES)}."
+            except OSError as error:
+                trouble = f"the folder {error.filename} cannot be read: {error.strerror}."
+            if trouble:
+                problems = [Problem(os.path.normpath(self.path), None, trouble)]
+                serving = self._serving
+            else:
+                self._readings = readings
+                serving, problems = self._choose(readings)
+            if not self._loaded or (serving, (*problems,)) != (self._serving, self.problems):
+                self._serving = serving
+                self._snapshot, self._loaded = Snapshot(serving.values(), problems), True
+                self._publish(self._snapshot)
+            return self._snapshot
+
+    def _recheck(self, *, everything: bool) -> None:
+        self._readings = {
+            source: reading
+            for source, reading in self._readings.items()
+            if not everything and reading.intent and reading.intent.shape.kind != "python"
+        }
+        if everything:
+            self._serving = {}
+        if self._loaded:
+            self.reload()
+
+    def _files(self) -> Iterator[tuple[str, Path]]:
+        def fail(error: OSError) -> None:
+            raise error
+
+        visited = set()
+        for folder, subfolders, names in os.walk(self.path, onerror=fail, followlinks=True):
+            real = os.path.realpath(folder)
+            # Hidden folders include a ConfigMap's ..data, whose files would all count twice.
+            subfolders[:] = sorted(s for s in subfolders if self._recursive and s[0] != ".")
+            if real in visited:
+                subfolders.clear()
+                continue
+            visited.add(real)
+            for name in sorted(names):
+                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                    path = Path(folder, name)
+                    yield encodable(path.relative_to(self.path).as_posix()), path
+
+    def _read(self, source: str, path: Path) -> _Reading:
+        try:
+            if path.exists() and not path.is_file():
+                raise OSError(0, "not a regular file")
+            content = datafiles.read_limited(path)
+        except OSError as error:
+            problem = Problem(source, None, f"the file cannot be read: {error.strerror}.")
+            return _Reading(None, None, (problem,))
+        if (known := self._readings.get(source)) and known.content == content:
+            return known
+        try:
+            return _Reading(content, Intent(datafiles.parse(content, source), self.scope))
+        except DefinitionError as error:
+            problems = error.problems
+        except Exception as error:  # one file must not take the others down
+            problems = (Problem(source, None, f"the file cannot be loaded: {error!r}."),)
+        if named := _NAME_LINE.search(content[:4096]):
+            problems = tuple(replace(p, name=p.name or named[1].decode()) for p in problems)
+        return _Reading(content, None, problems)
+
+    def _choose(self, readings: dict[str, _Reading]) -> tuple[dict[str, Intent], list[Problem]]:
+        """Each file's definition. Of two with one name and version, the one in service stays."""
+        problems = [problem for reading in readings.values() for problem in reading.problems]
+        owners: dict[tuple[str, str], Intent] = {}
+
+        def identity(intent: Intent | None) -> tuple[str, str] | None:
+            return (intent.name.lower(), intent.version) if intent else None
+
+        def is_newcomer(source: str) -> bool:
+            wanted = readings[source].intent
+            return bool(wanted) and identity(wanted) != identity(self._serving.get(source))
+
+        for source in sorted(readings, key=is_newcomer):
+            for intent in filter(None, (readings[source].intent, self._serving.get(source))):
+                owner = owners.setdefault((intent.name.lower(), intent.version), intent)
+                if owner is intent:
+                    break
+                if intent is readings[source].intent:
+                    twin = f"{intent.name} version {intent.version} is also in {owner.source}."
+                    problems.append(Problem(source, intent.version_line, twin, intent.name))
+        return {intent.source: intent for intent in owners.values()}, problems

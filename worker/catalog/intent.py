@@ -1,0 +1,162 @@
+"""A definition that has passed every check, with its schemas, rules and template compiled."""
+
+import hashlib
+from collections.abc import Iterator
+from types import MappingProxyType
+from typing import Any
+
+from worker import strictjson
+from worker.catalog.definition import Example, IntentDefinition
+from worker.catalog.scope import Scope
+from worker.checks.issues import Issue, errors
+from worker.checks.rules import Rule, RuleError, Subject
+from worker.checks.schemas import Schema, SchemaError
+from worker.checks.shapes import Shape
+from worker.datafiles import DataFile, Location
+from worker.errors import DefinitionError, Problem, UnknownNameError, hint
+from worker.expressions import Template
+from worker.providers.gateway import fallback_chain
+from worker.sections import validate
+
+_Slips = Iterator[tuple[Location, str]]
+
+
+class Intent:
+    """Never changes. Raises DefinitionError with every problem of the file."""
+
+    shape: Shape
+
+    def __init__(self, file: DataFile, scope: Scope) -> None:
+        if file.data is None:
+            raise DefinitionError([file.problem((), "the file is empty.")])
+        _keep_text_as_written(file)
+        definition = self._definition = validate(IntentDefinition, file)
+        self.name = definition.name
+        self.version = definition.version
+        self.enabled = definition.enabled
+        self.level = definition.level
+        self.tags = MappingProxyType(definition.tags)
+        self.source = file.source
+        self.version_line = file.lines.get(("version",)) or file.lines.get(("name",))
+        self.rules: list[Rule] = []
+        self._input: Schema | None = None
+        self._prompt: Template | None = None
+        slips = list(self._compile(scope))
+        if not slips:
+            slips += self._check_examples()
+        slips += self._check_names(scope)
+        if slips:
+            raise DefinitionError(dict.fromkeys(file.problem(*slip) for slip in slips))
+        meaning = [definition.as_written(), self.shape.schema.document]
+        self.fingerprint = hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
+
+    @classmethod
+    def from_code(cls, given: IntentDefinition | dict[str, Any], scope: Scope) -> "Intent":
+        """From a copy, checked afresh: a model can be edited after it was made."""
+        try:
+            data = given.as_written() if isinstance(given, IntentDefinition) else given
+            return cls(DataFile("code", strictjson.plain(data)), scope)
+        except strictjson.JsonError as error:
+            raise DefinitionError([Problem("code", None, f"not JSON data: {error}.")]) from None
+
+    def describe(self) -> IntentDefinition:
+        """A copy to read or edit."""
+        return self._definition.model_copy(deep=True)
+
+    def check_input(self, given: Any) -> list[Issue]:
+        if self._input is None or self._input.accepts(given):
+            return []
+        return self._input.issues(given, "request", "The input")
+
+    def user_turn(self, given: Any) -> str:
+        """Raises whatever the template raises on this input."""
+        if self._prompt:
+            return self._prompt.render(input=given)
+        return given if isinstance(given, str) else strictjson.dumps(given)
+
+    def _compile(self, scope: Scope) -> _Slips:
+        definition = self._definition
+        shape = None
+        try:
+            shape = self.shape = Shape(definition.shape, scope.types)
+        except SchemaError as error:
+            yield ("shape", *error.at), str(error)
+        try:
+            self._input = None if definition.input is None else Schema(definition.input)
+        except SchemaError as error:
+            yield ("input", *error.at), str(error)
+        try:
+            if definition.prompt is not None:
+                self._prompt = Template(definition.prompt, ["input"])
+        except ValueError as error:
+            yield ("prompt",), str(error)
+        for index, spec in enumerate(definition.rules):
+            try:
+                self.rules.append(rule := Rule(spec))
+            except RuleError as error:
+                yield ("rules", index, error.key), str(error)
+                continue
+            if shape and spec.path and not shape.types & {"object", "array"}:
+                yield ("rules", index, "path"), f"a {shape.label} has no parts; leave `path` out."
+            elif shape and (unknown := rule.path.unknown_key(shape.schema.document)):
+                yield ("rules", index, "path"), f"the schema has no '{unknown[0]}'.{hint(*unknown)}"
+
+    def _check_examples(self) -> _Slips:
+        for index, example in enumerate(self._definition.examples):
+            for key, message in self._check_example(example):
+                yield ("examples", index, key), message
+
+    def _check_example(self, example: Example) -> Iterator[tuple[str, str]]:
+        for issue in self.check_input(example.input):
+            yield "input", f"the example fails the input schema. {issue.message}"
+        try:
+            self.user_turn(example.input)
+        except Exception as error:
+            yield "input", f"the prompt fails on this example: {error}."
+        if example.abstain is not None:
+            if not self._definition.abstain:
+                yield "abstain", "an example can abstain only with `abstain: true`."
+            return
+        misfits = self.shape.check(example.output)
+        if not misfits and self.shape.converter:
+            _, misfits = self.shape.converter.convert(example.output)
+        for issue in misfits:
+            yield "output", f"the example does not fit the shape. {issue.message}"
+        subject = Subject(example.output, example.input)
+        for rule in () if misfits else self.rules:
+            for issue in errors(rule.issues(subject)):
+                yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
+
+    def _check_names(self, scope: Scope) -> _Slips:
+        definition = self._definition
+        for index, name in enumerate(definition.validators):
+            try:
+                scope.validators.resolve(name)
+            except UnknownNameError as error:
+                yield ("validators", index), str(error)
+        if scope.providers is None:
+            return
+        has_cost_limit = definition.limits.cost or scope.limits.cost
+        choices = {"judge": definition.judge, "escalate": definition.escalate}
+        for at, choice in [((), None), *(((k,), v) for k, v in choices.items() if v)]:
+            try:
+                chain = fallback_chain(scope.providers, *scope.model_for(definition, choice))
+            except UnknownNameError as error:
+                yield (*at, "provider") if choice and choice.provider else ("provider",), str(error)
+                continue
+            for provider, model in chain if has_cost_limit else ():
+                if model not in scope.providers[provider].prices:
+                    where = f"providers.{provider}.prices"
+                    yield (
+                        ("limits", "cost"),
+                        f"a cost limit needs a price for '{model}' in {where}.",
+                    )
+
+
+def _keep_text_as_written(file: DataFile) -> None:
+    """Unquoted numbers where only text can be meant: `version: 1.10`, a string `enum: [007]`."""
+    file.keep_as_text(("version",))
+    shape = file.data.get("shape") if isinstance(file.data, dict) else None
+    if isinstance(shape, dict) and str(shape.get("type")).lower() == "string":
+        for at in [at for at in file.spellings if at[:2] == ("shape", "enum")]:
+            file.keep_as_text(at)

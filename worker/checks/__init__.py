@@ -1,0 +1,1 @@
+"""Judging an answer: reading the reply, its shape, the rules and validators."""

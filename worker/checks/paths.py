@@ -1,0 +1,75 @@
+"""A rule's `path`: dotted keys, `[0]` for one item and `[*]` for each."""
+
+import re
+from typing import Any
+
+_STEP = re.compile(r"\[(\*|\d+)\]|(?:^|\.)([^.\[\]]+)")
+Steps = tuple[str | int, ...]
+
+
+class Misfit:
+    """Stands for a match whose parent is not the object or array that the path needs."""
+
+    def __init__(self, expected: str) -> None:
+        self.expected = expected
+
+
+class ValuePath:
+    """Raises ValueError if malformed."""
+
+    def __init__(self, text: str) -> None:
+        self.steps: list[str | int | None] = []  # None is [*]
+        position = 0
+        while position < len(text):
+            step = _STEP.match(text, position)
+            if not step or text.startswith(("$.", "/", ".")):
+                raise ValueError("write a path like total, buyer.name, items[0] or items[*].sku.")
+            self.steps.append(step[2] or (None if step[1] == "*" else int(step[1])))
+            position = step.end()
+
+    def matches(self, root: Any) -> list[tuple[Steps, Any]]:
+        """Each place with its value. An absent one is None, and `[*]` over nothing is no place."""
+        found: list[tuple[Steps, Any]] = [((), root)]
+        for step in self.steps:
+            parents, found = found, []
+            for at, parent in parents:
+                if isinstance(parent, Misfit):
+                    found.append((at, parent))
+                elif parent is None:
+                    found += [] if step is None else [((*at, step), None)]
+                elif isinstance(step, str):
+                    is_object = isinstance(parent, dict)
+                    found.append(
+                        ((*at, step), parent.get(step)) if is_object else (at, Misfit("an object"))
+                    )
+                elif not isinstance(parent, list):
+                    found.append((at, Misfit("an array")))
+                elif step is None:
+                    found += [((*at, index), item) for index, item in enumerate(parent)]
+                else:
+                    found.append(((*at, step), parent[step] if step < len(parent) else None))
+        return found
+
+    def unknown_key(self, schema: Any) -> tuple[str, list[str]] | None:
+        """A key that the schema does not list, with the keys that it lists there.
+
+        A rule on a misspelt key would pass every answer without a sound.
+        """
+        open_ended = ("$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties", "prefixItems")
+        for step in self.steps:
+            if not isinstance(schema, dict) or any(keyword in schema for keyword in open_ended):
+                return None
+            if not isinstance(step, str):
+                schema = schema.get("items")
+                continue
+            listed = schema.get("properties") or {}
+            if step not in listed:
+                allowed = schema.get("additionalProperties") or step in schema.get("required", ())
+                return (step, list(listed)) if listed and not allowed else None
+            schema = listed[step]
+        return None
+
+
+def describe(at: Steps) -> str:
+    text = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in at)
+    return text.removeprefix(".") or "The answer"

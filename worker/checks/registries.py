@@ -1,0 +1,108 @@
+"""The code that an intent may name: types and validators. A file can never cause an import."""
+
+import asyncio
+import dataclasses
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from worker.errors import UnknownNameError, hint
+from worker.listeners import Listeners
+
+Findings = Iterable[str] | str | None
+Validator = Callable[[Any], Findings | Awaitable[Findings]]
+T = TypeVar("T", bound=type)
+V = TypeVar("V", bound=Validator)
+
+
+def _full_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+class TypeRegistry:
+    """Pydantic models and dataclasses by alias, full name or simple name, ignoring case."""
+
+    def __init__(self, types: Iterable[type] = ()) -> None:
+        self.changes: Listeners[None] = Listeners()
+        self._lock = threading.Lock()
+        self._types: dict[str, type] = {}
+        self._aliases: dict[str, type] = {}
+        for kind in types:
+            self.register(kind)
+
+    def register(self, kind: T, alias: str | None = None) -> T:
+        if not isinstance(kind, type) or not (
+            issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind)
+        ):
+            raise TypeError(f"{kind!r} is neither a pydantic model nor a dataclass.")
+        with self._lock:
+            self._types[_full_name(kind).casefold()] = kind
+            if alias:
+                self._aliases[alias.casefold()] = kind
+        self.changes.notify(None)
+        return kind
+
+    def resolve(self, name: str) -> type:
+        folded = name.casefold()
+        with self._lock:
+            if found := self._aliases.get(folded) or self._types.get(folded):
+                return found
+            kinds, aliases = list(self._types.values()), list(self._aliases)
+        matches = [kind for kind in kinds if kind.__name__.casefold() == folded]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            choices = " or ".join(sorted(map(_full_name, matches)))
+            raise UnknownNameError(f"the type name '{name}' is ambiguous: write {choices}.")
+        known = [kind.__name__ for kind in kinds] + aliases
+        raise UnknownNameError(f"unknown type '{name}'.{hint(name, known)}")
+
+
+class ValidatorRegistry:
+    """Functions, sync or async, that take the typed value and return a message per problem."""
+
+    def __init__(self, validators: Mapping[str, Validator] | None = None) -> None:
+        self.changes: Listeners[None] = Listeners()
+        self._lock = threading.Lock()
+        self._validators: dict[str, tuple[str, Validator]] = {}
+        for name, validator in (validators or {}).items():
+            self.register(name, validator)
+
+    def register(self, name: str, validator: V) -> V:
+        if not callable(validator):
+            raise TypeError(f"The validator '{name}' is not callable.")
+        with self._lock:
+            self._validators[name.casefold()] = name, validator
+        self.changes.notify(None)
+        return validator
+
+    def resolve(self, name: str) -> Validator:
+        with self._lock:
+            if found := self._validators.get(name.casefold()):
+                return found[1]
+            known = [registered for registered, _ in self._validators.values()]
+        raise UnknownNameError(f"unknown validator '{name}'.{hint(name, known)}")
+
+
+def _messages(findings: Any) -> list[str]:
+    if findings is None or isinstance(findings, str):
+        return [findings] if findings else []
+    if not isinstance(findings, Iterable):  # True or False: either guess could pass a bad answer
+        raise TypeError(f"it returned {type(findings).__name__}, not one message per problem")
+    return [str(message) for message in findings]
+
+
+async def run_validator(validator: Validator, value: Any) -> list[str]:
+    """Plain functions run in a thread, so that a slow one does not stall other requests."""
+
+    def call() -> Any:
+        findings = validator(value)
+        return findings if inspect.isawaitable(findings) else _messages(findings)
+
+    if inspect.iscoroutinefunction(validator):
+        return _messages(await validator(value))
+    findings = await asyncio.to_thread(call)
+    return _messages(await findings if inspect.isawaitable(findings) else findings)

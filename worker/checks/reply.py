@@ -1,0 +1,166 @@
+"""Finds the JSON in a model's reply. It mends only what has one reading, and says what it did."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from worker import strictjson
+from worker.strictjson import JsonError, UnsafeJsonError
+
+_TAG = "think|thinking|reasoning"
+_LEADING_REASONING = re.compile(rf"\s*<({_TAG})>", re.I)
+_REASONING_END = re.compile(rf"</(?:{_TAG})>", re.I)
+_FENCE_OPEN = re.compile(r"```+[ \t]*(?:json[5c]?\b|[a-zA-Z]+(?=\s*\n))?", re.I)
+_LANDMARK = re.compile(rf"</?(?:{_TAG})>|[\[\]{{}}]", re.I)
+# What follows a bracket tells JSON, even broken JSON, from a bracket in prose.
+_OBJECT_START = r"""\{\s*+(?:["'}]|/[/*]|\w++\s*+:|\Z)"""
+_STARTS_JSON = re.compile(rf"""{_OBJECT_START}|\[\s*+(?:[-\d"'\[\]{{]|/[/*]|true|false|null|\Z)""")
+_STARTS_OBJECTS = re.compile(rf"(?:\[\s*+){{0,64}}{_OBJECT_START}")
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:[^"\\]|\\.)*+")|(?P<quoted>'(?:[^'\\]|\\.)*+')"""
+    r"""|(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<space>\s+)|[\[\]{}:,]|[^\s\[\]{}:,"'/]+""",
+    re.S,
+)
+# Bounds the work that a reply of megabytes can cause on the event loop.
+_MOST_LANDMARKS = 2000
+_LONGEST_MENDED = 512 * 1024
+
+
+class UnreadableReplyError(ValueError):
+    """The message is written for the model, and says what to change."""
+
+
+@dataclass
+class _Candidate:
+    value: Any
+    repairs: list[str]
+    start: int
+    end: int
+
+
+def without_reasoning(text: str) -> tuple[str, list[str]]:
+    repairs = []
+    while opening := _LEADING_REASONING.match(text):
+        closing = _REASONING_END.search(text)
+        text = text[closing.end() :].lstrip() if closing else ""
+        if not text:
+            raise UnreadableReplyError(f"The reply holds reasoning (<{opening[1]}>) but no answer.")
+        repairs = ["reasoning"]
+    return text, repairs
+
+
+def unfenced(text: str) -> str:
+    text = text.strip()
+    opening = _FENCE_OPEN.match(text)
+    return text[opening.end() :].rstrip("`").strip() if opening else text
+
+
+def read_json(text: str, *, repair: bool, wants_object: bool) -> tuple[Any, list[str]]:
+    """The reply's one JSON value, and the repairs that it took."""
+    try:
+        try:
+            return strictjson.loads(text), []
+        except JsonError as error:
+            if not repair or isinstance(error, UnsafeJsonError):
+                raise
+        return _mend(text, wants_object)
+    except JsonError as error:
+        raise UnreadableReplyError(f"The reply is not valid JSON: {error}.") from None
+
+
+def _mend(text: str, wants_object: bool) -> tuple[Any, list[str]]:
+    text, repairs = without_reasoning(text)
+    inner = unfenced(text)
+    try:
+        return strictjson.loads(inner), repairs + ["fence"] * (inner != text.strip())
+    except JsonError as error:
+        if isinstance(error, UnsafeJsonError) or len(text) > _LONGEST_MENDED:
+            raise
+    candidates, answer_start = _scan(text, wants_object)
+    if not candidates:
+        raise UnreadableReplyError("The reply holds no JSON.")
+    if len({strictjson.canonical(candidate.value) for candidate in candidates}) > 1:
+        raise UnreadableReplyError("The reply holds several different JSON values; give one.")
+    found = candidates[0]
+    around = f"{text[answer_start : found.start]}\n{text[found.end :]}"
+    repairs += ["reasoning"] * bool(answer_start) + ["fence"] * ("```" in around)
+    repairs += ["prose"] * bool(_FENCE_OPEN.sub("", around).strip())
+    return found.value, list(dict.fromkeys(repairs + found.repairs))
+
+
+def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
+    """The outermost JSON values outside reasoning, and where the text after reasoning starts."""
+    candidates: list[_Candidate] = []
+    open_in_prose: list[int] = []
+    position = answer_start = 0
+    for _ in range(_MOST_LANDMARKS):
+        mark = _LANDMARK.search(text, position)
+        if not mark:
+            return candidates, answer_start
+        position = mark.end()
+        if mark[0].startswith("</"):  # some servers drop the opening tag
+            candidates, open_in_prose, answer_start = [], [], position
+        elif mark[0].startswith("<"):
+            closing = _REASONING_END.search(text, position)
+            position = closing.end() if closing else len(text)
+        elif mark[0] in "]}":
+            opened = open_in_prose.pop() if open_in_prose else len(text)
+            if candidates and opened < candidates[-1].start:
+                raise JsonError("a part of it is JSON, but what encloses that part is not")
+        elif (_STARTS_OBJECTS if wants_object else _STARTS_JSON).match(text, mark.start()):
+            try:
+                candidates.append(_tolerant(text, mark.start()))
+                position = candidates[-1].end
+            except JsonError:
+                # Looking inside broken JSON would pass off a part as the whole.
+                closing = _REASONING_END.search(text, position)
+                if not closing or text.count('"', mark.start(), closing.start()) % 2:
+                    raise
+                position = closing.start()
+        else:
+            open_in_prose.append(mark.start())
+    raise JsonError("it holds too much text around the answer")
+
+
+def _tolerant(text: str, start: int) -> _Candidate:
+    """Rewrites the bracketed value at `start` as strict JSON, token by token, and reads that."""
+    tokens: list[str] = []
+    repairs = []
+    depth, position = 0, start
+    while match := _TOKEN.match(text, position):
+        token, position = match[0], match.end()
+        if match.lastgroup == "comment":
+            repairs.append("comments")
+        elif match.lastgroup == "quoted":
+            repairs.append("single_quotes")
+            tokens.append(f'"{re.sub(_QUOTE_OR_ESCAPE, _requote, token[1:-1])}"')
+        elif match.lastgroup != "space":
+            if token in "]}" and tokens[-1] == "," and tokens[-2] not in "[{":
+                repairs.append("trailing_comma")
+                tokens.pop()
+            tokens.append(token)
+            depth += (token in "[{") - (token in "]}")
+            if depth == 0:
+                return _Candidate(_read_tokens(tokens), repairs, start, position)
+    raise JsonError("it ends before a bracket or a quote is closed")
+
+
+_QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.S)
+
+
+def _requote(match: re.Match[str]) -> str:
+    return {"\\'": "'", '"': '\\"'}.get(match[0], match[0])
+
+
+def _read_tokens(tokens: list[str]) -> Any:
+    rewritten = " ".join(tokens)
+    try:
+        json.loads(rewritten, parse_int=str)
+    except json.JSONDecodeError as error:
+        # A line and column would point into the rewritten text, which the model never saw.
+        near = strictjson.brief(rewritten[error.pos :], 30)
+        raise JsonError(f"{error.msg.removesuffix(' at')} at {near}") from None
+    except RecursionError:
+        pass  # the strict reading names the limit
+    return strictjson.loads(rewritten)

@@ -1,0 +1,253 @@
+"""Business rules over an answer that already fits its shape."""
+
+from collections.abc import Callable, Hashable, Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import re2
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+
+from worker.checks.grounding import Evidence
+from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
+from worker.checks.paths import Misfit, Steps, ValuePath, describe
+from worker.expressions import Expression, Template, exact
+from worker.sections import Lowered, Section
+from worker.strictjson import brief
+
+_NAMES = ("result", "input", "value")
+_NUMBERS = (int, float, Decimal)  # compared with type(), since a bool is an int
+CHECKS = (
+    "required",
+    "min",
+    "max",
+    "min_length",
+    "max_length",
+    "pattern",
+    "one_of",
+    "not_one_of",
+    "unique",
+    "grounded",
+    "expr",
+)
+
+
+def _number(bound: Any) -> Any:
+    if bound is not None and type(bound) not in _NUMBERS:
+        raise ValueError("must be a number; compare dates and text with expr")
+    return bound
+
+
+Bound = Annotated[Any, AfterValidator(_number), Field(json_schema_extra={"type": "number"})]
+
+
+class RuleSpec(Section):
+    id: str | None = None
+    """Names the rule in results and metrics. Default: PATH.CHECK."""
+    path: str = ""
+    """Dotted, with [*] and [0] for arrays. Default: the whole result."""
+    required: bool = False
+    min: Bound = None
+    max: Bound = None
+    min_length: NonNegativeInt | None = None
+    max_length: NonNegativeInt | None = None
+    pattern: str | None = None
+    """An RE2 regular expression, searched for anywhere in the value."""
+    one_of: list[Any] | None = Field(None, min_length=1)
+    not_one_of: list[Any] | None = None
+    unique: bool = False
+    """No repeats in an array, or among the matches of a path with [*]."""
+    grounded: bool = False
+    """The string or number stands in the input."""
+    expr: str | None = None
+    """A Jinja expression over result, input and value that must be true."""
+    message: str | None = None
+    """What the model and the reader are told. A template over result, input and value."""
+    severity: Annotated[Severity, Lowered] = "error"
+    retry: bool = True
+    """false ends the run as `rejected`, without asking again."""
+
+    @property
+    def checks(self) -> list[str]:
+        return [c for c in CHECKS if (given := getattr(self, c)) is not None and given is not False]
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if not self.checks:
+            raise ValueError(f"the rule checks nothing; give it one of {', '.join(CHECKS)}")
+        for low, high in (("min", "max"), ("min_length", "max_length")):
+            if {low, high} <= set(self.checks) and getattr(self, low) > getattr(self, high):
+                raise ValueError(f"{low} is above {high}, so no value can pass")
+        return self
+
+
+class RuleError(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Subject:
+    """An answer with its input; what rules derive from the two is worked out once."""
+
+    def __init__(self, result: Any, given: Any, has_attachments: bool = False) -> None:
+        self.result = result
+        self.input = given
+        self.has_attachments = has_attachments
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.input)
+
+    @cached_property
+    def variables(self) -> dict[str, Any]:
+        return {"result": exact(self.result), "input": exact(self.input)}
+
+
+def _identity(value: Any) -> Hashable:
+    """Equal for equal JSON values: 1 and 1.0 are, 1 and true are not."""
+    if isinstance(value, dict):
+        return frozenset((key, _identity(member)) for key, member in value.items())
+    if isinstance(value, list):
+        return ("array", *map(_identity, value))
+    return ("boolean", value) if isinstance(value, bool) else exact(value)
+
+
+def _pattern(source: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        return re2.compile(source.encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"not a valid pattern: {cause}. RE2 has no lookaround and no backreferences."
+        ) from None
+
+
+class Rule:
+    """Raises RuleError. Each `_check` method returns what is wrong with a value, or None."""
+
+    def __init__(self, spec: RuleSpec) -> None:
+        def compiled(key: str, build: Callable[[str], Any]) -> Any:
+            try:
+                return None if getattr(spec, key) is None else build(getattr(spec, key))
+            except ValueError as error:
+                raise RuleError(key, str(error)) from None
+
+        self.spec = spec
+        self.path: ValuePath = compiled("path", ValuePath)
+        self._regex = compiled("pattern", _pattern)
+        self._expression: Expression = compiled("expr", lambda text: Expression(text, _NAMES))
+        self._message: Template | None = compiled("message", lambda text: Template(text, _NAMES))
+        self._allowed = frozenset(map(_identity, spec.one_of or ()))
+        self._forbidden = frozenset(map(_identity, spec.not_one_of or ()))
+        self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
+        self._checks = [(check, getattr(self, f"_{check}")) for check in spec.checks]
+
+    def issues(self, subject: Subject) -> list[Issue]:
+        found: dict[Issue, None] = {}
+        for check, at, value, fault in self._faults(subject):
+            # What a picture or a PDF says cannot be searched, so its absence proves nothing.
+            unprovable = check == "grounded" and subject.has_attachments
+            issue = Issue(
+                source="rule",
+                code=self.codes[check],
+                path=pointer(at),
+                severity="warn" if unprovable else self.spec.severity,
+                message=self._wording(subject, value) or f"{describe(at)} {fault}.",
+            )
+            found[issue] = None
+            # Never on a mere warning, which could hide an error further on.
+            if len(found) >= MOST_PER_CHECK and not unprovable:
+                break
+        return list(found)
+
+    def _faults(self, subject: Subject) -> Iterator[tuple[str, Steps, Any, str]]:
+        seen: set[Hashable] = set()
+        for at, value in self.path.matches(subject.result):
+            if value is None:
+                if self.spec.required:
+                    yield "required", at, None, "is required"
+            elif isinstance(value, Misfit):
+                yield self._checks[0][0], at, None, f"must be {value.expected}"
+            else:
+                for check, test in self._checks:
+                    if fault := test(value, seen if check == "unique" else subject):
+                        yield check, at, value, fault
+
+    def _wording(self, subject: Subject, value: Any) -> str | None:
+        if self._message is None:
+            return None
+        shown = "null" if value is None else value
+        try:
+            return self._message.render(result=subject.result, input=subject.input, value=shown)
+        except Exception:
+            return None  # the rule is still violated, and the stock wording says how
+
+    def _required(self, value: Any, _: Subject) -> None:
+        return None
+
+    def _min(self, value: Any, _: Subject) -> str | None:
+        if type(value) in _NUMBERS and exact(value) >= exact(self.spec.min):
+            return None
+        return f"must be a number of at least {self.spec.min}, not {brief(value)}"
+
+    def _max(self, value: Any, _: Subject) -> str | None:
+        if type(value) in _NUMBERS and exact(value) <= exact(self.spec.max):
+            return None
+        return f"must be a number of at most {self.spec.max}, not {brief(value)}"
+
+    def _min_length(self, value: Any, _: Subject) -> str | None:
+        return _length_fault(value, "at least", self.spec.min_length, int.__ge__)
+
+    def _max_length(self, value: Any, _: Subject) -> str | None:
+        return _length_fault(value, "at most", self.spec.max_length, int.__le__)
+
+    def _pattern(self, value: Any, _: Subject) -> str | None:
+        if isinstance(value, str) and self._regex.search(value.encode()):
+            return None
+        return f"must be text that matches {self.spec.pattern}, not {brief(value)}"
+
+    def _one_of(self, value: Any, _: Subject) -> str | None:
+        if _identity(value) in self._allowed:
+            return None
+        return f"must be one of {brief(self.spec.one_of, 2000)}, not {brief(value)}"
+
+    def _not_one_of(self, value: Any, _: Subject) -> str | None:
+        return f"must not be {brief(value)}" if _identity(value) in self._forbidden else None
+
+    def _unique(self, value: Any, earlier_matches: set[Hashable]) -> str | None:
+        if not isinstance(value, list) and None not in self.path.steps:
+            return f"must be an array, not {brief(value)}"
+        items, seen = (value, set()) if isinstance(value, list) else ([value], earlier_matches)
+        for item in items:
+            if (identity := _identity(item)) in seen:
+                return f"must be unique, but {brief(item)} is repeated"
+            seen.add(identity)
+        return None
+
+    def _grounded(self, value: Any, subject: Subject) -> str | None:
+        if isinstance(value, str):
+            found = subject.evidence.has_text(value)
+        elif type(value) in _NUMBERS:
+            found = subject.evidence.has_number(value)
+        else:
+            return f"must be a string or a number from the input, not {brief(value)}"
+        return None if found else f"must come from the input, and {brief(value)} is not in it"
+
+    def _expr(self, value: Any, subject: Subject) -> str | None:
+        try:
+            if self._expression.evaluate(subject.variables | {"value": exact(value)}):
+                return None
+        except Exception as error:
+            return f"must satisfy {self.spec.expr}, which raised {type(error).__name__}"
+        return f"must satisfy {self.spec.expr}"
+
+
+def _length_fault(value: Any, word: str, bound: Any, fits: Callable[..., bool]) -> str | None:
+    if not isinstance(value, str | list):
+        return f"must be text or an array, not {brief(value)}"
+    unit = "characters" if isinstance(value, str) else "items"
+    return None if fits(len(value), bound) else f"must have {word} {bound} {unit}, not {len(value)}"

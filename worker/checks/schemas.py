@@ -1,0 +1,173 @@
+"""JSON Schemas: explained when malformed, judged quickly when sound, and never fetched."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import jsonschema
+import jsonschema_rs
+
+from worker import strictjson
+from worker.checks.issues import MOST_PER_CHECK, Issue, Source, pointer
+from worker.errors import hint
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+JSON_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
+_Steps = tuple[str | int, ...]
+
+
+class SchemaError(ValueError):
+    def __init__(self, message: str, at: _Steps = ()) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+def _no_fetching(uri: str) -> Any:
+    raise LookupError("remote references are never fetched")
+
+
+def _explain(document: Any, error: Exception) -> SchemaError:
+    # Without a format checker, which would refuse sound ECMA patterns.
+    default = jsonschema.Draft202012Validator
+    named = isinstance(document, dict) and isinstance(document.get("$schema"), str)
+    draft = jsonschema.validators.validator_for(document, default) if named else default
+    slip = jsonschema.exceptions.best_match(draft(draft.META_SCHEMA).iter_errors(document))
+    if slip is None:
+        cause = str(getattr(error, "message", error)).rstrip(".")
+        at = tuple(getattr(error, "instance_path", ()))
+        return SchemaError(f"not a valid schema: {cause}.", at)
+    at = tuple(slip.absolute_path)
+    if "type" in at[-2:] and isinstance(slip.instance, str):
+        return SchemaError(f"unknown type '{slip.instance}'.{hint(slip.instance, JSON_TYPES)}", at)
+    if "type" in at[-2:] and None in (slip.instance or [None]):
+        return SchemaError('the type null needs quotes: "null".', at)
+    return SchemaError(f"not a valid schema: {slip.message}.", at)
+
+
+class Schema:
+    """Raises SchemaError."""
+
+    def __init__(self, document: Any) -> None:
+        self.document = document
+        try:
+            self._validator = jsonschema_rs.validator_for(
+                document, validate_formats=True, retriever=_no_fetching
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise _explain(document, error) from None
+        self.accepts = self._validator.is_valid
+
+    def issues(self, value: Any, source: Source, subject: str) -> list[Issue]:
+        found = []
+        for error in islice(self._validator.iter_errors(value), MOST_PER_CHECK):
+            for cause in _causes(error):
+                path = pointer(cause.instance_path)
+                message = f"{path.removeprefix('/') or subject}: {_wording(cause)}."
+                found.append(Issue(source=source, code=cause.kind.name, path=path, message=message))
+        return found
+
+    def mend(self, value: Any) -> tuple[Any, list[str]]:
+        """Unquotes numbers and sets the case of enum values, in place, where the schema asks."""
+        readings: dict[_Steps, dict[Any, str]] = {}
+        for error in _with_branches(self._validator.iter_errors(value)):
+            if isinstance(error.instance, str):
+                readings.setdefault(tuple(error.instance_path), {}).update(_readings(error))
+        root, repairs = [value], []
+        for steps, choices in readings.items():
+            if len(choices) == 1:
+                *parents, last = (0, *steps)
+                holder: Any = root
+                for step in parents:
+                    holder = holder[step]
+                ((holder[last], repair),) = choices.items()
+                repairs.append(repair)
+        return root[0], list(dict.fromkeys(repairs))
+
+
+def _branches(error: Any) -> list[list[Any]]:
+    return getattr(error.kind, "context", None) or []
+
+
+def _causes(error: Any) -> list[Any]:
+    """For an `anyOf`, the errors of the one branch that is of the value's type."""
+    fitting = [
+        branch
+        for branch in _branches(error)
+        if not any(e.kind.name == "type" and e.instance_path == error.instance_path for e in branch)
+    ]
+    if len(fitting) != 1 or not fitting[0]:
+        return [error]
+    return [cause for inner in fitting[0][:MOST_PER_CHECK] for cause in _causes(inner)]
+
+
+def _wording(error: Any) -> str:
+    if error.kind.name == "enum":  # the library's own message lists three values at most
+        return f"{strictjson.brief(error.instance)} is not one of " + strictjson.brief(
+            error.kind.options, 2000
+        )
+    message: str = error.message
+    return message if len(message) <= 300 else f"{message[:100]} … {message[-180:]}"
+
+
+def _with_branches(errors: Any) -> Iterator[Any]:
+    for error in errors:
+        yield error
+        branches = _branches(error)
+        if all(branches):  # else it is a `oneOf` that more than one branch accepted
+            for branch in branches:
+                yield from _with_branches(branch)
+
+
+def _readings(error: Any) -> dict[Any, str]:
+    text, kind = error.instance, error.kind
+    number = None
+    if _NUMBER.fullmatch(text):
+        try:
+            number = strictjson.loads(text)
+        except strictjson.JsonError:
+            return {}
+    if kind.name == "type" and number is not None and {"integer", "number"} & set(kind.types):
+        return {number: "quoted_number"}
+    if kind.name not in ("enum", "const"):
+        return {}
+    options = kind.options if kind.name == "enum" else [kind.expected_value]
+    return {
+        option: "enum_case" if isinstance(option, str) else "quoted_number"
+        for option in options
+        if (isinstance(option, str) and option.casefold() == text.casefold())
+        or (number is not None and type(option) in (int, float) and option == number)
+    }
+
+
+def resolve_reference(document: Any, reference: str) -> Any:
+    """What a `#/...` reference points to. None for any other kind of reference."""
+    if reference != "#" and not reference.startswith("#/"):
+        return None
+    for step in reference.split("/")[1:]:
+        step = step.replace("~1", "/").replace("~0", "~")
+        document = document.get(step) if isinstance(document, dict) else None
+    return document
+
+
+def json_type(value: Any) -> str:
+    names = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer"}
+    return "null" if value is None else names.get(type(value), "number")
+
+
+def root_types(node: Any, document: Any = None, hops: int = 6) -> frozenset[str]:
+    """The JSON types that a schema may accept at its root; all of them where it does not say."""
+    document = node if document is None else document
+    if not isinstance(node, dict) or hops == 0:
+        return JSON_TYPES
+    if "type" in node:
+        return frozenset([node["type"]] if isinstance(node["type"], str) else node["type"])
+    if "enum" in node or "const" in node:
+        return frozenset(map(json_type, node.get("enum", [node.get("const")])))
+    if "$ref" in node:
+        return root_types(resolve_reference(document, node["$ref"]), document, hops - 1)
+    if branches := node.get("anyOf") or node.get("oneOf"):
+        return frozenset().union(*(root_types(b, document, hops - 1) for b in branches))
+    return JSON_TYPES.intersection(
+        *(root_types(part, document, hops - 1) for part in node.get("allOf", ()))
+    )

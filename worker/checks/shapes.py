@@ -1,0 +1,148 @@
+"""What an answer must look like, and the Python type that it becomes."""
+
+import datetime
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, model_validator
+
+from worker import strictjson
+from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
+from worker.checks.registries import TypeRegistry
+from worker.checks.schemas import JSON_TYPES, Schema, SchemaError, resolve_reference, root_types
+from worker.errors import ShapeMismatchError, UnknownNameError, hint
+from worker.sections import Lowered, Section
+
+_PRIMITIVES: dict[str, dict[str, Any]] = {
+    "string": {"type": "string"},
+    "integer": {"type": "integer"},
+    "number": {"type": "number"},
+    "boolean": {"type": "boolean"},
+    "date": {"type": "string", "format": "date"},
+}
+_KEYS = {"text": (), "primitive": ("type", "enum"), "python": ("type",), "schema": ("schema",)}
+
+
+class ShapeSpec(Section):
+    kind: Annotated[Literal["text", "primitive", "python", "schema"], Lowered] = "text"
+    type: str | None = None
+    """For `primitive`: string, integer, number, boolean or date. For `python`: a type's name."""
+    enum: list[Any] | None = Field(None, min_length=1)
+    """For `primitive`: the only values allowed."""
+    json_schema: Any = Field(None, alias="schema")
+    """For `schema`: a JSON Schema."""
+
+    @model_validator(mode="after")
+    def _keys_fit_kind(self) -> Self:
+        given = self.model_dump(exclude_none=True, exclude={"kind"})
+        for key in given:
+            if key not in _KEYS[self.kind]:
+                owner = next(kind for kind, keys in _KEYS.items() if key in keys)
+                raise ValueError(f"'{key}' needs kind: {owner}, but the kind is {self.kind}")
+        for key in _KEYS[self.kind][:1]:
+            if key not in given:
+                raise ValueError(f"kind: {self.kind} needs the key '{key}'")
+        return self
+
+
+class Converter:
+    """Turns checked JSON into one Python type."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        self.name: str = target.__name__ if isinstance(target, type) else str(target)
+        self._adapter = TypeAdapter(target)
+        self.schema = self._adapter.json_schema()
+
+    def convert(self, value: Any) -> tuple[Any, list[Issue]]:
+        try:
+            return self._adapter.validate_json(strictjson.encode(value)), []
+        except ValidationError as error:
+            issues = []
+            for slip in error.errors()[:MOST_PER_CHECK]:
+                path = pointer(slip["loc"])
+                cause = slip["msg"].removeprefix("Value error, ").rstrip(".")
+                message = f"{path.removeprefix('/') or 'The answer'}: {cause}."
+                issues.append(Issue(source="shape", code="type", path=path, message=message))
+            return None, issues
+
+
+_converter = lru_cache(maxsize=512)(Converter)
+
+
+class Shape:
+    """Raises SchemaError, whose `at` is relative to the `shape` key."""
+
+    def __init__(self, spec: ShapeSpec, types: TypeRegistry) -> None:
+        self.kind = spec.kind
+        self.enum = spec.enum
+        self.converter: Converter | None = None
+        self.label: str = f"{spec.kind} {spec.type}" if spec.type else spec.kind
+        document = self._document(spec, types)
+        try:
+            self.schema = Schema(document)
+        except SchemaError as error:
+            raise SchemaError(str(error), ("schema", *error.at)) from None
+        self.types = root_types(document)
+        for index, option in enumerate(self.enum or ()):
+            if not self.schema.accepts(option):
+                message = f"{strictjson.brief(option)} is not of type {spec.type}."
+                raise SchemaError(message, ("enum", index))
+
+    def _document(self, spec: ShapeSpec, types: TypeRegistry) -> Any:
+        name = spec.type or "string"
+        if spec.kind == "schema":
+            return spec.json_schema
+        if spec.kind == "python":
+            try:
+                self.converter = _converter(types.resolve(name))
+            except (UnknownNameError, PydanticUserError) as error:
+                raise SchemaError(str(error), ("type",)) from None
+            return self.converter.schema
+        if name.lower() not in _PRIMITIVES:
+            raise SchemaError(f"unknown type '{name}'.{hint(name, _PRIMITIVES)}", ("type",))
+        if name.lower() == "date":
+            self.converter = _converter(datetime.date)
+        return _PRIMITIVES[name.lower()] | ({"enum": self.enum} if self.enum else {})
+
+    def check(self, value: Any) -> list[Issue]:
+        if self.schema.accepts(value):
+            return []
+        return self.schema.issues(value, "shape", "The answer")
+
+    def converter_for(self, as_type: Any, intent: str) -> Converter:
+        """Raises ShapeMismatchError where it is plain, before any call, that nothing would fit."""
+        try:
+            wanted = _converter(as_type)
+            name, reason = wanted.name, self._mismatch(wanted)
+        except (PydanticUserError, TypeError):
+            name, reason = str(as_type), "that type cannot be built from JSON"
+        if reason:
+            raise ShapeMismatchError(
+                f"{intent} has the shape '{self.label}', which cannot give {name}: {reason}."
+            )
+        return wanted
+
+    def _mismatch(self, wanted: Converter) -> str | None:
+        own = self.converter.target if self.converter else None
+        if self.kind == "python" and "properties" in _root(wanted.schema):
+            is_base = isinstance(wanted.target, type) and wanted.target in own.__mro__  # type: ignore[union-attr]
+            return None if is_base else "it is another class"
+        takes = root_types(wanted.schema)
+        takes |= {"integer"} if "number" in takes else set()
+        gives = self.types - {"null"}
+        if self.types != JSON_TYPES and not gives <= takes:
+            return f"the answer is of type {' or '.join(sorted(gives))}"
+        theirs, ours = _root(wanted.schema), _root(self.schema.document)
+        if self.kind != "schema" and theirs.get("format") not in (None, ours.get("format")):
+            return "the answer is not of that format"
+        absent = set(theirs.get("required", ())) - set(ours.get("properties", ()))
+        if absent and "properties" in ours:
+            return f"the schema has no {', '.join(sorted(absent))}"
+        return None
+
+
+def _root(document: Any) -> dict[str, Any]:
+    if isinstance(document, dict) and "$ref" in document:
+        document = resolve_reference(document, document["$ref"])
+    return document if isinstance(document, dict) else {}

@@ -1,0 +1,47 @@
+"""The command line: a file for each command."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from worker.cli import batch, check, describe, init, listing, run
+from worker.errors import WorkerError
+
+app = typer.Typer(
+    help="Runs LLM tasks from Kafka under budgets, and checks every answer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (init.init, run.run, batch.batch, check.check, describe.describe):
+    app.command()(command)
+app.command("list")(listing.list_intents)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("intent-worker"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="intent-worker")
+    except WorkerError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:  # `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

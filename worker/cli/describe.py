@@ -1,0 +1,64 @@
+"""`describe`: one definition, with the exact prompt that it sends."""
+
+from typing import Annotated, Any
+
+import typer
+
+from worker import strictjson
+from worker.assembly import Runtime
+from worker.cli.arguments import AsJson, ConfigPath, JsonInput, Name, read_input, split_version
+from worker.cli.terminal import out, plain, print_json
+from worker.errors import WorkerError
+from worker.providers.calls import Call, Turn
+
+
+def describe(
+    name: Name,
+    text: Annotated[str | None, typer.Argument(help="An input to show in the prompt.")] = None,
+    config: ConfigPath = None,
+    json_input: JsonInput = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show one definition, with the exact prompt that it sends."""
+    runtime = Runtime.from_config(config)
+    snapshot = runtime.catalog.snapshot
+    intent = snapshot.find(*split_version(name))
+    plan = runtime.engine.plan(intent)
+    prefix = plan.form(plan.target).prefix
+    question = plan.definition.prompt or "{{ input }}"
+    if text is not None:
+        given = read_input(text, name, snapshot, json_input)
+        try:
+            question = intent.user_turn(given)
+        except Exception as error:
+            raise WorkerError(f"The prompt fails on this input: {error}.") from None
+    messages = Call(prefix, (Turn("user", question),), 0).messages
+    written = plan.definition.as_written()
+    facts: dict[str, Any] = {
+        "name": intent.name,
+        "version": intent.version,
+        "state": snapshot.state(intent),
+        "source": intent.source,
+        "fingerprint": intent.fingerprint,
+        "provider": plan.target.lane.name,
+        "model": prefix.model,
+        "params": prefix.params,
+        "limits": plan.limits.model_dump(exclude_none=True),
+    }
+    if as_json:
+        sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}
+        print_json(facts | sent, indent=2)
+        return
+    in_the_prompt = ("system", "instruction", "requirements", "examples", "prompt")
+    rest = {key: value for key, value in written.items() if key not in (*facts, *in_the_prompt)}
+    for key, value in (facts | rest).items():
+        lines = value if key == "rules" else [value]
+        for line in lines:
+            shown = line if isinstance(line, str) else strictjson.dumps(line)
+            out.print(plain(f"{key:<12} ", "bold") + plain(shown), soft_wrap=True)
+    sections = [(message["role"], message["content"]) for message in messages]
+    if prefix.schema:
+        sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
+    for title, content in sections:
+        out.print(plain(f"\n[{title}]", "bold cyan"))
+        out.print(plain(content), soft_wrap=True)

@@ -1,0 +1,38 @@
+"""`init`: a starter configuration and example intents."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.cli.arguments import ConfigPath
+from worker.cli.terminal import err, plain
+from worker.errors import WorkerError
+
+
+def starter_folder() -> Path:
+    """Holds `config/` and `intents/`: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).parents[1]
+    return package / "starter" if (package / "starter").is_dir() else package.parent
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is not there.")],
+    config: ConfigPath = None,
+) -> None:
+    """Write a starter DIR/config/worker.yaml and DIR/intents/. It overwrites nothing."""
+    starter = starter_folder()
+    sources = [starter / "config/worker.yaml", *sorted((starter / "intents").rglob("*.*"))]
+    copies = {folder / source.relative_to(starter): source for source in sources}
+    if taken := next((path for path in copies if path.exists()), None):
+        raise WorkerError(f"{taken} is already there, so nothing was written.")
+    try:
+        for path, source in copies.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, path)
+            print(path)
+    except OSError as error:
+        raise WorkerError(f"{error.filename} cannot be written: {error.strerror}.") from None
+    err.print(plain(f"Next: cd {shlex.quote(str(folder))} && intent-worker check"), soft_wrap=True)

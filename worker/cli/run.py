@@ -1,0 +1,44 @@
+"""`run`: one request, without Kafka."""
+
+from typing import Any
+
+import typer
+
+from worker.assembly import Runtime
+from worker.cli.arguments import (
+    AsJson,
+    ConfigPath,
+    JsonInput,
+    Name,
+    Text,
+    read_input,
+    run_async,
+    split_version,
+)
+from worker.cli.terminal import err, plain, print_result
+from worker.observe import logs
+from worker.runtime.result import Result
+
+
+def run(
+    name: Name,
+    text: Text,
+    config: ConfigPath = None,
+    json_input: JsonInput = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run one request, without Kafka."""
+    runtime = Runtime.from_config(config)
+    logs.configure(runtime.settings.log)
+    intent, version = split_version(name)
+    runtime.catalog.snapshot.resolve(intent, version)  # before a model takes seconds to load
+    given = read_input(text, name, runtime.catalog.snapshot, json_input)
+
+    async def once() -> Result[Any]:
+        async with runtime:
+            return await runtime.run(intent, given, version=version)
+
+    with err.status(plain(f"Running {name}")):
+        result = run_async(once())
+    print_result(result, as_json)
+    raise typer.Exit(0 if result.success else 1)

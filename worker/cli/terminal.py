@@ -1,0 +1,88 @@
+"""What a person sees. Users' and models' text is shown as text: never as markup or escapes."""
+
+import re
+import sys
+from typing import Any
+
+import msgspec
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from worker import strictjson
+from worker.runtime.result import Attempt, Result
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LONGEST_REPLY = 600
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text), style)
+
+
+def print_json(value: Any, indent: int | None = None) -> None:
+    encoded = strictjson.encode(value)
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(encoded, indent=indent) if indent else encoded)
+    sys.stdout.buffer.write(b"\n")
+    sys.stdout.buffer.flush()
+
+
+def progress_bar() -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=err,
+        transient=True,
+        redirect_stdout=False,
+        disable=not err.is_terminal,
+    )
+
+
+def print_result(result: Result[Any], as_json: bool) -> None:
+    if as_json or not sys.stdout.isatty():
+        print_json(result)
+    else:
+        show_result(result)
+
+
+def show_result(result: Result[Any]) -> None:
+    """Each attempt with its findings, then the value or the summary."""
+    for attempt in result.attempts:
+        _show_attempt(attempt)
+    usage = result.usage
+    spent = [f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}"]
+    if result.intent:
+        spent.insert(0, f"{result.intent.name}@{result.intent.version}")
+    if usage.input_tokens:
+        spent.append(f"{usage.input_tokens} + {usage.output_tokens} tokens")
+    spent += [f"cost {usage.cost:g}"] if usage.cost else []
+    spent += ["from memory"] if result.from_memory else []
+    footer = plain(f"  {', '.join(spent)}, {result.duration_ms / 1000:.1f}s", "dim")
+    body: Any
+    if result.failure:
+        heading, body = Text(f"Failed: {result.failure.reason}", "bold red"), result.failure.summary
+    else:
+        heading, body = Text("Accepted", "bold green"), result.value
+        if not isinstance(body, str):
+            body = msgspec.json.format(strictjson.encode(body), indent=2).decode()
+    out.print(heading + footer)
+    out.print(Padding.indent(plain(body), 2))
+
+
+def _show_attempt(attempt: Attempt) -> None:
+    verdict = Text("passed", "green") if attempt.passed else Text("not accepted", "yellow")
+    details = f"  {attempt.model}, {attempt.duration_ms / 1000:.1f}s"
+    details += f", repaired: {', '.join(attempt.repairs)}" if attempt.repairs else ""
+    out.print(Text(f"Attempt {attempt.number}: ") + verdict + plain(details, "dim"))
+    if attempt.reply and not attempt.passed:
+        reply = attempt.reply[:_LONGEST_REPLY] + "…" * (len(attempt.reply) > _LONGEST_REPLY)
+        out.print(Padding.indent(plain(reply, "dim"), 2))
+    for issue in attempt.issues:
+        mark = "warning" if issue.severity == "warn" else issue.source
+        out.print(Padding.indent(plain(f"{mark} {issue.code}: {issue.message}", "yellow"), 2))

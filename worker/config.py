@@ -1,0 +1,104 @@
+"""The configuration file, with the environment laid over it."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PositiveInt, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from worker import datafiles
+from worker.catalog.definition import Limits
+from worker.catalog.files import CatalogSettings
+from worker.durations import Duration
+from worker.errors import ConfigError, DefinitionError, hint
+from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
+from worker.observe.settings import HttpSettings, LogSettings
+from worker.providers.settings import ProviderSettings
+from worker.runtime.memory import MemorySettings
+from worker.runtime.request import MAX_REQUEST_BYTES
+from worker.sections import Section, validate
+
+DEFAULT_PATH = Path("config/worker.yaml")
+_PREFIX = "INTENT_WORKER_"
+
+
+class Settings(Section):
+    catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    providers: dict[str, ProviderSettings] = Field(min_length=1)
+    limits: Limits = Field(default_factory=Limits)
+    """Defaults for intents that set none."""
+    kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    routes: dict[str, RouteSettings] = Field(
+        default_factory=lambda: {"default": RouteSettings()}, min_length=1
+    )
+    max_request_bytes: PositiveInt = MAX_REQUEST_BYTES
+    memory: MemorySettings | None = None
+    http: HttpSettings = Field(default_factory=HttpSettings)
+    log: LogSettings = Field(default_factory=LogSettings)
+    shutdown_timeout: Duration = 60.0
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        for name, provider in self.providers.items():
+            other = provider.fallback and provider.fallback.provider
+            if other and other not in self.providers:
+                raise ValueError(
+                    f"providers.{name}.fallback: unknown provider '{other}'."
+                    + hint(other, self.providers)
+                )
+        check_routes(self.routes, self.kafka.group_id)
+        return self
+
+
+def _from_environment() -> dict[str, Any]:
+    class Environment(Settings, BaseSettings):  # type: ignore[misc]
+        pass
+
+    try:
+        return EnvSettingsSource(Environment, env_prefix=_PREFIX, env_nested_delimiter="__")()
+    except SettingsError as error:
+        raise ConfigError(f"An {_PREFIX} variable is not valid JSON: {error}.") from None
+
+
+def _lay_over(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Location) -> Any:
+    if not isinstance(over, dict):
+        file.lines[at] = 0  # a slip here is not on any line of the file
+        file.spellings.pop(at, None)
+        return over
+    merged = dict(base) if isinstance(base, dict) else {}
+    # A variable's name can hold neither lower case nor a hyphen.
+    spelled = {key.lower().replace("-", "_"): key for key in merged}
+    for key, value in over.items():
+        key = spelled.get(key) or key
+        merged[key] = _lay_over(file, merged.get(key), value, (*at, key))
+    return merged
+
+
+def load_settings(path: str | Path | None = None) -> Settings:
+    """Raises ConfigError."""
+    chosen = Path(path or os.environ.get(f"{_PREFIX}CONFIG") or DEFAULT_PATH)
+    try:
+        file = datafiles.parse(datafiles.read_limited(chosen), str(chosen))
+        if isinstance(file.data, dict | None):
+            file.data = _lay_over(file, file.data, _from_environment(), ())
+            file.data["catalog"] = (
+                file.data.get("catalog") or {}
+            )  # its default path is relative too
+        return validate(Settings, file, chosen.absolute().parent)
+    except OSError as error:
+        raise ConfigError(
+            f"The configuration {chosen} cannot be read: {error.strerror}. "
+            "Name one with --config, or make one with `intent-worker init DIR`."
+        ) from None
+    except DefinitionError as error:
+        notes = [f"{p}{' (set in the environment)' * (p.line == 0)}" for p in error.problems]
+        raise ConfigError("\n".join(notes)) from None
+
+
+def validate_settings(written: dict[str, Any]) -> Settings:
+    """Settings made in code: the environment is not read. Raises ConfigError."""
+    try:
+        return validate(Settings, datafiles.DataFile("settings", written))
+    except DefinitionError as error:
+        raise ConfigError(str(error)) from None

@@ -1,0 +1,1 @@
+"""Consuming, ordering, checkpoints and publishing."""

@@ -1,0 +1,84 @@
+"""One JSON object a line, on standard error. No input or reply unless `log.content` asks."""
+
+import datetime
+import logging
+import sys
+import traceback
+from typing import Any
+
+import msgspec
+
+from worker.observe.settings import LogSettings
+from worker.runtime.events import Event, Finished, ModelCalled
+from worker.strictjson import encodable
+
+log = logging.getLogger("worker.requests")
+_STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "taskName"}
+_encode = msgspec.json.Encoder(enc_hook=lambda other: encodable(str(other))).encode
+
+
+class JsonFormatter(logging.Formatter):
+    def __init__(self, content: bool) -> None:
+        super().__init__()
+        self._content = content
+
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, Any] = {
+            "time": datetime.datetime.fromtimestamp(record.created, datetime.UTC),
+            "level": record.levelname.lower(),
+            "event": encodable(record.getMessage()),
+        }
+        if not record.name.startswith("worker."):
+            line["logger"] = record.name
+        line |= {key: value for key, value in vars(record).items() if key not in _STANDARD}
+        if record.exc_info and (error := record.exc_info[1]):
+            line["exception"] = encodable(repr(error)) if self._content else type(error).__name__
+            frames = traceback.extract_tb(error.__traceback__)
+            line["traceback"] = [f"{f.filename}:{f.lineno} {f.name}" for f in frames]
+        return _encode(line).decode()
+
+
+def configure(settings: LogSettings) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonFormatter(settings.content))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("worker").setLevel(settings.level.upper())
+    # aiokafka logs every retry as an error; the worker reports each trouble once, by name.
+    quiet = logging.INFO if settings.level == "debug" else logging.CRITICAL
+    logging.getLogger("aiokafka").setLevel(quiet)
+
+
+class RequestLog:
+    """An observer: a line for each document, and at `debug` for each failed call."""
+
+    def __init__(self, settings: LogSettings) -> None:
+        self._content = settings.content
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Finished) and log.isEnabledFor(logging.INFO):
+            log.info("request_finished", extra=self._fields(event))
+        elif isinstance(event, ModelCalled) and event.status != "ok":
+            fields = {"request_id": event.request_id, "intent": event.intent.name}
+            call = {"provider": event.provider, "model": event.model, "status": event.status}
+            log.debug("call_failed", extra=fields | call)
+
+    def _fields(self, event: Finished) -> dict[str, Any]:
+        result = event.result
+        intent = result.intent
+        fields: dict[str, Any] = {
+            "request_id": result.id,
+            "intent": intent and intent.name,
+            "version": intent and intent.version,
+            "source": intent and intent.source,
+            "outcome": result.outcome,
+            "attempts": len(result.attempts),
+            "model_calls": result.usage.model_calls,
+            "duration_ms": result.duration_ms,
+            "route": event.route,
+            "origin": result.origin,
+        }
+        if self._content:
+            fields["value"] = result.value
+            fields["summary"] = result.failure and result.failure.summary
+            fields["replies"] = [attempt.reply for attempt in result.attempts]
+        return fields

@@ -1,0 +1,25 @@
+"""Model providers, and the gate in front of them. These names are all that a new one needs."""
+
+from worker.providers.calls import (
+    Attachment,
+    Call,
+    Cause,
+    Prefix,
+    Provider,
+    ProviderError,
+    Reply,
+    Turn,
+)
+from worker.providers.settings import ProviderSettings
+
+__all__ = [
+    "Attachment",
+    "Call",
+    "Cause",
+    "Prefix",
+    "Provider",
+    "ProviderError",
+    "ProviderSettings",
+    "Reply",
+    "Turn",
+]

@@ -1,0 +1,73 @@
+"""Anthropic's Messages API."""
+
+from typing import Any, Literal
+
+from worker.providers.calls import Attachment, Prefix, Reply, Turn
+from worker.providers.hosted import HostedProvider, count
+
+# The newer version refuses any `temperature`; `headers` can still select it.
+_API_VERSION = "2023-06-01"
+_FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "pause_turn": "discarded",
+    "schema_enforcement_failed": "discarded",
+    "refusal": "refused",
+}
+
+
+def _block(attachment: Attachment) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.data}
+    return {
+        "type": "document" if attachment.media_type == "application/pdf" else "image",
+        "source": {"type": "url", "url": attachment.url} if attachment.url else source,
+    }
+
+
+class AnthropicProvider(HostedProvider):
+    dialect = "anthropic"
+    default_url = "https://api.anthropic.com"
+    path = "/messages"
+
+    def _endpoint(self, base: str) -> str:
+        return base.removesuffix(self.path).removesuffix("/v1") + "/v1" + self.path
+
+    def key_headers(self, key: str | None) -> dict[str, str]:
+        return {"anthropic-version": _API_VERSION} | ({"x-api-key": key} if key else {})
+
+    def stable_part(self, prefix: Prefix) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        system: list[dict[str, Any]] = [{"type": "text", "text": prefix.system}]
+        examples = [message for turn in prefix.examples for message in self.messages(turn)]
+        if self.settings.prompt_cache:
+            last_stable = examples[-1]["content"][-1] if examples else system[0]
+            last_stable["cache_control"] = {"type": "ephemeral"}
+        fields = {"model": prefix.model, **prefix.params, "system": system}
+        if prefix.schema is not None:
+            shape = {"format": {"type": "json_schema", "schema": prefix.schema}}
+            fields["output_config"] = {**fields.get("output_config", {}), **shape}
+        return fields, examples
+
+    def messages(self, turn: Turn) -> list[dict[str, Any]]:
+        blocks = list(map(_block, turn.attachments))
+        if turn.text.strip() or not blocks:  # a blank text block is refused
+            blocks.append({"type": "text", "text": turn.text if turn.text.strip() else '""'})
+        return [{"role": turn.role, "content": blocks}]
+
+    def read(self, body: dict[str, Any]) -> Reply | None:
+        blocks, usage = body["content"], body.get("usage")
+        finish = _FINISH.get(body.get("stop_reason") or "", "stop")
+        text = "".join(block["text"] for block in blocks if block.get("type") == "text")
+        if finish == "refused":
+            text = str((body.get("stop_details") or {}).get("explanation") or text)
+        read = count(usage, "cache_read_input_tokens") or 0
+        written = count(usage, "cache_creation_input_tokens") or 0
+        uncached = count(usage, "input_tokens")
+        return Reply(
+            text,
+            finish,
+            None if uncached is None else uncached + read + written,
+            count(usage, "output_tokens"),
+            read,
+            written,
+            any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks),
+        )

@@ -1,0 +1,107 @@
+"""One model call and its reply, in no vendor's terms."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+
+class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    media_type: str
+    data: str | None = None  # base64
+    url: str | None = None  # passed on to the provider, never fetched
+
+
+class Turn(msgspec.Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Prefix:
+    """The part of a call that is the same for every request of a definition.
+
+    It goes first, where providers cache it, and is encoded once.
+    """
+
+    model: str
+    system: str
+    examples: tuple[Turn, ...] = ()
+    wants_json: bool = False
+    schema: dict[str, Any] | None = None  # already reduced to what the provider accepts
+    name: str = "answer"
+    params: dict[str, Any] = field(default_factory=dict)
+    encoded: dict[str, bytes] = field(default_factory=dict, repr=False)  # the provider's to fill
+
+
+class Call(msgspec.Struct, frozen=True):
+    prefix: Prefix
+    turns: tuple[Turn, ...]
+    output_tokens: int
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The whole conversation as plain chat messages."""
+        turns = (*self.prefix.examples, *self.turns)
+        return [
+            {"role": "system", "content": self.prefix.system},
+            *({"role": turn.role, "content": turn.text} for turn in turns),
+        ]
+
+    def estimate_input_tokens(self) -> int:
+        return sum(len(message["content"]) for message in self.messages) // 4 + 1
+
+
+class Reply(msgspec.Struct, frozen=True):
+    text: str = ""
+    # `discarded`: the provider itself says that the text must not be used.
+    finish: Literal["stop", "cut_off", "refused", "discarded"] = "stop"
+    input_tokens: int | None = None  # cached ones included; None where the provider did not say
+    output_tokens: int | None = None
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    has_reasoning: bool = False
+
+
+class Cause(StrEnum):
+    RATE_LIMIT = "rate_limit"
+    UNAVAILABLE = "unavailable"
+    NO_CONNECTION = "no_connection"
+    BAD_KEY = "bad_key"
+    NO_CREDIT = "no_credit"
+    UNKNOWN_MODEL = "unknown_model"
+    BAD_REQUEST = "bad_request"
+    SERVER_ERROR = "server_error"
+    TIMEOUT = "timeout"
+
+
+class ProviderError(Exception):
+    """A call that gave no reply. The detail is free of secrets, but may quote the input."""
+
+    def __init__(
+        self, cause: Cause | str, detail: str = "", retry_after: float | None = None
+    ) -> None:
+        self.cause = Cause(cause)
+        self.retry_after = retry_after
+        words = self.cause.replace("_", " ")
+        super().__init__(f"{words} ({detail.rstrip('.')})" if detail else words)
+
+
+class Provider(ABC):
+    """Making one needs no secret, extra or network: those wait for `start`."""
+
+    dialect = "openai"
+    """Which JSON Schema keywords it accepts: a key of `reduction.DIALECTS`."""
+
+    async def start(self) -> None:  # noqa: B027
+        """Raises ConfigError for what is missing."""
+
+    @abstractmethod
+    async def complete(self, call: Call) -> Reply:
+        """Exactly one call, with no retry. Raises ProviderError."""
+
+    async def close(self) -> None:  # noqa: B027
+        pass

@@ -1,0 +1,134 @@
+"""What providers behind an HTTP address share: the key, one bounded POST, and its errors."""
+
+import json
+from abc import abstractmethod
+from typing import Any
+
+import httpx
+
+from worker import strictjson
+from worker.credentials import Secret
+from worker.errors import ConfigError
+from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Turn
+from worker.providers.causes import classify
+from worker.providers.settings import ProviderSettings
+
+MAX_REPLY_BYTES = 8 * 1024 * 1024
+
+
+def count(usage: Any, *path: str) -> int | None:
+    """A token count from a reply's usage, any part of which may be absent or null."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return usage if type(usage) is int and 0 <= usage < 2**40 else None
+
+
+class HostedProvider(Provider):
+    """`transport` replaces the network, for example with an `httpx.MockTransport`."""
+
+    default_url: str
+    path: str
+    output_tokens_field = "max_tokens"
+
+    def __init__(
+        self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self.settings = settings
+        self._transport = transport
+        self._owns_transport = transport is None
+        self._key = Secret("api_key", settings.api_key_env, settings.api_key_file)
+        self._headers: tuple[str | None, httpx.Headers] | None = None
+        base = httpx.URL(settings.base_url or self.default_url)
+        self.url = base.copy_with(path=self._endpoint(base.path.rstrip("/")))
+
+    def _endpoint(self, base: str) -> str:
+        return base.removesuffix(self.path) + self.path
+
+    @abstractmethod
+    def key_headers(self, key: str | None) -> dict[str, str]: ...
+
+    @abstractmethod
+    def stable_part(self, prefix: Prefix) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The body's fields, and the messages that every call of this prefix starts with."""
+
+    @abstractmethod
+    def messages(self, turn: Turn) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def read(self, body: dict[str, Any]) -> Reply | None:
+        """None if the body holds no reply."""
+
+    async def start(self) -> None:
+        self._key.get()
+        if self._transport is None:
+            from worker.providers.transport import AiohttpTransport  # slow to import
+
+            try:
+                self._transport = AiohttpTransport(self.settings.ca_file, self.settings.proxy)
+            except OSError as error:
+                raise ConfigError(f"ca_file: {self.settings.ca_file}: {error.strerror}.") from None
+
+    async def close(self) -> None:
+        if self._owns_transport and self._transport:
+            await self._transport.aclose()
+            self._transport = None
+
+    def _body(self, call: Call) -> bytes:
+        opening = call.prefix.encoded.get(self.path)
+        if opening is None:
+            fields, messages = self.stable_part(call.prefix)
+            opening = strictjson.encode(fields | {"messages": messages}).removesuffix(b"]}")
+            opening = call.prefix.encoded[self.path] = opening + b"," * bool(messages)
+        turns = strictjson.encode([m for turn in call.turns for m in self.messages(turn)])
+        limit = self.output_tokens_field.encode(), call.output_tokens
+        return b'%b%b,"%b":%d}' % (opening, turns[1:], *limit)
+
+    def _current_headers(self) -> httpx.Headers:
+        key = self._key.get()
+        if self._headers is None or self._headers[0] != key:
+            own = self.settings.api_key_header
+            headers = httpx.Headers(
+                {"content-type": "application/json", "accept-encoding": "identity"}
+                | {"user-agent": "intent-worker"}
+                | self.key_headers(None if own else key)
+                | ({own: key} if own and key else {})
+            )
+            headers.update(self.settings.headers)
+            self._headers = key, headers
+        return self._headers[1]
+
+    async def _post(self, body: bytes) -> tuple[httpx.Response, bytes]:
+        assert self._transport, "the provider has not been started"
+        request = httpx.Request(
+            "POST", self.url, headers=self._current_headers(), stream=httpx.ByteStream(body)
+        )
+        response = await self._transport.handle_async_request(request)
+        received = bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                received += chunk
+                if len(received) > MAX_REPLY_BYTES:
+                    raise ProviderError(Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB")
+        finally:
+            await response.aclose()
+        return response, bytes(received)
+
+    async def complete(self, call: Call) -> Reply:
+        try:
+            response, received = await self._post(self._body(call))
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise ProviderError(Cause.NO_CONNECTION, self._key.hide(str(error))) from None
+        except httpx.RequestError as error:
+            detail = f"the connection broke: {self._key.hide(str(error))}"
+            raise ProviderError(Cause.SERVER_ERROR, detail) from None
+        text = received.decode(errors="surrogateescape")  # a bad byte then fails the attempt
+        if response.is_success and (reply := self._reply(self._key.hide(text, in_answer=True))):
+            return reply
+        raise classify(response.status_code, response.headers, self._key.hide(text))
+
+    def _reply(self, text: str) -> Reply | None:
+        try:
+            body = json.loads(text)
+            return None if body.get("error") else self.read(body)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None

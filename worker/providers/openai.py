@@ -1,0 +1,84 @@
+"""OpenAI's chat completions, and the many servers that speak it."""
+
+from typing import Any, Literal
+
+import httpx
+
+from worker.providers.calls import Attachment, Prefix, Reply, Turn
+from worker.providers.hosted import HostedProvider, count
+from worker.providers.settings import ProviderSettings
+
+_NEWER_HOSTS = (".openai.com", ".azure.com")
+_FINISH: dict[str, Literal["cut_off", "refused"]] = {
+    "length": "cut_off",
+    "max_tokens": "cut_off",
+    "model_length": "cut_off",
+    "abort": "cut_off",
+    "content_filter": "refused",
+}
+
+
+def _part(attachment: Attachment) -> dict[str, Any]:
+    address = attachment.url or f"data:{attachment.media_type};base64,{attachment.data}"
+    if attachment.media_type == "application/pdf":
+        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": address}}
+    return {"type": "image_url", "image_url": {"url": address}}
+
+
+class OpenAIProvider(HostedProvider):
+    default_url = "https://api.openai.com/v1"
+    path = "/chat/completions"
+
+    def __init__(
+        self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        super().__init__(settings, transport)
+        # OpenAI's newer models refuse the old name; Ollama ignores the new one, and has no cap.
+        newer = self.url.host.endswith(_NEWER_HOSTS)
+        self.output_tokens_field = settings.output_tokens_field or (
+            "max_completion_tokens" if newer else "max_tokens"
+        )
+
+    def key_headers(self, key: str | None) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def stable_part(self, prefix: Prefix) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        fields = {"model": prefix.model, **prefix.params}
+        if prefix.schema is not None:
+            named = {"name": prefix.name, "strict": True, "schema": prefix.schema}
+            fields["response_format"] = {"type": "json_schema", "json_schema": named}
+        elif prefix.wants_json:
+            fields["response_format"] = {"type": "json_object"}
+        examples = [message for turn in prefix.examples for message in self.messages(turn)]
+        return fields, [{"role": "system", "content": prefix.system}, *examples]
+
+    def messages(self, turn: Turn) -> list[dict[str, Any]]:
+        if turn.attachments:
+            parts = [{"type": "text", "text": turn.text}, *map(_part, turn.attachments)]
+            return [{"role": turn.role, "content": parts}]
+        return [{"role": turn.role, "content": turn.text}]
+
+    def read(self, body: dict[str, Any]) -> Reply | None:
+        choice, usage = body["choices"][0], body.get("usage")
+        reason = choice.get("finish_reason")
+        if choice.get("error") or reason == "error":
+            return None
+        message = (choice.get("message") or {}) if reason in _FINISH else choice["message"]
+        text = message.get("content") or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        if not isinstance(text, str):
+            return None
+        refusal = message.get("refusal")
+        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        if prompt is not None and (total := count(usage, "total_tokens")):
+            output = max(output or 0, total - prompt)  # Gemini counts thinking in the total alone
+        return Reply(
+            str(refusal) if refusal else text,
+            "refused" if refusal else _FINISH.get(reason, "stop"),
+            prompt,
+            output,
+            count(usage, "prompt_tokens_details", "cached_tokens") or 0,
+            count(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
+            bool(message.get("reasoning") or message.get("reasoning_content")),
+        )

@@ -1,0 +1,271 @@
+"""A copy of a schema cut down to what a provider accepts.
+
+Keywords that a provider lacks are dropped, since answers are judged against the original anyway.
+A schema is irreducible where the copy would forbid answers that the original needs.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from worker.checks.schemas import json_type, resolve_reference, root_types
+
+_BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
+_ITEM_COUNTS = frozenset({"minItems", "maxItems"})
+_FORMATS = frozenset(
+    {"date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+)
+_FANCY_PATTERN = re.compile(r"\(\?[=!<]|\\[bBkpP1-9]|\{\d*,?\d{3,}")
+_OUT_OF_REACH = ("$dynamicRef", "$recursiveRef", "patternProperties", "prefixItems")
+_CONDITIONAL = ("then", "else", "dependentSchemas", "dependencies")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    keywords: frozenset[str]
+    formats: frozenset[str] = _FORMATS
+    object_root: bool = True
+    all_required: bool = True  # an optional property is then sent as a nullable one
+    recursion: bool = True
+    most: dict[str, int] = field(default_factory=dict)
+
+
+DIALECTS = {
+    "openai": Dialect(
+        _BOUNDS | _ITEM_COUNTS | {"multipleOf", "pattern"},
+        most={"properties": 5000, "enum": 1000, "characters": 120_000, "depth": 10},
+    ),
+    "anthropic": Dialect(
+        frozenset({"pattern"}),
+        _FORMATS | {"uri"},
+        object_root=False,
+        all_required=False,
+        recursion=False,
+        most={"optional": 24, "unions": 16},
+    ),
+    "gemini": Dialect(
+        _ITEM_COUNTS | {"minimum", "maximum"}, frozenset({"date-time", "date", "time"})
+    ),
+    "vllm": Dialect(_BOUNDS | _ITEM_COUNTS | {"pattern"}),
+    "local": Dialect(_BOUNDS | _ITEM_COUNTS),
+}
+
+
+class _IrreducibleError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Reduced:
+    schema: dict[str, Any]
+    stand_ins: dict[int, set[str]]  # by id() of an object's schema: keys made nullable
+
+    def without_stand_ins(self, value: Any, node: dict[str, Any] | None = None) -> Any:
+        """The value without the nulls that only said "this optional field is absent"."""
+        if not self.stand_ins or not isinstance(value, dict | list):
+            return value
+        branches = self._branches(self.schema if node is None else node, set())
+        if isinstance(value, list):
+            items = {"anyOf": [branch["items"] for branch in branches if "items" in branch]}
+            return [self.without_stand_ins(item, items) for item in value]
+        objects = [branch for branch in branches if "properties" in branch]
+        best = max(objects, key=lambda branch: _fit(branch, value), default=None)
+        if best is None:
+            return value
+        return {
+            key: self.without_stand_ins(member, best["properties"].get(key, {}))
+            for key, member in value.items()
+            if member is not None or key not in self.stand_ins.get(id(best), ())
+        }
+
+    def _branches(self, node: dict[str, Any], seen: set[str]) -> list[dict[str, Any]]:
+        if reference := node.get("$ref"):
+            if reference in seen:
+                return []
+            seen.add(reference)
+            return self._branches(resolve_reference(self.schema, reference), seen)
+        if "anyOf" in node:
+            return [leaf for branch in node["anyOf"] for leaf in self._branches(branch, seen)]
+        return [node]
+
+
+def _fit(branch: dict[str, Any], value: dict[str, Any]) -> int:
+    """Higher for the branch of a union whose keys and tags match the value better."""
+    listed = branch["properties"]
+    wrong_tags = sum(
+        value[k] not in listed[k].get("enum", [value[k]]) for k in value if k in listed
+    )
+    return -len(listed.keys() ^ value.keys()) - 1000 * wrong_tags
+
+
+def reduce_schema(
+    document: Any, dialect: Dialect, *, wrapped: bool = False, abstain: bool = False
+) -> Reduced | None:
+    """None where it cannot be reduced. `wrapped` puts it under `value` in an object."""
+    reducer = _Reducer(document, dialect)
+    try:
+        root = reducer.node(document if wrapped else reducer.inlined(document), 1 + wrapped)
+    except (_IrreducibleError, RecursionError):
+        return None
+    if wrapped:
+        members = {"value": root}
+        if abstain:
+            members = {"value": _nullable(root), "abstain": {"type": ["string", "null"]}}
+        root = _closed_object(members, list(members))
+    if dialect.object_root and root.get("type") != "object":
+        return None
+    if reducer.definitions:
+        root["$defs"] = reducer.definitions
+    return Reduced(root, reducer.stand_ins)
+
+
+def _closed_object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _nullable(node: dict[str, Any]) -> dict[str, Any]:
+    if "anyOf" in node:
+        null = [] if {"type": "null"} in node["anyOf"] else [{"type": "null"}]
+        return node | {"anyOf": node["anyOf"] + null}
+    if isinstance(node.get("type"), list) and "null" in node["type"] and "enum" not in node:
+        return node
+    return {"anyOf": [node, {"type": "null"}]}
+
+
+def _brings_fields(part: Any, node: dict[str, Any]) -> bool:
+    """Whether a part of a schema may need fields that the schema's `properties` lack."""
+    if isinstance(part, list):
+        return any(_brings_fields(item, node) for item in part)
+    if not isinstance(part, dict):
+        return False
+    listed = part.get("properties")
+    if "$ref" in part or (isinstance(listed, dict) and listed.keys() - node.get("properties", ())):
+        return True
+    return any(_brings_fields(inner, node) for key, inner in part.items() if key != "properties")
+
+
+class _Reducer:
+    def __init__(self, document: Any, dialect: Dialect) -> None:
+        self.definitions: dict[str, Any] = {}
+        self.stand_ins: dict[int, set[str]] = {}
+        self._document = document
+        self._dialect = dialect
+        self._names: dict[str, str] = {}
+        self._used: dict[str, int] = {}
+
+    def _use(self, what: str, amount: int) -> None:
+        self._used[what] = self._used.get(what, 0) + amount
+        if self._used[what] > self._dialect.most.get(what, self._used[what]):
+            raise _IrreducibleError
+
+    def inlined(self, node: Any) -> Any:
+        """No provider takes a reference at the root."""
+        if isinstance(node, dict) and "$ref" in node and "properties" not in node:
+            return resolve_reference(self._document, node["$ref"])
+        return node
+
+    def node(self, node: Any, depth: int) -> dict[str, Any]:
+        if not isinstance(node, dict) or any(keyword in node for keyword in _OUT_OF_REACH):
+            raise _IrreducibleError
+        if "$id" in node and node is not self._document:  # it would move references
+            raise _IrreducibleError
+        combined = [key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in node]
+        own_structure = "properties" in node or "items" in node
+        if combined and (own_structure or "type" in node or "enum" in node):
+            # Beside a type of its own, a combination only narrows, unless it brings fields.
+            if not _brings_fields({key: node[key] for key in combined}, node):
+                combined = []
+            elif own_structure:
+                raise _IrreducibleError
+        reduced = self._combination(node, combined, depth) if combined else self._typed(node, depth)
+        if "description" in node and "$ref" not in reduced:
+            reduced["description"] = node["description"]
+        return reduced
+
+    def _combination(self, node: dict[str, Any], keys: list[str], depth: int) -> dict[str, Any]:
+        if len(keys) > 1 or len(node.get("allOf", ())) > 1:
+            raise _IrreducibleError
+        if "$ref" in node:
+            return self._reference(node["$ref"], depth)
+        if "allOf" in node:
+            return self.node(node["allOf"][0], depth)
+        self._use("unions", 1)
+        return {"anyOf": [self.node(branch, depth) for branch in node[keys[0]]]}
+
+    def _reference(self, reference: str, depth: int) -> dict[str, Any]:
+        if reference not in self._names:
+            name = re.sub(r"[^A-Za-z0-9_]", "_", reference.rpartition("/")[2].strip("#")) or "root"
+            while name in self._names.values():
+                name += "_"
+            self._names[reference] = name
+            self.definitions[name] = self.node(resolve_reference(self._document, reference), depth)
+        elif self._names[reference] not in self.definitions and not self._dialect.recursion:
+            raise _IrreducibleError
+        return {"$ref": f"#/$defs/{self._names[reference]}"}
+
+    def _typed(self, node: dict[str, Any], depth: int) -> dict[str, Any]:
+        if "enum" in node or "const" in node:
+            return self._enum(node.get("enum", [node.get("const")]), node)
+        if "type" not in node and "properties" not in node:
+            raise _IrreducibleError
+        declared = node.get("type", "object")
+        types = [declared] if isinstance(declared, str) else declared
+        self._use("unions", len(types) > 1)
+        if len(types) > 1 and {"object", "array"} & set(types):
+            return {"anyOf": [self._typed(node | {"type": one}, depth) for one in types]}
+        if types == ["null"]:
+            return {"type": "null"}
+        if types == ["object"]:
+            return self._object(node, depth)
+        reduced = {"type": types[0] if len(types) == 1 else list(types)}
+        reduced |= {k: v for k, v in node.items() if self._keeps(k, v)}
+        if types == ["array"]:
+            reduced["items"] = self.node(node.get("items"), depth)
+        return reduced
+
+    def _keeps(self, keyword: str, value: Any) -> bool:
+        if keyword == "format":
+            return value in self._dialect.formats
+        if keyword == "pattern" and _FANCY_PATTERN.search(value):
+            return False
+        return keyword in self._dialect.keywords and not isinstance(value, bool)  # draft 4's flags
+
+    def _enum(self, values: list[Any], node: dict[str, Any]) -> dict[str, Any]:
+        if "null" not in root_types(node):
+            values = [value for value in values if value is not None]
+        types = sorted(set(map(json_type, values)))
+        if not types or {"object", "array"} & set(types):
+            raise _IrreducibleError
+        self._use("enum", len(values))
+        self._use("characters", sum(len(str(value)) for value in values))
+        self._use("unions", len(types) > 1)
+        return {"type": types[0] if len(types) == 1 else types, "enum": list(values)}
+
+    def _object(self, node: dict[str, Any], depth: int) -> dict[str, Any]:
+        listed, required = node.get("properties", {}), node.get("required", [])
+        is_map = node.get("additionalProperties") or node.get("unevaluatedProperties")
+        if is_map or (not listed and node.get("additionalProperties") is not False):
+            raise _IrreducibleError
+        conditional = [node[key] for key in _CONDITIONAL if key in node]
+        if set(required) - listed.keys() or _brings_fields(conditional, node):
+            raise _IrreducibleError
+        if depth > self._dialect.most.get("depth", depth):
+            raise _IrreducibleError
+        optional = [key for key in listed if key not in required]
+        self._use("properties", len(listed))
+        self._use("characters", sum(map(len, listed)))
+        self._use("optional", len(optional))
+        members = {key: self.node(member, depth + 1) for key, member in listed.items()}
+        if not self._dialect.all_required:
+            return _closed_object(members, list(required))
+        absent = {key for key in optional if "null" not in root_types(listed[key], self._document)}
+        members |= {key: _nullable(members[key]) for key in absent}
+        reduced = _closed_object(members, list(members))
+        if absent:
+            self.stand_ins[id(reduced)] = absent
+        return reduced

@@ -1,0 +1,78 @@
+"""An httpx transport over aiohttp.
+
+httpx's own pool slows down sharply with many calls in flight. This one also tells "never
+connected" from "cut off in mid-call", which decides whether a call may have been paid for.
+"""
+
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator
+from functools import lru_cache
+from pathlib import Path
+
+import aiohttp
+import httpx
+from yarl import URL
+
+_CONNECT_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10)
+_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        content = self._response.content
+        try:
+            while not content.at_eof():
+                yield await content.readany()
+        except (aiohttp.ClientError, OSError) as error:
+            raise httpx.ReadError(str(error) or type(error).__name__) from error
+
+    async def aclose(self) -> None:
+        self._response.release()
+
+
+class AiohttpTransport(httpx.AsyncBaseTransport):
+    """Needs a running event loop. It sets no overall timeout: callers have their own."""
+
+    def __init__(self, ca_file: Path | None = None, proxy: str | None = None) -> None:
+        self._proxy = proxy
+        self._route = lru_cache(maxsize=256)(self._find_route)
+        verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context(verify)),
+            timeout=_CONNECT_TIMEOUT,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,  # httpx decodes, as it does over any transport
+        )
+
+    def _find_route(self, address: httpx.URL) -> tuple[URL, str | None]:
+        # aiohttp's own `trust_env` would look the proxy up again, in a thread, for every call.
+        url = URL(str(address), encoded=True)
+        if self._proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+            return url, self._proxy
+        return url, urllib.request.getproxies().get(url.scheme)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url, proxy = self._route(request.url)
+        try:
+            response = await self._session.request(
+                request.method,
+                url,
+                headers=request.headers.multi_items(),
+                data=await request.aread() or None,
+                proxy=proxy,
+                allow_redirects=False,
+            )
+        except aiohttp.ClientHttpProxyError as error:  # its text holds the proxy's password
+            raise httpx.ProxyError(f"the proxy answered {error.status}") from None
+        except _NEVER_CONNECTED as error:
+            raise httpx.ConnectError(str(error).replace(str(url), url.host or "")) from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise httpx.ReadError(type(error).__name__) from error
+        return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+    async def aclose(self) -> None:
+        await self._session.close()

@@ -1,0 +1,37 @@
+"""What observers are told. They run on the event loop, so they must not block."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from worker.runtime.result import IntentRef, Result
+
+
+class ModelCalled(msgspec.Struct, frozen=True):
+    intent: IntentRef
+    request_id: str
+    provider: str
+    model: str
+    status: str  # "ok", the provider's cause, or "cancelled"
+    seconds: float
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    cache_read_tokens: int = 0
+
+
+class Finished(msgspec.Struct, frozen=True):
+    """Told by whoever delivers the document, once it is delivered and can no longer change."""
+
+    result: Result[Any]
+    route: str | None = None
+    queue_seconds: float | None = None  # from the record's timestamp to the start of its run
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    route: str
+
+
+Event = ModelCalled | Finished | Skipped
+Observer = Callable[[Event], object]

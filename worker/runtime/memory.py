@@ -1,0 +1,130 @@
+"""Accepted values, kept so that the same question is not paid for twice."""
+
+import asyncio
+import hashlib
+import logging
+import time
+from typing import Annotated, Any, Literal, Protocol
+
+from cachetools import TTLCache
+from pydantic import PositiveInt
+
+from worker import strictjson
+from worker.credentials import Secret
+from worker.durations import PositiveDuration
+from worker.errors import ConfigError
+from worker.runtime.plan import Plan
+from worker.runtime.request import Request
+from worker.runtime.result import Attempt
+from worker.sections import Lowered, RelativePath, Section
+
+log = logging.getLogger(__name__)
+_FORMAT = 1
+_ENTRY_OVERHEAD = 400  # bytes that the cache itself spends on an entry, roughly
+_REST_SECONDS = 2.0
+
+
+class MemorySettings(Section):
+    kind: Annotated[Literal["local", "redis"], Lowered] = "local"
+    ttl: PositiveDuration = 86400.0
+    max_bytes: PositiveInt = 64 * 1024 * 1024
+    """For `local`: beyond it, the entries used longest ago go."""
+    url: str = "redis://127.0.0.1:6379/0"
+    password_env: str | None = None
+    password_file: RelativePath | None = None
+    timeout: PositiveDuration = 1.0
+    """For `redis`: a slower answer is a miss."""
+
+
+class Store(Protocol):
+    async def get(self, key: str) -> bytes | None: ...
+    async def put(self, key: str, entry: bytes) -> None: ...
+    async def close(self) -> None: ...
+
+
+class LocalStore:
+    def __init__(self, settings: MemorySettings) -> None:
+        self._entries: TTLCache[str, bytes] = TTLCache(
+            settings.max_bytes, settings.ttl, getsizeof=lambda entry: len(entry) + _ENTRY_OVERHEAD
+        )
+
+    async def get(self, key: str) -> bytes | None:
+        return self._entries.get(key)
+
+    async def put(self, key: str, entry: bytes) -> None:
+        if len(entry) + _ENTRY_OVERHEAD <= self._entries.maxsize:
+            self._entries[key] = entry
+
+    async def close(self) -> None:
+        self._entries.clear()
+
+
+class RedisStore:
+    """Redis being away costs a miss. After a failure it is left alone for a moment."""
+
+    def __init__(self, settings: MemorySettings) -> None:
+        try:
+            from redis.asyncio import BlockingConnectionPool, Redis
+        except ImportError:
+            raise ConfigError(
+                "memory.kind: redis needs the `redis` extra: pip install '.[redis]' in a clone."
+            ) from None
+        password = Secret("memory.password", settings.password_env, settings.password_file).get()
+        try:
+            pool = BlockingConnectionPool.from_url(settings.url, password=password)
+        except ValueError as error:
+            raise ConfigError(f"memory.url: {error}.") from None
+        self._redis = Redis.from_pool(pool)
+        self._settings = settings
+        self._resting_until = 0.0
+
+    async def _command(self, *words: Any) -> Any:
+        if time.monotonic() < self._resting_until:
+            return None
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                return await self._redis.execute_command(*words)  # type: ignore[no-untyped-call]
+        except Exception as error:
+            if time.monotonic() >= self._resting_until:
+                log.warning("memory_unavailable", extra={"error": type(error).__name__})
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            return None
+
+    async def get(self, key: str) -> bytes | None:
+        entry: bytes | None = await self._command("GET", key)
+        return entry
+
+    async def put(self, key: str, entry: bytes) -> None:
+        await self._command("SET", key, entry, "PX", max(1, int(self._settings.ttl * 1000)))
+
+    async def close(self) -> None:
+        await self._redis.aclose()
+
+
+class Memory:
+    def __init__(self, settings: MemorySettings) -> None:
+        self.store: Store = (RedisStore if settings.kind == "redis" else LocalStore)(settings)
+
+    @staticmethod
+    def key(plan: Plan, request: Request) -> str:
+        target = plan.target
+        asked_of = target.lane.name, target.model, target.lane.settings.params
+        question = plan.ref.fingerprint, asked_of, request.input, request.attachments
+        digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
+        return f"intent-worker:{plan.ref.name}:{digest}"
+
+    async def recall(self, key: str) -> dict[str, Any] | None:
+        """An entry that cannot be read, or is of another format, is a miss."""
+        stored = await self.store.get(key)
+        try:
+            entry = strictjson.loads(stored, strictjson.MAX_DEPTH + 1) if stored else None
+        except strictjson.JsonError:
+            return None
+        is_ours = isinstance(entry, dict) and entry.get("format") == _FORMAT and "value" in entry
+        return entry if is_ours else None
+
+    async def keep(self, key: str, plan: Plan, attempt: Attempt, value: Any) -> None:
+        decided_by = {"intent": plan.ref, "provider": attempt.provider, "model": attempt.model}
+        await self.store.put(
+            key, strictjson.encode({"format": _FORMAT, "value": value, **decided_by})
+        )

@@ -1,0 +1,157 @@
+"""The request document, and why a record is not one."""
+
+import binascii
+import datetime
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from worker import strictjson
+from worker.catalog.definition import Limits
+from worker.datafiles import DataFile
+from worker.errors import hint
+from worker.providers.calls import Attachment
+from worker.runtime.result import Stop, refusal
+from worker.sections import explain
+
+MAX_REQUEST_BYTES = 1024 * 1024
+_LONGEST_ID = 1024  # it travels in a header and in the smallest document
+_KEYS = frozenset(
+    {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments"}
+)
+MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    intent: str
+    input: Any
+    version: str | None = None
+    limits: Limits | None = None
+    deadline: float | None = None  # seconds since the epoch
+    context: Any = None
+    attachments: tuple[Attachment, ...] = ()
+    written: Any = None  # as it arrived, for the failure document
+
+
+class NotARequest(msgspec.Struct, frozen=True):
+    """Why not, with whatever could be saved for the failure document."""
+
+    stop: Stop
+    id: str
+    written: Any = msgspec.UNSET
+    context: Any = None
+
+
+def decode_request(
+    payload: bytes, default_id: str, limit: int = MAX_REQUEST_BYTES
+) -> Request | NotARequest:
+    return decode_with(payload, default_id, limit, strictjson.loads)
+
+
+def decode_with(
+    payload: bytes, default_id: str, limit: int, read: Callable[[bytes], Any]
+) -> Request | NotARequest:
+    """`read` turns the payload into a request document, or raises JsonError or Stop."""
+    if len(payload) > limit:
+        cause = f"The request has {len(payload):,} bytes; max_request_bytes is {limit:,}."
+        return NotARequest(refusal("too_large", cause), default_id)
+    try:
+        return read_request(read(payload), default_id)
+    except strictjson.JsonError as error:
+        stop = refusal("invalid_request", f"The request is not valid JSON: {error}.")
+    except Stop as refused:
+        stop = refused.with_traceback(None)
+    return NotARequest(stop, default_id, payload.decode(errors="backslashreplace"))
+
+
+def read_request(written: Any, default_id: str) -> Request | NotARequest:
+    request_id, context = default_id, None
+    try:
+        if not isinstance(written, dict):
+            raise ValueError("A request is a JSON object with `intent` and `input`.")
+        context = written.get("context")
+        request_id = _text(written, "id") or default_id
+        if not written.keys() <= _KEYS:
+            key = next(key for key in written if key not in _KEYS)[:80]
+            raise ValueError(f"The request has the unknown key '{key}'.{hint(key, _KEYS)}")
+        intent = _text(written, "intent")
+        if not intent or "input" not in written:
+            raise ValueError(f"The request has no `{'input' if intent else 'intent'}`.")
+        return Request(
+            id=request_id,
+            intent=intent,
+            input=written["input"],
+            version=_text(written, "version"),
+            limits=_limits(written.get("limits")),
+            deadline=_deadline(written.get("deadline")),
+            context=context,
+            attachments=_attachments(written.get("attachments")),
+            written=written,
+        )
+    except ValueError as error:
+        return NotARequest(refusal("invalid_request", str(error)), request_id, written, context)
+
+
+def _text(written: dict[str, Any], key: str) -> str | None:
+    given = written.get(key)
+    if given is None:
+        return None
+    if not isinstance(given, str) and (type(given) is not int or key == "intent"):
+        raise ValueError(f"`{key}` must be a string, not {strictjson.brief(given)}.")
+    if len(text := str(given)) > _LONGEST_ID:
+        raise ValueError(f"`{key}` is longer than the limit of {_LONGEST_ID:,} characters.")
+    return text
+
+
+def _limits(given: Any) -> Limits | None:
+    try:
+        return None if given is None else Limits.model_validate(given)
+    except ValidationError as error:
+        problems = explain(Limits, error.errors()[:5], DataFile("request"))
+        raise ValueError(f"In `limits`, {' '.join(p.message[:200] for p in problems)}") from None
+
+
+def _deadline(given: Any) -> float | None:
+    if given is None:
+        return None
+    try:
+        moment = datetime.datetime.fromisoformat(given.upper())
+    except (ValueError, AttributeError):
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise ValueError(
+            "`deadline` must be a time with its zone, such as 2027-01-05T10:00:00Z, "
+            f"not {strictjson.brief(given)}."
+        )
+    return moment.timestamp()
+
+
+def _attachments(given: Any) -> tuple[Attachment, ...]:
+    if given is None:
+        return ()
+    try:
+        attachments = msgspec.convert(given, tuple[Attachment, ...])
+    except msgspec.ValidationError as error:
+        raise ValueError(f"In `attachments`: {str(error)[:200]}.") from None
+    return tuple(_checked(f"attachments[{n}]", one) for n, one in enumerate(attachments))
+
+
+def _checked(where: str, attachment: Attachment) -> Attachment:
+    media_type = attachment.media_type.lower()
+    if media_type not in MEDIA_TYPES:
+        raise ValueError(f"{where}: `media_type` must be one of {', '.join(MEDIA_TYPES)}.")
+    if bool(attachment.data) == bool(attachment.url):
+        raise ValueError(f"{where} needs either `data` or `url`.")
+    if attachment.url:
+        if not attachment.url.startswith(("https://", "http://")):
+            raise ValueError(f"{where}: `url` must start with https:// or http://.")
+        return Attachment(media_type, url=attachment.url)
+    data = "".join((attachment.data or "").split())  # base64 tools wrap their lines
+    try:
+        binascii.a2b_base64(data, strict_mode=True)
+    except ValueError as error:
+        raise ValueError(f"{where}: `data` is not base64 ({error}).") from None
+    return Attachment(media_type, data)

@@ -1,0 +1,113 @@
+"""The result document. Its JSON form is what readers of the topics get."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from worker import strictjson
+from worker.checks.issues import Issue
+
+T = TypeVar("T")
+Reason = Literal[
+    "invalid_request",
+    "unknown_intent",
+    "disabled",
+    "not_allowed",
+    "expired",
+    "attempts_exhausted",
+    "model_calls_exhausted",
+    "timeout",
+    "cost_exhausted",
+    "refused",
+    "abstained",
+    "rejected",
+    "provider_error",
+    "too_large",
+    "internal_error",
+]
+
+
+class Failure(msgspec.Struct, frozen=True):
+    reason: Reason
+    summary: str
+
+
+class IntentRef(msgspec.Struct, frozen=True):
+    name: str
+    version: str
+    source: str
+    fingerprint: str
+
+
+class Origin(msgspec.Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    number: int
+    passed: bool
+    provider: str
+    model: str
+    input_tokens: int | None  # of all its calls; None if a provider did not say
+    output_tokens: int | None
+    duration_ms: int
+    reply: str | None  # None once shed from a document that was too large
+    repairs: tuple[str, ...]
+    issues: tuple[Issue, ...]
+
+
+class Usage(msgspec.Struct, frozen=True):
+    model_calls: int = 0
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost: float | None = None
+
+
+class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
+    format: int = 1
+    id: str
+    success: bool
+    value: T | None = None
+    failure: Failure | None = None
+    intent: IntentRef | None = None
+    issues: tuple[Issue, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    usage: Usage = Usage()
+    from_memory: bool = False
+    duration_ms: int = 0
+    tags: dict[str, str] = {}
+    context: Any = None
+    origin: Origin | None = None
+    request: Any = msgspec.UNSET  # in a failure: enough to run it again
+
+    @property
+    def outcome(self) -> str:
+        return self.failure.reason if self.failure else "success"
+
+    def to_json(self) -> bytes:
+        return strictjson.encode(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = strictjson.loads(self.to_json(), 2 * strictjson.MAX_DEPTH)
+        return document
+
+
+def read_result(document: bytes) -> Result[Any]:
+    """Raises ValueError for anything that is not a result document."""
+    return msgspec.convert(strictjson.loads(document, 2 * strictjson.MAX_DEPTH), Result[Any])
+
+
+class Stop(Exception):
+    """Ends a run, from any depth, as a failed result."""
+
+    def __init__(self, reason: Reason, summary: str, *issues: Issue) -> None:
+        super().__init__(summary)
+        self.failure = Failure(reason, summary)
+        self.issues = issues
+
+
+def refusal(reason: Reason, summary: str) -> Stop:
+    """For a request that is turned down before any model call."""
+    return Stop(reason, summary, Issue(source="request", code=reason, message=summary))

@@ -1,0 +1,219 @@
+"""One run: check the input, look in memory, then attempts until one passes or a limit is met."""
+
+import asyncio
+import copy
+import logging
+import math
+import time
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+import msgspec
+
+from worker import strictjson
+from worker.catalog.intent import Intent
+from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
+from worker.checks.registries import ValidatorRegistry, run_validator
+from worker.checks.rules import Subject
+from worker.checks.shapes import Converter
+from worker.providers.calls import Reply, Turn
+from worker.runtime import prompt
+from worker.runtime.budget import Budget, add_known
+from worker.runtime.calling import Calling
+from worker.runtime.memory import Memory
+from worker.runtime.plan import Plan
+from worker.runtime.request import Request
+from worker.runtime.result import Attempt, Stop, refusal
+from worker.runtime.wire import Answer
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Run:
+    def __init__(
+        self,
+        intent: Intent,
+        plan: Plan,
+        request: Request,
+        budget: Budget,
+        calling: Calling,
+        validators: ValidatorRegistry,
+        memory: Memory | None,
+        wanted: Converter | None,
+    ) -> None:
+        self.attempts: list[Attempt] = []
+        self.issues: list[Issue] = []
+        self.from_memory = False
+        self.typed: Any = None  # the accepted value as the type that the caller asked for
+        self._intent = intent
+        self._plan = plan
+        self._request = request
+        self._budget = budget
+        self._calling = calling
+        self._validators = validators
+        self._memory = memory if plan.definition.memory else None
+        self._wanted = wanted
+        self._replies: list[Reply] = []  # of the current attempt
+        self._rejected = False
+
+    async def value(self) -> Any:
+        """The accepted value, as JSON data. Raises Stop."""
+        question = self._question()
+        key = Memory.key(self._plan, self._request) if self._memory else ""
+        if self._memory and (entry := await self._in_time(self._memory.recall(key))):
+            issues = self._intent.shape.check(entry["value"]) or await self._check(entry["value"])
+            if not errors(issues):
+                self.issues, self.from_memory = issues, True
+                return entry["value"]
+
+        turns: tuple[Turn, ...] = (question,)
+        for number in range(1, self._budget.attempts + 1):
+            attempt, value = await self._attempt(number, question, turns)
+            if attempt.passed:
+                if self._memory:
+                    await self._memory.keep(key, self._plan, attempt, value)
+                return value
+            if self._rejected:
+                raise Stop("rejected", summarize(attempt.issues))
+            turns = prompt.ask_again((question,), attempt.reply or "", attempt.issues)
+        raise Stop("attempts_exhausted", summarize(self.attempts[-1].issues))
+
+    def _question(self) -> Turn:
+        if self._budget.time_left(time.monotonic()) <= 0:
+            raise self._budget.out_of_time()
+        if issues := self._intent.check_input(self._request.input):
+            raise Stop("invalid_request", summarize(issues), *issues)
+        for name in self._plan.definition.validators:
+            self._validators.resolve(name)  # found missing before a call is paid for
+        try:
+            text = self._intent.user_turn(self._request.input)
+        except Exception as error:
+            cause = strictjson.encodable(str(error)[:200])
+            raise refusal("invalid_request", f"The prompt fails on this input: {cause}.") from None
+        return Turn("user", text, self._request.attachments)
+
+    async def _attempt(
+        self, number: int, question: Turn, turns: tuple[Turn, ...]
+    ) -> tuple[Attempt, Any]:
+        plan, began = self._plan, time.monotonic()
+        self._replies, self._rejected = [], False
+        try:
+            target, form, reply = await self._calling.reply(
+                plan.target_for(number), plan.form, turns
+            )
+            self._replies.append(reply)
+            answer, stop = self._read(form.wire.read(reply, self._budget.output_tokens), reply)
+            if not answer.issues:
+                answer.issues = await self._check(answer.value)
+            if plan.judge and not errors(answer.issues):
+                answer.issues += await self._judge(question, answer.value)
+        finally:
+            self.issues += _numbered(self._calling.issues, number)
+            self._calling.issues.clear()
+
+        issues = _numbered(answer.issues, number)
+        tokens_in: int | None = 0
+        tokens_out: int | None = 0
+        for one in self._replies:
+            tokens_in = add_known(tokens_in, one.input_tokens)
+            tokens_out = add_known(tokens_out, one.output_tokens)
+        attempt = Attempt(
+            number=number,
+            passed=not errors(issues),
+            provider=target.lane.name,
+            model=target.model,
+            input_tokens=tokens_in,
+            output_tokens=tokens_out,
+            duration_ms=round((time.monotonic() - began) * 1000),
+            reply=strictjson.encodable(reply.text),
+            repairs=tuple(answer.repairs),
+            issues=issues,
+        )
+        self.attempts.append(attempt)
+        self.issues += issues
+        if stop:
+            raise stop
+        return attempt, answer.value
+
+    @staticmethod
+    def _read(answer: Answer, reply: Reply) -> tuple[Answer, Stop | None]:
+        """A model that declined to answer is not asked again."""
+        if reply.finish == "refused":
+            why = strictjson.encodable(reply.text[:500]).strip() or "no reason was given."
+            stop = Stop("refused", f"The model refused: {why}")
+        elif answer.abstained:
+            stop = Stop("abstained", answer.abstained[:2000])
+        else:
+            return answer, None
+        issue = Issue(source="reply", code=stop.failure.reason, message=stop.failure.summary)
+        return Answer(issues=[issue]), stop
+
+    async def _check(self, value: Any) -> list[Issue]:
+        """Type, rules, validators. Each may rely on those before it, so a failure ends the row."""
+        own, wanted = self._intent.shape.converter, self._wanted
+        typed, issues = own.convert(value) if own else (value, [])
+        if wanted and not issues:
+            is_own = own and own.target is wanted.target
+            self.typed, issues = (typed, []) if is_own else wanted.convert(value)
+        if issues:
+            return issues
+        subject = Subject(value, self._request.input, bool(self._request.attachments))
+        for rule in self._intent.rules:
+            if found := rule.issues(subject):
+                issues += found
+                self._rejected |= not rule.spec.retry and bool(errors(found))
+        for name in () if errors(issues) else self._plan.definition.validators:
+            issues += await self._validate(name, copy.deepcopy(typed))
+        return issues
+
+    async def _validate(self, name: str, typed: Any) -> list[Issue]:
+        async def findings() -> list[str]:
+            try:
+                return await run_validator(self._validators.resolve(name), typed)
+            except (Exception, SystemExit) as error:
+                log.exception("validator_raised", extra={"request_id": self._request.id})
+                cause = f"The validator {name} raised {type(error).__name__}."
+                issue = Issue(source="validator", code=name, message=cause)
+                raise Stop("internal_error", cause, issue) from None
+
+        return [
+            Issue(source="validator", code=name, message=strictjson.encodable(message))
+            for message in (await self._in_time(findings()))[:MOST_PER_CHECK]
+        ]
+
+    async def _judge(self, question: Turn, value: Any) -> list[Issue]:
+        """An unreadable verdict never passes: the judge is asked again while calls are left."""
+        assert self._plan.judge
+        case = (prompt.judge_turn(question, value),)
+        asking: tuple[Turn, ...] = case
+        while True:
+            _, form, reply = await self._calling.reply(
+                self._plan.judge, self._plan.judge_form, asking
+            )
+            self._replies.append(reply)
+            verdict, _ = self._read(form.wire.read(reply, self._budget.output_tokens), reply)
+            if not verdict.issues:
+                break
+            message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
+            self._calling.issues.append(Issue(source="judge", code="unreadable", message=message))
+            asking = prompt.ask_again(case, strictjson.encodable(reply.text), verdict.issues)
+        if verdict.value["pass"]:
+            return []
+        findings = [finding for finding in verdict.value["findings"] if finding.strip()]
+        return [
+            Issue(source="judge", code="criteria", message=finding[:2000])
+            for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
+        ]
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        left = self._budget.time_left(time.monotonic())
+        try:
+            async with asyncio.timeout(None if left == math.inf else left):
+                return await work
+        except TimeoutError:
+            raise self._budget.out_of_time() from None
+
+
+def _numbered(issues: list[Issue], attempt: int) -> tuple[Issue, ...]:
+    return tuple(msgspec.structs.replace(issue, attempt=attempt) for issue in issues)

@@ -1,0 +1,80 @@
+"""Calls back, from a thread of its own, once a folder has changed and gone quiet."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+_RETRY_SECONDS = 0.5
+_LONGEST_WAIT = 10.0  # a folder that is never quiet, say for a log file in it, is still read
+
+
+class Watcher:
+    def __init__(
+        self, folder: Path, on_change: Callable[[], object], quiet: float, recursive: bool = True
+    ) -> None:
+        self._folder = folder
+        self._on_change = on_change
+        self._quiet = quiet
+        self._recursive = recursive
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        self._stop.clear()
+        self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _identity(self) -> tuple[str, int]:
+        return os.path.realpath(self._folder), self._folder.stat().st_ino
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                self._watch()
+            except Exception as error:  # the folder is gone, or the system has no watches left
+                if self._folder.is_dir():
+                    log.warning("watch_failed", extra={"path": self._folder, "error": str(error)})
+                self._on_change()
+                self._stop.wait(_RETRY_SECONDS)
+
+    def _watch(self) -> None:
+        """Returns when the folder itself was replaced: a watch stays with the old one."""
+        import watchfiles
+
+        identity = self._identity()
+        # An edit may have come just before the watch began, so it starts as if after a change.
+        first_change: float | None = time.monotonic()
+        last_change = time.monotonic()
+        for changes in watchfiles.watch(
+            identity[0],
+            watch_filter=None,  # a ConfigMap changes by renaming a hidden link
+            # Its own debounce does not see a second write to the same file as activity.
+            debounce=50,
+            rust_timeout=100,
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            recursive=self._recursive,
+            raise_interrupt=False,
+        ):
+            now = time.monotonic()
+            if changes:
+                first_change, last_change = first_change or now, now
+            if first_change and (
+                now - last_change >= self._quiet or now - first_change > self._quiet + _LONGEST_WAIT
+            ):
+                first_change = None
+                self._on_change()
+            if self._identity() != identity or any(
+                change is watchfiles.Change.deleted and path == identity[0]
+                for change, path in changes
+            ):
+                return
