@@ -8,6 +8,7 @@ import msgspec
 from rich.console import Console
 from rich.padding import Padding
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.status import Status
 from rich.text import Text
 
 from worker import strictjson
@@ -42,6 +43,13 @@ def progress_bar() -> Progress:
         redirect_stdout=False,
         disable=not err.is_terminal,
     )
+
+
+def working(step: str) -> Status:
+    """A spinner at a terminal, and one line in a log."""
+    if not err.is_terminal:
+        err.print(plain(f"{step}..."), soft_wrap=True)
+    return err.status(plain(step))
 
 
 def print_result(result: Result[Any], as_json: bool) -> None:

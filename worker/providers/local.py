@@ -1,8 +1,10 @@
 """A model that runs inside this process, through mistral.rs."""
 
 import asyncio
+import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,44 @@ from worker import strictjson
 from worker.errors import ConfigError
 from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply
 from worker.providers.settings import ProviderSettings
+
+_MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model"]
+
+
+def require_extra() -> None:
+    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+        raise ConfigError("kind: local needs the `local` extra: pip install '.[local]' in a clone.")
+
+
+def model_folder(model: str) -> Path:
+    """A folder as it is; else the Hugging Face model, without the network once it is cached."""
+    if Path(model).is_dir():
+        return Path(model)
+    from huggingface_hub import snapshot_download
+
+    with contextlib.suppress(OSError, ValueError):
+        cached = Path(snapshot_download(model, allow_patterns=_MODEL_FILES, local_files_only=True))
+        if _is_complete(cached):
+            return cached
+    try:
+        return Path(snapshot_download(model, allow_patterns=_MODEL_FILES))
+    except Exception as error:
+        raise _not_loaded(model, error) from None
+
+
+def _is_complete(folder: Path) -> bool:
+    """An interrupted download leaves a snapshot that lacks some of its files."""
+    index = folder / "model.safetensors.index.json"
+    weights = ["model.safetensors"]
+    if index.is_file():
+        weights = strictjson.loads(index.read_bytes()).get("weight_map", {}).values()
+    needed = {"config.json", "tokenizer.json", "tokenizer_config.json", *weights}
+    return all((folder / name).is_file() for name in needed)
+
+
+def _not_loaded(model: str, error: Exception) -> ConfigError:
+    cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+    return ConfigError(f"the model '{model}' could not be loaded: {cause}")
 
 
 class LocalProvider(Provider):
@@ -40,24 +80,16 @@ class LocalProvider(Provider):
         if model not in self._runners:
             os.environ.setdefault("RUST_LOG", "off")
             os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
+            require_extra()
+            import mistralrs
+
+            folder = str(model_folder(model))
             try:
-                import mistralrs
-                from huggingface_hub import snapshot_download
-            except ImportError:
-                raise ConfigError(
-                    "kind: local needs the `local` extra: pip install '.[local]' in a clone."
-                ) from None
-            try:
-                weights = ["*.json", "*.safetensors", "*.jinja", "*.model"]
-                folder = model
-                if not Path(model).is_dir():
-                    folder = snapshot_download(model, allow_patterns=weights)
                 # Half precision is many times slower on most processors.
                 which = mistralrs.Which.Plain(model_id=folder, dtype=mistralrs.ModelDType.F32)
                 self._runners[model] = mistralrs.Runner(which=which)
             except Exception as error:
-                cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-                raise ConfigError(f"the model '{model}' could not be loaded: {cause}") from None
+                raise _not_loaded(model, error) from None
         return self._runners[model]
 
     def _generate(self, call: Call) -> Reply:

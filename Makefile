@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help demo kafka test lint test-models bench chaos constraints
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV)/.has-demo ## Send sample emails through Kafka and a real model (ARGS=--stay keeps it up)
+	@$(BIN)/intent-worker demo $(ARGS)
+
+kafka: $(VENV)/.has-dev ## Run one Apache Kafka node on 127.0.0.1:9092 (needs Java 17 and Maven)
+	$(BIN)/python -m tests.cluster $(ARGS)
+
+test: lint ## Run ruff, mypy and the tests (ARGS go to pytest)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.has-dev ## Run ruff and mypy alone
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against a real model and Ollama
+	$(BIN)/python -m pytest tests/models $(ARGS)
+
+bench: $(VENV)/.has-dev ## Run the benchmarks
+	$(BIN)/python -m tests.bench $(ARGS)
+
+chaos: $(VENV)/.has-dev ## Check the delivery promises under faults
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+constraints: $(VENV)/.has-dev $(VENV)/.has-demo ## Pin constraints.txt to what the environment holds
+	{ echo '# The versions that the tests ran on. Written by `make constraints`.'; \
+	  $(BIN)/python -m pip list --format=freeze --exclude-editable \
+	    --exclude pip --exclude setuptools; } > constraints.txt
+
+# Keyed on pip, since a failed `venv` leaves a python behind.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON to one.")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra that is installed.
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing intent-worker[$*] into $(VENV)"
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@
