@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import contextlib
+import os
 import sys
 import threading
 from collections import Counter
@@ -35,7 +36,8 @@ def batch(
     runtime = Runtime.from_config(config)
     logs.configure(runtime.settings.log)
     try:
-        stream = open(sys.stdin.fileno() if file == "-" else file, "rb")  # noqa: SIM115
+        source = os.dup(sys.stdin.fileno()) if file == "-" else file
+        stream = open(source, "rb")  # noqa: SIM115
     except OSError as error:
         raise WorkerError(f"{file} cannot be read: {error.strerror}.") from None
     total = None
@@ -50,6 +52,8 @@ def batch(
     err.print(f"{work.outcomes.total()} documents{f': {counts}' if counts else ''}.")
     if work.outage:
         stopped = f"Stopped after line {work.printed_line}; later lines got no document."
+        if not work.printed_line:
+            stopped = "No line got a document."
         err.print(plain(f"{work.outage} {stopped}", "red"), soft_wrap=True)
     raise typer.Exit(1 if work.outage or work.outcomes.keys() - {"success"} else 0)
 
