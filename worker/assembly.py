@@ -216,11 +216,12 @@ def _complete(
 ) -> Settings:
     """The settings, with an entry for each provider that was given as an object."""
     if not isinstance(settings, Settings):
-        named = {name: {"model": name} for name in given}
         written = dict(settings or {})
-        return validate_settings(
-            written | {"providers": named | dict(written.get("providers", {}))}
-        )
+        providers = dict(written.get("providers") or {})
+        for name in given:
+            if isinstance(entry := providers.get(name) or {}, Mapping):
+                providers[name] = {"model": name, **entry}
+        return validate_settings(written | {"providers": providers})
     added = {name: ProviderSettings(model=name) for name in given}
     return settings.model_copy(update={"providers": added | settings.providers})
 

@@ -58,4 +58,6 @@ class Secret:
         for value in self._seen:
             if not in_answer or len(value) >= _SHORTEST_HIDDEN_IN_ANSWERS:
                 text = text.replace(value, "[secret]")
+                if "/" in value:  # JSON may spell it so
+                    text = text.replace(value.replace("/", "\\/"), "[secret]")
         return text

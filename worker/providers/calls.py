@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from worker.strictjson import encodable
+
 
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     media_type: str
@@ -87,7 +89,7 @@ class ProviderError(Exception):
         self.cause = Cause(cause)
         self.retry_after = retry_after
         words = self.cause.replace("_", " ")
-        super().__init__(f"{words} ({detail.rstrip('.')})" if detail else words)
+        super().__init__(f"{words} ({encodable(detail).rstrip('.')})" if detail else words)
 
 
 class Provider(ABC):

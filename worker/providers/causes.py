@@ -4,12 +4,11 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from worker.providers.calls import Cause, ProviderError
-from worker.strictjson import encodable
 
 # Never the bare word "quota": brief rate limits use it too.
 _NO_CREDIT_CODE = re.compile(
@@ -32,9 +31,20 @@ _UNKNOWN_MODEL = re.compile(
 )
 _ABOUT_THE_REQUEST = re.compile(
     r"content_filter|content_policy|moderation|flagged|context_length_exceeded"
-    r"|exceed_context_size|prompt is too long|maximum context length|request too large"
+    r"|exceed_context_size|prompt is too long|maximum context length|input token count"
+    r"|request too large"
 )
-_STATUS_OF_TYPE = {"rate_limit": 429, "overloaded": 529, "invalid_request": 400}
+_STATUS_OF_TYPE = {
+    "rate_limit": 429,
+    "overloaded": 529,
+    "invalid_request": 400,
+    "authentication": 401,
+}
+# By the header `x-should-retry`.
+_OVERRULED = {
+    (Cause.BAD_REQUEST, "true"): Cause.SERVER_ERROR,
+    (Cause.SERVER_ERROR, "false"): Cause.BAD_REQUEST,
+}
 _LONGEST_WAIT = 3600.0
 
 
@@ -43,7 +53,7 @@ def _fields(body: str) -> tuple[dict[str, Any], str]:
     try:
         parsed = json.loads(body)
     except (ValueError, RecursionError):
-        return {}, re.sub(r"<[^<>]*>", " ", body[:4000])  # a proxy's HTML page
+        return {}, re.sub(r"<[^<>]*>", " ", body[:65536])  # a proxy's HTML page
     if isinstance(parsed, list) and parsed:
         parsed = parsed[0]
     if isinstance(parsed, dict) and isinstance(choices := parsed.get("choices"), list):
@@ -75,12 +85,12 @@ def _cause(status: int, codes: str, message: str) -> Cause:
         return Cause.RATE_LIMIT
     if status in (503, 529):
         return Cause.UNAVAILABLE
+    if status < 500 and _NO_CREDIT_TEXT.search(message):
+        return Cause.NO_CREDIT
     if status != 401 and _ABOUT_THE_REQUEST.search(words):
         return Cause.BAD_REQUEST
     if status >= 500 or status < 300 or status in (408, 409, 425):
         return Cause.SERVER_ERROR
-    if _NO_CREDIT_TEXT.search(message):
-        return Cause.NO_CREDIT
     if status in (401, 403, 407) or _BAD_KEY.search(words):
         return Cause.BAD_KEY
     # A redirect, 404 or 405 is a wrong address: like a wrong model, no fault of the request.
@@ -89,17 +99,21 @@ def _cause(status: int, codes: str, message: str) -> Cause:
     return Cause.BAD_REQUEST
 
 
-def classify(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
+def classify(
+    status: int, headers: Mapping[str, str], body: str, hide: Callable[[str], str] = str
+) -> ProviderError:
+    """`hide` takes secrets out of the message, once it is unescaped and before it is cut short."""
     error, message = _fields(body)
     codes = " ".join(str(error.get(k) or "") for k in ("type", "code", "status", "details")).lower()
-    message = " ".join(message[:2000].split())
+    if isinstance(metadata := error.get("metadata"), dict) and "flagged_input" in metadata:
+        codes += " flagged"
+    shown = " ".join(hide(message)[:2000].split())
     meant = status
     if status < 300:  # some servers report a failure inside a 200
         named = next((s for name, s in _STATUS_OF_TYPE.items() if name in codes), status)
         meant = int(code) if re.fullmatch(r"[45]\d\d", code := str(error.get("code"))) else named
-        message = message or "the response holds no reply"
-    cause = _cause(meant, codes, message.lower())
-    if cause is Cause.BAD_REQUEST and headers.get("x-should-retry") == "true":
-        cause = Cause.SERVER_ERROR
-    detail = f"HTTP {status}: {encodable(message[:300])}".removesuffix(": ")
+        shown = shown or "the response holds no reply"
+    cause = _cause(meant, codes, " ".join(message[:2000].lower().split()))
+    cause = _OVERRULED.get((cause, headers.get("x-should-retry", "")), cause)
+    detail = f"HTTP {status}: {shown[:300]}".removesuffix(": ")
     return ProviderError(cause, detail, retry_after(headers))

@@ -111,11 +111,15 @@ class Lane:
             waiter = heapq.heappop(target.waiters)
             waiter.admission.set_result(self.admit(target, waiter.caller, now))
         if soonest < (self._timer_at if self._timer else float("inf")):
-            if self._timer:
-                self._timer.cancel()
+            self.drop_timer()
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(max(soonest - now, 0.001), self._on_timer)
             self._timer_at = soonest
+
+    def drop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -139,6 +143,7 @@ class Gateway:
 
     async def close(self) -> None:
         for lane in self.lanes.values():
+            lane.drop_timer()  # the gateway may be started again, on another event loop
             await lane.provider.close()
 
     def targets(self) -> list[Target]:

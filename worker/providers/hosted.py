@@ -5,6 +5,7 @@ from abc import abstractmethod
 from typing import Any
 
 import httpx
+import msgspec
 
 from worker import strictjson
 from worker.credentials import Secret
@@ -59,7 +60,10 @@ class HostedProvider(Provider):
         """None if the body holds no reply."""
 
     async def start(self) -> None:
-        self._key.get()
+        try:
+            self._current_headers()
+        except UnicodeEncodeError:
+            raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
         if self._transport is None:
             from worker.providers.transport import AiohttpTransport  # slow to import
 
@@ -122,9 +126,10 @@ class HostedProvider(Provider):
             detail = f"the connection broke: {self._key.hide(str(error))}"
             raise ProviderError(Cause.SERVER_ERROR, detail) from None
         text = received.decode(errors="surrogateescape")  # a bad byte then fails the attempt
-        if response.is_success and (reply := self._reply(self._key.hide(text, in_answer=True))):
-            return reply
-        raise classify(response.status_code, response.headers, self._key.hide(text))
+        if response.is_success and (reply := self._reply(text)):
+            hidden = self._key.hide(reply.text, in_answer=True)
+            return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
+        raise classify(response.status_code, response.headers, text, self._key.hide)
 
     def _reply(self, text: str) -> Reply | None:
         try:

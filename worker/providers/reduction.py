@@ -104,6 +104,7 @@ def reduce_schema(
     """None where it cannot be reduced. `wrapped` puts it under `value` in an object."""
     reducer = _Reducer(document, dialect)
     try:
+        reducer.use("unions", 2 * abstain)
         root = reducer.node(document if wrapped else reducer.inlined(document), 1 + wrapped)
     except (_IrreducibleError, RecursionError):
         return None
@@ -158,7 +159,7 @@ class _Reducer:
         self._names: dict[str, str] = {}
         self._used: dict[str, int] = {}
 
-    def _use(self, what: str, amount: int) -> None:
+    def use(self, what: str, amount: int) -> None:
         self._used[what] = self._used.get(what, 0) + amount
         if self._used[what] > self._dialect.most.get(what, self._used[what]):
             raise _IrreducibleError
@@ -166,7 +167,7 @@ class _Reducer:
     def inlined(self, node: Any) -> Any:
         """No provider takes a reference at the root."""
         if isinstance(node, dict) and "$ref" in node and "properties" not in node:
-            return resolve_reference(self._document, node["$ref"])
+            return self.inlined(resolve_reference(self._document, node["$ref"]))
         return node
 
     def node(self, node: Any, depth: int) -> dict[str, Any]:
@@ -194,7 +195,7 @@ class _Reducer:
             return self._reference(node["$ref"], depth)
         if "allOf" in node:
             return self.node(node["allOf"][0], depth)
-        self._use("unions", 1)
+        self.use("unions", 1)
         return {"anyOf": [self.node(branch, depth) for branch in node[keys[0]]]}
 
     def _reference(self, reference: str, depth: int) -> dict[str, Any]:
@@ -215,7 +216,7 @@ class _Reducer:
             raise _IrreducibleError
         declared = node.get("type", "object")
         types = [declared] if isinstance(declared, str) else declared
-        self._use("unions", len(types) > 1)
+        self.use("unions", len(types) > 1)
         if len(types) > 1 and {"object", "array"} & set(types):
             return {"anyOf": [self._typed(node | {"type": one}, depth) for one in types]}
         if types == ["null"]:
@@ -241,10 +242,13 @@ class _Reducer:
         types = sorted(set(map(json_type, values)))
         if not types or {"object", "array"} & set(types):
             raise _IrreducibleError
-        self._use("enum", len(values))
-        self._use("characters", sum(len(str(value)) for value in values))
-        self._use("unions", len(types) > 1)
+        self.use("enum", len(values))
+        self.use("characters", sum(len(str(value)) for value in values))
+        self.use("unions", len(types) > 1)
         return {"type": types[0] if len(types) == 1 else types, "enum": list(values)}
+
+    def _takes_null(self, node: dict[str, Any]) -> bool:
+        return "null" in root_types(node, self._document) and None in node.get("enum", [None])
 
     def _object(self, node: dict[str, Any], depth: int) -> dict[str, Any]:
         listed, required = node.get("properties", {}), node.get("required", [])
@@ -257,13 +261,13 @@ class _Reducer:
         if depth > self._dialect.most.get("depth", depth):
             raise _IrreducibleError
         optional = [key for key in listed if key not in required]
-        self._use("properties", len(listed))
-        self._use("characters", sum(map(len, listed)))
-        self._use("optional", len(optional))
+        self.use("properties", len(listed))
+        self.use("characters", sum(map(len, listed)))
+        self.use("optional", len(optional))
         members = {key: self.node(member, depth + 1) for key, member in listed.items()}
         if not self._dialect.all_required:
             return _closed_object(members, list(required))
-        absent = {key for key in optional if "null" not in root_types(listed[key], self._document)}
+        absent = {key for key in optional if not self._takes_null(listed[key])}
         members |= {key: _nullable(members[key]) for key in absent}
         reduced = _closed_object(members, list(members))
         if absent:

@@ -29,6 +29,11 @@ class Delayed:
     step: Any
 
 
+def _steps(script: Iterable[Any]) -> deque[Any]:
+    """A text or an object on its own is one step, not a step for each letter or key."""
+    return deque([script] if isinstance(script, str | Mapping) else script)
+
+
 class ScriptedProvider(Provider):
     """Each call takes the next step, and the last step repeats.
 
@@ -46,8 +51,8 @@ class ScriptedProvider(Provider):
     ) -> None:
         self.calls: deque[Call] = deque(maxlen=10_000)
         self._delay = delay
-        self._scripts = {key: deque(steps) for key, steps in (when or {}).items()}
-        self._scripts.setdefault("", deque(replies))
+        self._scripts = {key: _steps(steps) for key, steps in (when or {}).items()}
+        self._scripts.setdefault("", _steps(replies))
 
     @classmethod
     def from_settings(cls, settings: ProviderSettings) -> Self:

@@ -112,6 +112,8 @@ class ProviderSettings(Section):
 
     @model_validator(mode="after")
     def _one_key_source(self) -> Self:
+        if (self.api_key_env or self.api_key_file) and urlsplit(self.base_url or "").username:
+            raise ValueError("give a user in base_url or an API key, not both")
         if self.api_key_env and self.api_key_file:
             raise ValueError("give api_key_env or api_key_file, not both")
         if self.api_key_env and not self.api_key_env.isidentifier():

@@ -53,7 +53,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         url = URL(str(address), encoded=True)
         if self._proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
             return url, self._proxy
-        return url, urllib.request.getproxies().get(url.scheme)
+        proxy = urllib.request.getproxies().get(url.scheme)
+        return url, f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url, proxy = self._route(request.url)

@@ -1,5 +1,6 @@
 """Turns any request into a result. A failure is a result too, never an exception."""
 
+import asyncio
 import logging
 import time
 from collections import Counter
@@ -60,8 +61,9 @@ class Engine:
         """The result, and the definition that it was asked of. Raises GivenUp at shutdown."""
         if isinstance(request, NotARequest):
             return _refused(request, request.stop, None, origin), None
-        snapshot, intent = self.catalog.snapshot, None
+        intent = None
         try:
+            snapshot = self.catalog.snapshot
             if policy.may_run and not policy.may_run(request.intent):
                 raise refusal("not_allowed", f"This route may not run '{request.intent[:200]}'.")
             intent = snapshot.resolve(request.intent, request.version, policy.may_run)
@@ -75,6 +77,8 @@ class Engine:
             intent = snapshot.find(request.intent, request.version)
         except Stop as refused:
             stop = refused
+        except Exception as error:  # from a catalog of the user's own
+            stop = _crashed("catalog", error, request)
         else:
             return await self.run(intent, request, policy.patience, origin), intent
         return _refused(request, stop, intent, origin), intent
@@ -142,12 +146,23 @@ class Engine:
             return None, _with_last_error(stop, run.issues)
         except UnknownNameError as error:
             return None, refusal("internal_error", str(error))
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if task is None or task.cancelling():
+                raise
+            # Nobody cancelled this run: a validator or provider awaited something that was.
+            return None, _crashed("run", error, request)
         except Exception as error:
-            log.exception("run_crashed", extra={"request_id": request.id, "intent": label[0]})
-            cause = f"The run raised {type(error).__name__}; the worker's log has the place."
-            return None, Stop("internal_error", cause)
+            return None, _crashed("run", error, request)
         finally:
             self.in_flight[label] -= 1
+
+
+def _crashed(what: str, error: BaseException, request: Request) -> Stop:
+    where = {"request_id": request.id, "intent": request.intent}
+    log.error("run_crashed", exc_info=error, extra=where)
+    cause = f"The {what} raised {type(error).__name__}; the worker's log has the place."
+    return Stop("internal_error", cause)
 
 
 def _with_last_error(stop: Stop, issues: list[Issue]) -> Stop:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _FORMAT = 1
 _ENTRY_OVERHEAD = 400  # bytes that the cache itself spends on an entry, roughly
 _REST_SECONDS = 2.0
+_TELLING_WAIT = 0.1  # no answer in less than this says nothing about Redis
 
 
 class MemorySettings(Section):
@@ -37,8 +38,10 @@ class MemorySettings(Section):
 
 
 class Store(Protocol):
-    async def get(self, key: str) -> bytes | None: ...
-    async def put(self, key: str, entry: bytes) -> None: ...
+    """Gives up after `seconds`, and never raises."""
+
+    async def get(self, key: str, seconds: float) -> bytes | None: ...
+    async def put(self, key: str, entry: bytes, seconds: float) -> None: ...
     async def close(self) -> None: ...
 
 
@@ -48,10 +51,10 @@ class LocalStore:
             settings.max_bytes, settings.ttl, getsizeof=lambda entry: len(entry) + _ENTRY_OVERHEAD
         )
 
-    async def get(self, key: str) -> bytes | None:
+    async def get(self, key: str, seconds: float) -> bytes | None:
         return self._entries.get(key)
 
-    async def put(self, key: str, entry: bytes) -> None:
+    async def put(self, key: str, entry: bytes, seconds: float) -> None:
         if len(entry) + _ENTRY_OVERHEAD <= self._entries.maxsize:
             self._entries[key] = entry
 
@@ -78,24 +81,27 @@ class RedisStore:
         self._settings = settings
         self._resting_until = 0.0
 
-    async def _command(self, *words: Any) -> Any:
+    async def _command(self, seconds: float, *words: Any) -> Any:
         if time.monotonic() < self._resting_until:
             return None
         try:
-            async with asyncio.timeout(self._settings.timeout):
+            async with asyncio.timeout(min(seconds, self._settings.timeout)):
                 return await self._redis.execute_command(*words)  # type: ignore[no-untyped-call]
         except Exception as error:
+            if isinstance(error, TimeoutError) and seconds < _TELLING_WAIT:
+                return None
             if time.monotonic() >= self._resting_until:
                 log.warning("memory_unavailable", extra={"error": type(error).__name__})
             self._resting_until = time.monotonic() + _REST_SECONDS
             return None
 
-    async def get(self, key: str) -> bytes | None:
-        entry: bytes | None = await self._command("GET", key)
+    async def get(self, key: str, seconds: float) -> bytes | None:
+        entry: bytes | None = await self._command(seconds, "GET", key)
         return entry
 
-    async def put(self, key: str, entry: bytes) -> None:
-        await self._command("SET", key, entry, "PX", max(1, int(self._settings.ttl * 1000)))
+    async def put(self, key: str, entry: bytes, seconds: float) -> None:
+        milliseconds = max(1, int(self._settings.ttl * 1000))
+        await self._command(seconds, "SET", key, entry, "PX", milliseconds)
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -113,9 +119,9 @@ class Memory:
         digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
         return f"intent-worker:{plan.ref.name}:{digest}"
 
-    async def recall(self, key: str) -> dict[str, Any] | None:
+    async def recall(self, key: str, seconds: float) -> dict[str, Any] | None:
         """An entry that cannot be read, or is of another format, is a miss."""
-        stored = await self.store.get(key)
+        stored = await self.store.get(key, seconds)
         try:
             entry = strictjson.loads(stored, strictjson.MAX_DEPTH + 1) if stored else None
         except strictjson.JsonError:
@@ -123,8 +129,9 @@ class Memory:
         is_ours = isinstance(entry, dict) and entry.get("format") == _FORMAT and "value" in entry
         return entry if is_ours else None
 
-    async def keep(self, key: str, plan: Plan, attempt: Attempt, value: Any) -> None:
+    async def keep(
+        self, key: str, plan: Plan, attempt: Attempt, value: Any, seconds: float
+    ) -> None:
         decided_by = {"intent": plan.ref, "provider": attempt.provider, "model": attempt.model}
-        await self.store.put(
-            key, strictjson.encode({"format": _FORMAT, "value": value, **decided_by})
-        )
+        entry = strictjson.encode({"format": _FORMAT, "value": value, **decided_by})
+        await self.store.put(key, entry, seconds)

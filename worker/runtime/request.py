@@ -1,7 +1,9 @@
 """The request document, and why a record is not one."""
 
 import binascii
+import contextlib
 import datetime
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +50,13 @@ class NotARequest(msgspec.Struct, frozen=True):
 def decode_request(
     payload: bytes, default_id: str, limit: int = MAX_REQUEST_BYTES
 ) -> Request | NotARequest:
-    return decode_with(payload, default_id, limit, strictjson.loads)
+    request = decode_with(payload, default_id, limit, strictjson.loads)
+    if isinstance(request, NotARequest) and isinstance(request.written, str):
+        # A NaN or half a character in the input must not hide the answer from whoever awaits it.
+        with contextlib.suppress(ValueError, AttributeError, RecursionError):
+            found = _text(json.loads(payload), "id") or default_id
+            return msgspec.structs.replace(request, id=strictjson.encodable(found))
+    return request
 
 
 def decode_with(
@@ -143,13 +151,13 @@ def _checked(where: str, attachment: Attachment) -> Attachment:
     media_type = attachment.media_type.lower()
     if media_type not in MEDIA_TYPES:
         raise ValueError(f"{where}: `media_type` must be one of {', '.join(MEDIA_TYPES)}.")
-    if bool(attachment.data) == bool(attachment.url):
+    data = "".join((attachment.data or "").split())  # base64 tools wrap their lines
+    if bool(data) == bool(attachment.url):
         raise ValueError(f"{where} needs either `data` or `url`.")
     if attachment.url:
         if not attachment.url.startswith(("https://", "http://")):
             raise ValueError(f"{where}: `url` must start with https:// or http://.")
         return Attachment(media_type, url=attachment.url)
-    data = "".join((attachment.data or "").split())  # base64 tools wrap their lines
     try:
         binascii.a2b_base64(data, strict_mode=True)
     except ValueError as error:

@@ -61,7 +61,7 @@ class Run:
         """The accepted value, as JSON data. Raises Stop."""
         question = self._question()
         key = Memory.key(self._plan, self._request) if self._memory else ""
-        if self._memory and (entry := await self._in_time(self._memory.recall(key))):
+        if self._memory and (entry := await self._memory.recall(key, self._time_for_memory())):
             issues = self._intent.shape.check(entry["value"]) or await self._check(entry["value"])
             if not errors(issues):
                 self.issues, self.from_memory = issues, True
@@ -72,12 +72,18 @@ class Run:
             attempt, value = await self._attempt(number, question, turns)
             if attempt.passed:
                 if self._memory:
-                    await self._memory.keep(key, self._plan, attempt, value)
+                    await self._memory.keep(
+                        key, self._plan, attempt, value, self._time_for_memory()
+                    )
                 return value
             if self._rejected:
                 raise Stop("rejected", summarize(attempt.issues))
             turns = prompt.ask_again((question,), attempt.reply or "", attempt.issues)
         raise Stop("attempts_exhausted", summarize(self.attempts[-1].issues))
+
+    def _time_for_memory(self) -> float:
+        """A store that hangs must leave the model most of the time that there is."""
+        return self._budget.time_left(time.monotonic()) / 4
 
     def _question(self) -> Turn:
         if self._budget.time_left(time.monotonic()) <= 0:
@@ -140,8 +146,7 @@ class Run:
     def _read(answer: Answer, reply: Reply) -> tuple[Answer, Stop | None]:
         """A model that declined to answer is not asked again."""
         if reply.finish == "refused":
-            why = strictjson.encodable(reply.text[:500]).strip() or "no reason was given."
-            stop = Stop("refused", f"The model refused: {why}")
+            stop = Stop("refused", f"The model refused: {_why_refused(reply)}")
         elif answer.abstained:
             stop = Stop("abstained", answer.abstained[:2000])
         else:
@@ -192,7 +197,12 @@ class Run:
                 self._plan.judge, self._plan.judge_form, asking
             )
             self._replies.append(reply)
-            verdict, _ = self._read(form.wire.read(reply, self._budget.output_tokens), reply)
+            if reply.finish == "refused":
+                message = f"The judge refused: {_why_refused(reply)}"
+                raise Stop(
+                    "refused", message, Issue(source="judge", code="refused", message=message)
+                )
+            verdict = form.wire.read(reply, self._budget.output_tokens)
             if not verdict.issues:
                 break
             message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
@@ -213,6 +223,10 @@ class Run:
                 return await work
         except TimeoutError:
             raise self._budget.out_of_time() from None
+
+
+def _why_refused(reply: Reply) -> str:
+    return strictjson.encodable(reply.text[:500]).strip() or "no reason was given."
 
 
 def _numbered(issues: list[Issue], attempt: int) -> tuple[Issue, ...]:

@@ -1,0 +1,1 @@
+from tests.unit.runtime.harness import no_backoff  # noqa: F401
