@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli import batch, check, describe, init, listing, run
+from worker.cli import batch, check, demo, describe, init, listing, run, send, serve
 from worker.errors import WorkerError
 
 app = typer.Typer(
@@ -16,7 +16,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, batch.batch, check.check, describe.describe):
+for command in (
+    serve.serve,
+    demo.demo,
+    init.init,
+    run.run,
+    batch.batch,
+    send.send,
+    check.check,
+    describe.describe,
+):
     app.command()(command)
 app.command("list")(listing.list_intents)
 

@@ -1,0 +1,101 @@
+"""Kafka through librdkafka: a second client, so that tests do not share aiokafka's faults."""
+
+import json
+from dataclasses import dataclass
+
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.harness.waiting import wait_for
+
+QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
+
+
+@dataclass
+class Record:
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    headers: dict
+    value: bytes
+
+    @property
+    def document(self):
+        return json.loads(self.value)
+
+
+class Topics:
+    def __init__(self, address, embedded=False):
+        self.options = {"bootstrap.servers": address, **QUIET}
+        self.embedded = embedded
+        self.admin = AdminClient(self.options)
+        # A short linger keeps tests quick; murmur2 places keys as the worker does.
+        self.producer = Producer(
+            self.options
+            | {"linger.ms": 2, "partitioner": "murmur2_random", "message.max.bytes": 2**27}
+            | {"enable.idempotence": True, "queue.buffering.max.messages": 2_000_000}
+        )
+
+    def create(self, topic, partitions=1, **config):
+        """`max_message_bytes=...` sets max.message.bytes. The embedded cluster ignores all this."""
+        if not self.embedded:
+            settings = {key.replace("_", "."): str(value) for key, value in config.items()}
+            self.admin.create_topics([NewTopic(topic, partitions, 1, config=settings)])[
+                topic
+            ].result()
+        wait_for(lambda: self.partitions(topic), f"the topic {topic}")
+
+    def partitions(self, topic):
+        return list(self.producer.list_topics(topic, 30).topics[topic].partitions)
+
+    def produce(self, topic, value, key=None, **options):
+        payload = value if isinstance(value, bytes | None) else json.dumps(value).encode()
+        self.producer.produce(topic, payload, key, **options)
+
+    def flush(self):
+        assert self.producer.flush(60) == 0
+
+    def _consumer(self, group="reader", **options):
+        return Consumer(self.options | {"group.id": group, "enable.auto.commit": False} | options)
+
+    def read(self, *topics, isolation="read_committed"):
+        """Everything that is readable now."""
+        consumer = self._consumer(
+            **{"enable.partition.eof": True, "isolation.level": isolation, "fetch.wait.max.ms": 10}
+        )
+        unread = {(topic, p) for topic in topics for p in self.partitions(topic)}
+        consumer.assign([TopicPartition(topic, p, -2) for topic, p in unread])
+        records = []
+        while unread:
+            for m in consumer.consume(1000, 0.02):
+                if not m.error():
+                    at = m.topic(), m.partition(), m.offset(), m.timestamp()[1]
+                    records.append(Record(*at, m.key(), dict(m.headers() or ()), m.value()))
+                elif m.error().code() == KafkaError._PARTITION_EOF:
+                    unread.discard((m.topic(), m.partition()))
+        consumer.close()
+        return records
+
+    def committed(self, group, topic):
+        """By partition: the offset (negative if none), its metadata, and the log's end."""
+        consumer = self._consumer(group, **{"isolation.level": "read_uncommitted"})
+        try:
+            asked = [TopicPartition(topic, p) for p in self.partitions(topic)]
+            return {
+                tp.partition: (tp.offset, tp.metadata, consumer.get_watermark_offsets(tp, 30)[1])
+                for tp in consumer.committed(asked, 30)
+            }
+        finally:
+            consumer.close()
+
+    def commit(self, group, topic, partition, offset, metadata=""):
+        consumer = self._consumer(group)
+        consumer.commit(
+            offsets=[TopicPartition(topic, partition, offset, metadata)], asynchronous=False
+        )
+        consumer.close()
+
+    def lag(self, group, topic):
+        return sum(end - max(offset, 0) for offset, _, end in self.committed(group, topic).values())

@@ -1,0 +1,110 @@
+"""Shares partitions evenly and moves as few as it can: each move repeats the calls in flight.
+
+aiokafka's own sticky assignor keeps its state on the class, and never says how old a claim is.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from aiokafka.coordinator.protocol import (
+    ConsumerProtocolMemberAssignment,
+    ConsumerProtocolMemberMetadata,
+)
+
+Shares = dict[str, list[int]]  # partitions by topic
+
+
+@dataclass
+class Claim:
+    owned: Shares = field(default_factory=dict)
+    generation: int = -1  # a member that was paused claims what has long since moved
+    leaving: bool = False  # keeps what it has, to finish it, and gets no more
+
+
+def share_out(
+    partitions: Shares, subscribers: Mapping[str, list[str]], claims: Mapping[str, Claim]
+) -> dict[str, Shares]:
+    """Even within each topic, and with the odd partitions spread over the members."""
+    shares: dict[str, Shares] = {member: {} for member in claims}
+    owned: dict[str, dict[str, list[int]]] = {}
+    free: Shares = {}
+    for topic, existing in partitions.items():
+        oldest_first = sorted(subscribers[topic], key=lambda member: claims[member].generation)
+        owner = {p: m for m in oldest_first for p in claims[m].owned.get(topic, ())}
+        staying = sorted(m for m in oldest_first if not claims[m].leaving) or oldest_first
+        owned[topic], free[topic] = {member: [] for member in staying}, []
+        for partition in existing:
+            if (member := owner.get(partition)) is None:
+                free[topic].append(partition)
+            elif member in staying:
+                owned[topic][member].append(partition)
+            else:
+                shares[member].setdefault(topic, []).append(partition)
+    for topic, quotas in _quotas(owned, free).items():
+        spare = free[topic] + [p for m, own in owned[topic].items() for p in own[quotas[m] :]]
+        for member, own in owned[topic].items():
+            kept = own[: quotas[member]]
+            shares[member][topic] = sorted(
+                kept + [spare.pop() for _ in range(quotas[member] - len(kept))]
+            )
+    return shares
+
+
+def _quotas(owned: dict[str, dict[str, list[int]]], free: Shares) -> dict[str, dict[str, int]]:
+    even, odd = {}, {}
+    for topic, members in owned.items():
+        count = len(free[topic]) + sum(map(len, members.values()))
+        even[topic], odd[topic] = divmod(count, len(members))
+    quotas = {topic: dict.fromkeys(members, even[topic]) for topic, members in owned.items()}
+    extras: Counter[str] = Counter()
+    fair = sum(odd.values()) // max(1, len({m for members in owned.values() for m in members}))
+
+    def grant(topic: str, member: str) -> None:
+        quotas[topic][member] += 1
+        odd[topic] -= 1
+        extras[member] += 1
+
+    for topic, members in owned.items():  # first to those who have them, up to a fair number
+        for member, own in members.items():
+            if odd[topic] and len(own) > even[topic] and extras[member] < fair:
+                grant(topic, member)
+    for topic, members in owned.items():
+        waiting = [member for member in members if quotas[topic][member] == even[topic]]
+        waiting.sort(key=lambda m: (extras[m], len(members[m]) <= even[topic]))
+        for member in waiting[: odd[topic]]:
+            grant(topic, member)
+    return quotas
+
+
+class Assignor:
+    """The form in which aiokafka takes an assignment strategy."""
+
+    name = "intent-worker"
+
+    def __init__(self) -> None:
+        self.claim = Claim()
+
+    def metadata(self, topics: Iterable[str]) -> Any:
+        return ConsumerProtocolMemberMetadata(
+            0, sorted(topics), json.dumps(asdict(self.claim)).encode()
+        )
+
+    def on_assignment(self, assignment: Any) -> None:
+        self.claim.owned = {topic: list(partitions) for topic, partitions in assignment.assignment}
+
+    def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
+        subscribers: dict[str, list[str]] = {}
+        claims = {}
+        for member, metadata in members.items():
+            said = json.loads(metadata.user_data)  # a newer release may say more
+            claims[member] = Claim(said["owned"], said["generation"], said["leaving"])
+            for topic in metadata.subscription:
+                subscribers.setdefault(topic, []).append(member)
+        partitions = {t: sorted(cluster.partitions_for_topic(t) or ()) for t in sorted(subscribers)}
+        return {
+            member: ConsumerProtocolMemberAssignment(0, sorted(shares.items()), b"")
+            for member, shares in share_out(partitions, subscribers, claims).items()
+        }

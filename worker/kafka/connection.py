@@ -1,0 +1,95 @@
+"""Reaching the brokers, and their errors put into words."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+
+from aiokafka import AIOKafkaClient
+from aiokafka import errors as codes
+from aiokafka.protocol.metadata import MetadataRequest
+
+from worker.kafka.settings import KafkaSettings
+from worker.observe.health import Health
+
+# What a call to a broker can raise while the broker is away, busy, or refusing.
+BROKER_ERRORS: tuple[type[Exception], ...] = (codes.KafkaError, OSError, TimeoutError)
+
+
+class BrokerError(codes.KafkaError):  # type: ignore[misc]
+    """A broker's refusal, already in words."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def explain(error: BaseException, subject: str) -> str:
+    """`subject` is what was being done, such as "write to the topic x"."""
+    while type(error) is codes.KafkaError and error.__cause__:
+        error = error.__cause__
+    name = type(error).__name__
+    if isinstance(error, BrokerError):
+        return str(error)
+    if "AuthorizationFailed" in name:
+        resource = name.partition("Authorization")[0].lower().replace("lid", "l id")
+        named = error.args[0] if error.args else ""
+        named = ", ".join(sorted(named)) if isinstance(named, set) else named
+        return (
+            f"permission denied to {subject}: an ACL on the {resource} {named}".rstrip()
+            + " is missing"
+        )
+    if isinstance(error, codes.UnknownTopicOrPartitionError):
+        return f"cannot {subject}: the topic does not exist"
+    if isinstance(error, TimeoutError | codes.RequestTimedOutError):
+        return f"cannot {subject}: the broker did not answer in time"
+    if isinstance(error, OSError | codes.KafkaConnectionError | codes.NodeNotReadyError):
+        return f"cannot {subject}: the broker cannot be reached"
+    return f"cannot {subject}: {name}"
+
+
+def raise_for(code: int, *named: object) -> None:
+    if code:
+        raise codes.for_code(code)(*named)
+
+
+class Connections:
+    """Makes every client, so that each gets the same address and security."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+
+    def options(self, request_timeout: float | None = None) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": self.settings.bootstrap_servers,
+            "client_id": "intent-worker",
+            "request_timeout_ms": int((request_timeout or self.settings.request_timeout) * 1000),
+            "metadata_max_age_ms": 30_000,
+        }
+
+    def unreachable(self) -> str:
+        return f"no Kafka broker answers at {self.settings.bootstrap_servers}"
+
+    async def client(self, health: Health, request_timeout: float | None = None) -> Any:
+        """Waits for as long as it takes: a worker may well start before its brokers."""
+        client = AIOKafkaClient(**self.options(request_timeout))
+        while True:
+            try:
+                await client.bootstrap()
+            except BROKER_ERRORS:
+                health.report("kafka", self.unreachable())
+                await asyncio.sleep(0.5)
+            else:
+                health.report("kafka", None)
+                return client
+
+
+async def topic_faults(client: Any, topics: Iterable[str]) -> dict[str, str]:
+    """What is wrong with each topic that cannot be used. Brokers that make topics on first use
+    make these now."""
+    request = MetadataRequest(list(topics))
+    for patience in (0.1, 0.3, 0.6, 1, 0):
+        response = await client.send(client.get_random_node(), request)
+        failed = {topic: codes.for_code(code) for code, topic, *_ in response.topics if code}
+        if not any(kind.retriable for kind in failed.values()):
+            break
+        await asyncio.sleep(patience)
+    return {topic: explain(kind(topic), f"use the topic {topic}") for topic, kind in failed.items()}

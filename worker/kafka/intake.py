@@ -1,0 +1,68 @@
+"""A record of a route's topic as a request."""
+
+from typing import Any
+
+from worker import strictjson
+from worker.expressions import Expression, exact
+from worker.kafka.settings import EVENT_NAMES, RouteSettings
+from worker.runtime.request import NotARequest, Request, decode_request, decode_with
+from worker.runtime.result import refusal
+
+
+class _NotWantedError(Exception):
+    pass
+
+
+class Intake:
+    def __init__(self, route: RouteSettings, max_request_bytes: int) -> None:
+        self._route = route
+        self._limit = route.max_request_bytes or max_request_bytes
+        self._expressions = {
+            key: Expression(source, EVENT_NAMES)
+            for key in ("when", "id", "input", "context")
+            if (source := getattr(route, key)) is not None
+        }
+
+    def request(self, record: Any) -> Request | NotARequest | None:
+        """None for a tombstone, and for an event that fails `when`."""
+        if record.value is None:
+            return None
+        default_id = f"{record.topic}-{record.partition}-{record.offset}"
+        if self._route.format == "request":
+            return decode_request(record.value, default_id, self._limit)
+        try:
+            return decode_with(record.value, default_id, self._limit, lambda _: self._pick(record))
+        except _NotWantedError:
+            return None
+
+    def _pick(self, record: Any) -> dict[str, Any]:
+        event = self._event(record.value)
+        key = None if record.key is None else record.key.decode(errors="backslashreplace")
+        variables = {"event": exact(event), "key": key}
+        picked = {"input": event}
+        for name, expression in self._expressions.items():
+            try:
+                outcome = expression.evaluate(variables)
+                picked[name] = bool(outcome) if name == "when" else strictjson.plain(outcome)
+            except Exception as error:
+                cause = f"The route's `{name}` ({expression.source}) raised {type(error).__name__}."
+                raise refusal("invalid_request", cause) from None
+            if not picked.pop("when", True):
+                raise _NotWantedError
+        if picked["input"] is None:
+            source = self._route.input or "event"
+            raise refusal("invalid_request", f"The route's `input` ({source}) found nothing.")
+        named = dict(record.headers).get("intent") or b""
+        if not (intent := self._route.intent or named.decode(errors="backslashreplace")):
+            cause = "The route names no intent, and the record has no `intent` header."
+            raise refusal("invalid_request", cause)
+        return {"intent": intent, **picked}
+
+    def _event(self, value: bytes) -> Any:
+        if self._route.format == "json":
+            return strictjson.loads(value)
+        try:
+            return value.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            cause = f"The event is not UTF-8 text (see byte {error.start})."
+            raise refusal("invalid_request", cause) from None

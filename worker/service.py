@@ -1,0 +1,127 @@
+"""The running worker: every route of the configuration, with its metrics and health."""
+
+import asyncio
+import logging
+import time
+from contextlib import AsyncExitStack
+from typing import Self
+
+from worker.assembly import Runtime
+from worker.catalog.snapshot import Snapshot
+from worker.kafka.connection import Connections
+from worker.kafka.delivery import until
+from worker.kafka.group import Group
+from worker.kafka.route import Route
+from worker.observe import http
+from worker.observe.health import Health
+from worker.observe.logs import RequestLog
+from worker.observe.metrics import Metrics
+from worker.tasks import Watched
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """Entered inside an open runtime. Leaving it drains and stops within `shutdown_timeout`."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.address = ""
+        self.health = Health()
+        self.failed = asyncio.Event()
+        self.routes: list[Route] = []
+        self._runtime = runtime
+        self._settings = runtime.settings
+        self._groups: dict[str, Group] = {}
+        self._tasks = Watched(self._on_death)
+        self._stack = AsyncExitStack()
+
+    def _on_death(self, name: str) -> None:
+        self.health.died(name)
+        self.failed.set()
+
+    async def __aenter__(self) -> Self:
+        settings, engine = self._settings, self._runtime.engine
+        connections = Connections(settings.kafka)
+        for name, configured in settings.routes.items():
+            group_id = configured.group_id or settings.kafka.group_id
+            if group_id not in self._groups:
+                self._groups[group_id] = Group(group_id, connections, self.health)
+            group = self._groups[group_id]
+            limit = settings.max_request_bytes
+            route = Route(
+                name, configured, limit, engine, connections, group, self.health, self._tasks
+            )
+            group.members.append(route)
+            self.routes.append(route)
+
+        metrics = Metrics(engine, settings.routes)
+        metrics.lag = lambda: dict(
+            reading for route in self.routes for reading in route.lag()
+        ).items()
+        metrics.oldest_request = lambda: [((r.name,), r.oldest_age()) for r in self.routes]
+        served = http.serving(settings.http, metrics, self.health)
+        self.address = await self._stack.enter_async_context(served) + "/metrics"
+        self._stack.callback(engine.events.subscribe(metrics))
+        self._stack.callback(engine.events.subscribe(RequestLog(settings.log)))
+        self._stack.callback(engine.catalog.subscribe(_log_catalog))
+        _log_catalog(engine.catalog.snapshot)
+        log.info("started", extra={"metrics": self.address, "routes": list(settings.routes)})
+
+        for route in self.routes:
+            route.start()
+        for group in self._groups.values():
+            self._tasks.start(f"the membership of {group.id}", group.run())
+        self._tasks.start("the start", self._become_ready())
+        return self
+
+    async def _become_ready(self) -> None:
+        def has_started() -> bool:
+            return all(
+                route.group.has_joined
+                and route.fetcher.outputs_exist
+                # Once ready, a route that starts at `latest` must miss nothing that is sent.
+                and all(partition.stored for partition in route.partitions.values())
+                for route in self.routes
+            )
+
+        while not has_started():
+            await asyncio.sleep(0.05)
+        if self.health.phase == "starting":
+            self.health.phase = None
+            log.info("ready")
+
+    async def ready(self) -> None:
+        while self.health.not_ready():
+            await asyncio.sleep(0.05)
+
+    async def __aexit__(self, *_: object) -> None:
+        allowed = self._settings.shutdown_timeout
+        ends_at = time.monotonic() + allowed
+        to_commit, to_leave = min(3, 0.2 * allowed), min(1, 0.1 * allowed)
+        self.health.phase = "stopping"
+        log.info("stopping", extra={"running": sum(route.running for route in self.routes)})
+        for route in self.routes:
+            route.stop_taking()
+            route.group.announce_leaving()
+        self._runtime.engine.gateway.give_up_waiting()
+        try:
+            await until(
+                lambda: not any(route.running for route in self.routes),
+                allowed - to_commit - to_leave,
+            )
+            for route in self.routes:
+                route.give_up_running()
+            seconds = max(ends_at - to_leave - time.monotonic(), 0.001)
+            await asyncio.gather(*(route.release(seconds) for route in self.routes))
+        finally:
+            left = sum(len(p.progress.open) for r in self.routes for p in r.partitions.values())
+            await self._tasks.stop(to_leave)
+            await self._stack.aclose()
+            log.info("stopped", extra={"left_for_the_next_worker": left})
+
+
+def _log_catalog(snapshot: Snapshot) -> None:
+    for problem in snapshot.problems:
+        where = {"source": problem.source, "line": problem.line, "cause": problem.message}
+        log.error("catalog_problem", extra=where)
+    log.info("catalog_loaded", extra={"intents": len(snapshot), "problems": len(snapshot.problems)})
