@@ -1,13 +1,16 @@
 """The configuration file, with the environment laid over it."""
 
 import os
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
-from worker import datafiles
+from worker import datafiles, strictjson
 from worker.catalog.definition import Limits
 from worker.catalog.files import CatalogSettings
 from worker.durations import Duration
@@ -51,14 +54,35 @@ class Settings(Section):
         return self
 
 
+class _Variables(EnvSettingsSource):
+    def explode_env_vars(self, field_name: str, field: Any, env_vars: Any) -> dict[str, Any]:
+        exploded = super().explode_env_vars(field_name, field, env_vars)
+        # No model types these keys, and a provider refuses a temperature of "0".
+        for name, text in env_vars.items():
+            match name.removeprefix(_PREFIX.lower()).split("__"):
+                case [section, provider, "params" | "options" as group, *inner, key] if (
+                    section == field_name == "providers" and name.startswith(_PREFIX.lower())
+                ):
+                    with suppress(ValueError, TypeError):
+                        holder = reduce(getitem, (provider, group, *inner), exploded)
+                        holder[key] = strictjson.loads(text)
+        return exploded
+
+    def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+        try:
+            return super().decode_complex_value(field_name, field, value)
+        except ValueError:
+            return value  # one name where a list may stand; the model refuses anything else
+
+
 def _from_environment() -> dict[str, Any]:
     class Environment(Settings, BaseSettings):  # type: ignore[misc]
         pass
 
     try:
-        return EnvSettingsSource(Environment, env_prefix=_PREFIX, env_nested_delimiter="__")()
+        return _Variables(Environment, env_prefix=_PREFIX, env_nested_delimiter="__")()
     except SettingsError as error:
-        raise ConfigError(f"An {_PREFIX} variable is not valid JSON: {error}.") from None
+        raise ConfigError(f"An {_PREFIX} variable cannot be read: {error}.") from None
 
 
 def _lay_over(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Location) -> Any:
@@ -82,9 +106,8 @@ def load_settings(path: str | Path | None = None) -> Settings:
         file = datafiles.parse(datafiles.read_limited(chosen), str(chosen))
         if isinstance(file.data, dict | None):
             file.data = _lay_over(file, file.data, _from_environment(), ())
-            file.data["catalog"] = (
-                file.data.get("catalog") or {}
-            )  # its default path is relative too
+            if file.data.get("catalog") is None:
+                file.data["catalog"] = {}  # so that its default path is relative too
         return validate(Settings, file, chosen.absolute().parent)
     except OSError as error:
         raise ConfigError(

@@ -27,6 +27,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}\n]|[^\s\[\]{}:,"]+')
 _PLAIN_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
+_TOO_DEEP = f"nesting is deeper than the limit of {strictjson.MAX_DEPTH}"
 _Events = Iterator[tuple[Any, int]]  # PyYAML's events, each with its line
 
 
@@ -79,7 +80,9 @@ def parse(content: bytes, source: str, limit: int = MAX_FILE_BYTES) -> DataFile:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = f"not valid YAML: {error.problem}"
-        if error.context and error.context_mark:
+        if "nesting depth" in cause:  # libyaml's scanner can meet its own, higher limit first
+            cause = _TOO_DEEP
+        elif error.context and error.context_mark:
             cause += f" ({error.context} from line {error.context_mark.line + 1})"
         if line and b"\t" in b"".join(content.splitlines()[line - 1 : line]):
             cause += ". This line holds a tab; YAML indents with spaces"
@@ -92,7 +95,7 @@ def parse(content: bytes, source: str, limit: int = MAX_FILE_BYTES) -> DataFile:
     except json.JSONDecodeError as error:
         line, cause = error.lineno, f"not valid JSON: {error.msg} (column {error.colno})"
     except RecursionError:
-        line, cause = 1, f"nesting is deeper than the limit of {strictjson.MAX_DEPTH}"
+        line, cause = 1, _TOO_DEEP
     except ValueError as error:
         line, cause = builder.line, str(error)
     raise DefinitionError([Problem(source, line, f"{cause}.")])
@@ -140,11 +143,10 @@ class _Builder:
         self.line = 1
         self._file = file
         self._limit = limit
-        self._size = 0
         self._anchors: dict[str, list[tuple[Any, int]]] = {}
 
     def build(self, events: _Events) -> DataFile:
-        events = self._expanded(events)
+        events = self._expanded(self._measured(events))
         for event, self.line in events:
             is_empty = isinstance(event, yaml.ScalarEvent) and not event.value
             if not is_empty and self._file.data is not None:
@@ -154,35 +156,53 @@ class _Builder:
                 self._file.data = self._value(event, events, ())
         return self._file
 
+    def _measured(self, events: _Events) -> _Events:
+        """The same events, once it is known, without expanding any alias, that they fit."""
+        kept = []
+        anchors: dict[str, int] = {}
+        opened: list[tuple[str | None, int]] = []  # each open node's anchor, and the size before it
+        size = 0
+        for event, self.line in events:
+            kept.append((event, self.line))
+            if isinstance(event, yaml.AliasEvent):
+                if event.anchor not in anchors:
+                    raise ValueError(f"the alias *{event.anchor} has no finished anchor above")
+                size += anchors[event.anchor]
+            else:
+                if not isinstance(event, yaml.CollectionEndEvent):
+                    opened.append((event.anchor, size))
+                size += 1 + len(getattr(event, "value", ""))
+                if not isinstance(event, yaml.CollectionStartEvent):
+                    anchor, before = opened.pop()
+                    if anchor:
+                        anchors[anchor] = size - before
+            if len(opened) > strictjson.MAX_DEPTH:
+                raise ValueError(_TOO_DEEP)
+            if size > self._limit:
+                limit = f"{self._limit / 2**20:g} MiB"
+                raise ValueError(f"with its aliases expanded the file passes the limit of {limit}")
+        return iter(kept)
+
     def _expanded(self, events: _Events) -> _Events:
-        """The events with each alias replaced by what its anchor marked, counted as it goes."""
+        """The events with each alias replaced by what its anchor marked."""
         recording: list[tuple[str, int, list[tuple[Any, int]]]] = []
         depth = 0
         for original, self.line in events:
             replay = [(original, self.line)]
             if isinstance(original, yaml.AliasEvent):
-                if original.anchor not in self._anchors:
-                    raise ValueError(f"the alias *{original.anchor} has no finished anchor above")
-                replay = self._anchors[original.anchor]
+                replay = self._anchors[original.anchor or ""]
             elif anchor := getattr(original, "anchor", None):
                 recording.append((anchor, depth, []))
             for event, line in replay:
                 depth += isinstance(event, yaml.CollectionStartEvent)
                 depth -= isinstance(event, yaml.CollectionEndEvent)
-                self._count(event, depth)
+                if depth > strictjson.MAX_DEPTH:
+                    raise ValueError(_TOO_DEEP)
                 for _, _, recorded in recording:
                     recorded.append((event, line))
                 while recording and recording[-1][1] == depth:
                     name, _, self._anchors[name] = recording.pop()
                 yield event, line
-
-    def _count(self, event: Any, depth: int) -> None:
-        self._size += 1 + len(getattr(event, "value", ""))
-        if self._size > self._limit:
-            limit = f"{self._limit / 2**20:g} MiB"
-            raise ValueError(f"with its aliases expanded the file passes the limit of {limit}")
-        if depth > strictjson.MAX_DEPTH:
-            raise ValueError(f"nesting is deeper than the limit of {strictjson.MAX_DEPTH}")
 
     def _value(self, event: Any, events: _Events, at: Location) -> Any:
         if event.tag not in _PLAIN_TAGS:

@@ -3,6 +3,8 @@
 import decimal
 from collections.abc import Callable, Collection
 from decimal import Decimal
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
@@ -91,12 +93,9 @@ class _ExactLiterals(NodeTransformer):
         return node
 
 
-def _compile(parse: Callable[[], nodes.Template], names: Collection[str]) -> tuple[Any, set[str]]:
+def _compile(parse: Callable[[], nodes.Template], names: Collection[str]) -> CodeType:
     try:
         tree = _ExactLiterals().visit(parse()).set_environment(_SANDBOX)
-        used = meta.find_undeclared_variables(tree)
-        if unknown := sorted(used - set(names)):
-            raise ValueError(f"unknown name '{unknown[0]}'.{hint(unknown[0], names)}")
         if tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
             raise ValueError("a template cannot load other files.")
         # Jinja lets these pass inside a condition, to fail only when that branch runs.
@@ -105,11 +104,23 @@ def _compile(parse: Callable[[], nodes.Template], names: Collection[str]) -> tup
                 if node.name not in known:
                     word = kind.__name__.lower()
                     raise ValueError(f"unknown {word} '{node.name}'.{hint(node.name, known)}")
-        return _SANDBOX.from_string(tree), used
+        used = meta.find_undeclared_variables(tree)
+        if unknown := sorted(used - set(names)):
+            raise ValueError(f"unknown name '{unknown[0]}'.{hint(unknown[0], names)}")
+        return _SANDBOX.compile(tree)
     except TemplateSyntaxError as error:
         raise ValueError(f"not valid Jinja: {str(error.message).rstrip('.')}.") from None
     except (RecursionError, SyntaxError):
         raise ValueError("nested too deeply.") from None
+
+
+@lru_cache(maxsize=512)
+def _runnable(code: CodeType) -> Any:
+    """Definitions keep only the code, which the garbage collector never has to visit.
+
+    Jinja's own objects, for a thousand intents, make each full collection stall the event loop.
+    """
+    return _SANDBOX.template_class.from_code(_SANDBOX, code, _SANDBOX.globals)
 
 
 class Template:
@@ -117,15 +128,15 @@ class Template:
 
     def __init__(self, source: str, names: Collection[str]) -> None:
         self._source = source
-        self._template = None
+        self._code = None
         if any(opening in source for opening in ("{{", "{%", "{#")):
-            self._template, _ = _compile(lambda: _SANDBOX.parse(source), names)
+            self._code = _compile(lambda: _SANDBOX.parse(source), names)
 
     def render(self, **variables: Any) -> str:
-        if self._template is None:
+        if self._code is None:
             return self._source
         with decimal.localcontext(_ARITHMETIC):
-            return strictjson.encodable(self._template.render(exact(variables)))
+            return strictjson.encodable(_runnable(self._code).render(exact(variables)))
 
 
 class Expression:
@@ -141,12 +152,12 @@ class Expression:
             return nodes.Template([nodes.Assign(target, expression, lineno=1)], lineno=1)
 
         self.source = source
-        self._template, self.uses = _compile(parse, names)
+        self._code = _compile(parse, names)
 
     def evaluate(self, variables: dict[str, Any]) -> Any:
         """The variables have been through `exact`: a caller with many matches does that once."""
         with decimal.localcontext(_ARITHMETIC):
-            outcome = self._template.make_module(variables).outcome
+            outcome = _runnable(self._code).make_module(variables).outcome
             if hasattr(outcome, "__next__"):  # `select` and `map` are lazy, and always true
                 return list(outcome)
         return None if isinstance(outcome, Undefined) else outcome

@@ -41,10 +41,14 @@ class Watcher:
             try:
                 self._watch()
             except Exception as error:  # the folder is gone, or the system has no watches left
-                if self._folder.is_dir():
+                was_there = os.path.isdir(self._folder)
+                if was_there:
                     log.warning("watch_failed", extra={"path": self._folder, "error": str(error)})
-                self._on_change()
-                self._stop.wait(_RETRY_SECONDS)
+                if self._stop.wait(_RETRY_SECONDS):
+                    return
+                # A folder that has come back may be half copied: the next watch waits for quiet.
+                if was_there or not os.path.isdir(self._folder):
+                    self._on_change()
 
     def _watch(self) -> None:
         """Returns when the folder itself was replaced: a watch stays with the old one."""

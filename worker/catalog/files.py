@@ -1,6 +1,7 @@
 """A catalog that is a folder of intent files, reloaded as they change."""
 
 import asyncio
+import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -142,7 +143,7 @@ class FileCatalog(CheckedCatalog):
             problems = error.problems
         except Exception as error:  # one file must not take the others down
             problems = (Problem(source, None, f"the file cannot be loaded: {error!r}."),)
-        if named := _NAME_LINE.search(content[:4096]):
+        if named := _NAME_LINE.search(content[:4096].removeprefix(codecs.BOM_UTF8)):
             problems = tuple(replace(p, name=p.name or named[1].decode()) for p in problems)
         return _Reading(content, None, problems)
 

@@ -1,9 +1,12 @@
 """A definition that has passed every check, with its schemas, rules and template compiled."""
 
+import copy
 import hashlib
 from collections.abc import Iterator
 from types import MappingProxyType
 from typing import Any
+
+from pydantic import ValidationError
 
 from worker import strictjson
 from worker.catalog.definition import Example, IntentDefinition
@@ -30,7 +33,14 @@ class Intent:
         if file.data is None:
             raise DefinitionError([file.problem((), "the file is empty.")])
         _keep_text_as_written(file)
-        definition = self._definition = validate(IntentDefinition, file)
+        problems: list[Problem] = []
+        try:
+            definition = validate(IntentDefinition, file)
+        except DefinitionError as error:
+            if not isinstance(file.data, dict):
+                raise
+            problems, definition = list(error.problems), _sound_part(file.data)
+        self._definition = definition
         self.name = definition.name
         self.version = definition.version
         self.enabled = definition.enabled
@@ -38,15 +48,18 @@ class Intent:
         self.tags = MappingProxyType(definition.tags)
         self.source = file.source
         self.version_line = file.lines.get(("version",)) or file.lines.get(("name",))
-        self.rules: list[Rule] = []
+        self.rules: tuple[Rule, ...] = ()
         self._input: Schema | None = None
         self._prompt: Template | None = None
-        slips = list(self._compile(scope))
-        if not slips:
+        # Beside other slips, the default shape may only stand in for a broken or misspelt one.
+        shape_is_meant = not problems or "shape" in definition.model_fields_set
+        slips = list(self._compile(scope, shape_is_meant))
+        if not slips and not problems:
             slips += self._check_examples()
         slips += self._check_names(scope)
-        if slips:
-            raise DefinitionError(dict.fromkeys(file.problem(*slip) for slip in slips))
+        problems += dict.fromkeys(file.problem(*slip) for slip in slips)
+        if problems:
+            raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
         meaning = [definition.as_written(), self.shape.schema.document]
         self.fingerprint = hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
 
@@ -74,11 +87,12 @@ class Intent:
             return self._prompt.render(input=given)
         return given if isinstance(given, str) else strictjson.dumps(given)
 
-    def _compile(self, scope: Scope) -> _Slips:
+    def _compile(self, scope: Scope, shape_is_meant: bool) -> _Slips:
         definition = self._definition
         shape = None
         try:
-            shape = self.shape = Shape(definition.shape, scope.types)
+            self.shape = Shape(definition.shape, scope.types)
+            shape = self.shape if shape_is_meant else None
         except SchemaError as error:
             yield ("shape", *error.at), str(error)
         try:
@@ -92,7 +106,7 @@ class Intent:
             yield ("prompt",), str(error)
         for index, spec in enumerate(definition.rules):
             try:
-                self.rules.append(rule := Rule(spec))
+                self.rules += (rule := Rule(spec),)
             except RuleError as error:
                 yield ("rules", index, error.key), str(error)
                 continue
@@ -151,6 +165,21 @@ class Intent:
                         ("limits", "cost"),
                         f"a cost limit needs a price for '{model}' in {where}.",
                     )
+
+
+def _sound_part(data: dict[str, Any]) -> IntentDefinition:
+    """The definition without its malformed keys, so that the rest can be checked too."""
+    sound = copy.deepcopy(data)
+    try:
+        return IntentDefinition.model_validate(data)
+    except ValidationError as error:
+        for slip in error.errors():
+            match slip["loc"]:
+                case ("rules", int(index), *_):
+                    sound["rules"][index] = {"required": True}  # later rules keep their places
+                case (str(key), *_):
+                    sound.pop(key, None)
+    return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | sound)
 
 
 def _keep_text_as_written(file: DataFile) -> None:

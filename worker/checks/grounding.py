@@ -97,7 +97,9 @@ class Evidence:
         }
 
     def has_text(self, text: str) -> bool:
-        return ("\0" not in text and text in self._text) or _fold(text) in self._folded
+        if "\0" in text:
+            return any(_fold(text) in _fold(str(leaf)) for leaf in self._leaves)
+        return text in self._text or _fold(text) in self._folded
 
     def has_number(self, number: int | float | Decimal) -> bool:
         if isinstance(number, int) and f" {number} " in self._text:

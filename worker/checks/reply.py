@@ -10,6 +10,7 @@ from worker.strictjson import JsonError, UnsafeJsonError
 
 _TAG = "think|thinking|reasoning"
 _LEADING_REASONING = re.compile(rf"\s*<({_TAG})>", re.I)
+_REASONING_START = re.compile(rf"<(?:{_TAG})>", re.I)
 _REASONING_END = re.compile(rf"</(?:{_TAG})>", re.I)
 _FENCE_OPEN = re.compile(r"```+[ \t]*(?:json[5c]?\b|[a-zA-Z]+(?=\s*\n))?", re.I)
 _LANDMARK = re.compile(rf"</?(?:{_TAG})>|[\[\]{{}}]", re.I)
@@ -22,6 +23,12 @@ _TOKEN = re.compile(
     r"""|(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<space>\s+)|[\[\]{}:,]|[^\s\[\]{}:,"'/]+""",
     re.S,
 )
+# A member or an item after the last bracket: the value was closed too early.
+_GOES_ON = re.compile(
+    r"""\s*+,\s*+(?:"[^"\n]*+"|'[^'\n]*+'|-?\d[\d.eE+-]*+|true|false|null)\s*+(?:[:,\]]|\Z)"""
+)
+_FENCED = re.compile(r"^[ \t]*```\w*[ \t\r]*\n(.*?)(?:```|\Z)", re.S | re.M)
+_PART_OF_MORE = "a part of it is JSON, but what encloses that part is not"
 # Bounds the work that a reply of megabytes can cause on the event loop.
 _MOST_LANDMARKS = 2000
 _LONGEST_MENDED = 512 * 1024
@@ -77,7 +84,10 @@ def _mend(text: str, wants_object: bool) -> tuple[Any, list[str]]:
     except JsonError as error:
         if isinstance(error, UnsafeJsonError) or len(text) > _LONGEST_MENDED:
             raise
+    if scalar := _scalar(inner):
+        return scalar.value, repairs + ["fence"] * (inner != text.strip()) + scalar.repairs
     candidates, answer_start = _scan(text, wants_object)
+    candidates = candidates or _fenced_scalars(text, answer_start)
     if not candidates:
         raise UnreadableReplyError("The reply holds no JSON.")
     if len({strictjson.canonical(candidate.value) for candidate in candidates}) > 1:
@@ -89,6 +99,32 @@ def _mend(text: str, wants_object: bool) -> tuple[Any, list[str]]:
     return found.value, list(dict.fromkeys(repairs + found.repairs))
 
 
+def _scalar(text: str, start: int = 0) -> _Candidate | None:
+    """The text as one string, number or word, apart from comments and single quotes."""
+    tokens, repairs, position = list[str](), list[str](), 0
+    while len(tokens) < 2 and (match := _TOKEN.match(text, position)):
+        position = match.end()
+        if token := _as_json(match, repairs):
+            tokens.append(token)
+    if len(tokens) != 1 or position < len(text):
+        return None
+    try:
+        value = strictjson.loads(tokens[0])
+    except UnsafeJsonError:
+        raise
+    except JsonError:
+        return None
+    return _Candidate(value, list(dict.fromkeys(repairs)), start, start + len(text))
+
+
+def _fenced_scalars(text: str, start: int) -> list[_Candidate]:
+    """A scalar has no brackets, so only a fence can set it apart from prose."""
+    if _REASONING_START.search(text, start):
+        return []
+    found = [_scalar(block[1], block.start(1)) for block in _FENCED.finditer(text, start)]
+    return list(filter(None, found)) if all(found) else []
+
+
 def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
     """The outermost JSON values outside reasoning, and where the text after reasoning starts."""
     candidates: list[_Candidate] = []
@@ -97,6 +133,12 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
     for _ in range(_MOST_LANDMARKS):
         mark = _LANDMARK.search(text, position)
         if not mark:
+            for found in candidates:
+                unclosed = (at for at in open_in_prose if at < found.start)
+                if _GOES_ON.match(text, found.end) or any(
+                    _STARTS_JSON.match(text, at) for at in unclosed
+                ):
+                    raise JsonError(_PART_OF_MORE)
             return candidates, answer_start
         position = mark.end()
         if mark[0].startswith("</"):  # some servers drop the opening tag
@@ -107,7 +149,7 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
         elif mark[0] in "]}":
             opened = open_in_prose.pop() if open_in_prose else len(text)
             if candidates and opened < candidates[-1].start:
-                raise JsonError("a part of it is JSON, but what encloses that part is not")
+                raise JsonError(_PART_OF_MORE)
         elif (_STARTS_OBJECTS if wants_object else _STARTS_JSON).match(text, mark.start()):
             try:
                 candidates.append(_tolerant(text, mark.start()))
@@ -115,7 +157,7 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
             except JsonError:
                 # Looking inside broken JSON would pass off a part as the whole.
                 closing = _REASONING_END.search(text, position)
-                if not closing or text.count('"', mark.start(), closing.start()) % 2:
+                if not closing or _ends_in_string(text[mark.start() : closing.start()]):
                     raise
                 position = closing.start()
         else:
@@ -123,19 +165,18 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
     raise JsonError("it holds too much text around the answer")
 
 
+def _ends_in_string(text: str) -> bool:
+    return _QUOTE_OR_ESCAPE.findall(text).count('"') % 2 == 1
+
+
 def _tolerant(text: str, start: int) -> _Candidate:
     """Rewrites the bracketed value at `start` as strict JSON, token by token, and reads that."""
     tokens: list[str] = []
-    repairs = []
+    repairs: list[str] = []
     depth, position = 0, start
     while match := _TOKEN.match(text, position):
-        token, position = match[0], match.end()
-        if match.lastgroup == "comment":
-            repairs.append("comments")
-        elif match.lastgroup == "quoted":
-            repairs.append("single_quotes")
-            tokens.append(f'"{re.sub(_QUOTE_OR_ESCAPE, _requote, token[1:-1])}"')
-        elif match.lastgroup != "space":
+        position = match.end()
+        if token := _as_json(match, repairs):
             if token in "]}" and tokens[-1] == "," and tokens[-2] not in "[{":
                 repairs.append("trailing_comma")
                 tokens.pop()
@@ -147,6 +188,16 @@ def _tolerant(text: str, start: int) -> _Candidate:
 
 
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.S)
+
+
+def _as_json(token: re.Match[str], repairs: list[str]) -> str:
+    """Empty for space and comments. Adds to `repairs` what it changed."""
+    if token.lastgroup == "quoted":
+        repairs.append("single_quotes")
+        return f'"{_QUOTE_OR_ESCAPE.sub(_requote, token[0][1:-1])}"'
+    if token.lastgroup == "comment":
+        repairs.append("comments")
+    return "" if token.lastgroup in ("comment", "space") else token[0]
 
 
 def _requote(match: re.Match[str]) -> str:

@@ -1,6 +1,6 @@
 """Business rules over an answer that already fits its shape."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -113,6 +113,10 @@ def _identity(value: Any) -> Hashable:
     return ("boolean", value) if isinstance(value, bool) else exact(value)
 
 
+def _identities(values: list[Any] | None) -> Container[Hashable]:
+    return frozenset(map(_identity, values)) if values else ()
+
+
 def _pattern(source: str) -> Any:
     options = re2.Options()
     options.log_errors = False
@@ -141,10 +145,10 @@ class Rule:
         self._regex = compiled("pattern", _pattern)
         self._expression: Expression = compiled("expr", lambda text: Expression(text, _NAMES))
         self._message: Template | None = compiled("message", lambda text: Template(text, _NAMES))
-        self._allowed = frozenset(map(_identity, spec.one_of or ()))
-        self._forbidden = frozenset(map(_identity, spec.not_one_of or ()))
+        self._allowed = _identities(spec.one_of)
+        self._forbidden = _identities(spec.not_one_of)
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
-        self._checks = [(check, getattr(self, f"_{check}")) for check in spec.checks]
+        self._checks = tuple(spec.checks)
 
     def issues(self, subject: Subject) -> list[Issue]:
         found: dict[Issue, None] = {}
@@ -171,9 +175,10 @@ class Rule:
                 if self.spec.required:
                     yield "required", at, None, "is required"
             elif isinstance(value, Misfit):
-                yield self._checks[0][0], at, None, f"must be {value.expected}"
+                yield self._checks[0], at, None, f"must be {value.expected}"
             else:
-                for check, test in self._checks:
+                for check in self._checks:
+                    test = getattr(self, f"_{check}")
                     if fault := test(value, seen if check == "unique" else subject):
                         yield check, at, value, fault
 

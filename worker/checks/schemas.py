@@ -14,6 +14,7 @@ from worker.errors import hint
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 JSON_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
+_MOST_KEYS_SEARCHED = 200
 _Steps = tuple[str | int, ...]
 
 
@@ -38,10 +39,14 @@ def _explain(document: Any, error: Exception) -> SchemaError:
         at = tuple(getattr(error, "instance_path", ()))
         return SchemaError(f"not a valid schema: {cause}.", at)
     at = tuple(slip.absolute_path)
-    if "type" in at[-2:] and isinstance(slip.instance, str):
-        return SchemaError(f"unknown type '{slip.instance}'.{hint(slip.instance, JSON_TYPES)}", at)
-    if "type" in at[-2:] and None in (slip.instance or [None]):
-        return SchemaError('the type null needs quotes: "null".', at)
+    if slip.validator == "type" and "object" in str(slip.validator_value):
+        return SchemaError("expected keys with values, such as {type: string}.", at)
+    if "type" in at[-2:]:
+        for name in slip.instance if isinstance(slip.instance, list) else [slip.instance]:
+            if name is None:
+                return SchemaError('the type null needs quotes: "null".', at)
+            if isinstance(name, str) and name not in JSON_TYPES:
+                return SchemaError(f"unknown type '{name}'.{hint(name, JSON_TYPES)}", at)
     return SchemaError(f"not a valid schema: {slip.message}.", at)
 
 
@@ -62,7 +67,7 @@ class Schema:
         found = []
         for error in islice(self._validator.iter_errors(value), MOST_PER_CHECK):
             for cause in _causes(error):
-                path = pointer(cause.instance_path)
+                path = pointer(_place(value, cause) or cause.instance_path)
                 message = f"{path.removeprefix('/') or subject}: {_wording(cause)}."
                 found.append(Issue(source=source, code=cause.kind.name, path=path, message=message))
         return found
@@ -71,8 +76,9 @@ class Schema:
         """Unquotes numbers and sets the case of enum values, in place, where the schema asks."""
         readings: dict[_Steps, dict[Any, str]] = {}
         for error in _with_branches(self._validator.iter_errors(value)):
-            if isinstance(error.instance, str):
-                readings.setdefault(tuple(error.instance_path), {}).update(_readings(error))
+            found = _readings(error) if isinstance(error.instance, str) else {}
+            if found and (place := _place(value, error)) is not None:
+                readings.setdefault(place, {}).update(found)
         root, repairs = [value], []
         for steps, choices in readings.items():
             if len(choices) == 1:
@@ -83,6 +89,35 @@ class Schema:
                 ((holder[last], repair),) = choices.items()
                 repairs.append(repair)
         return root[0], list(dict.fromkeys(repairs))
+
+
+def _place(value: Any, error: Any) -> _Steps | None:
+    """Where the error is; None if that is not certain.
+
+    The library's own path turns the keys "7", "007" and "+7" into 7, and leaves out empty keys.
+    """
+
+    def search(node: Any, steps: list[Any]) -> Iterator[_Steps]:
+        if not steps and (node is error.instance or node == error.instance):
+            yield ()
+        if isinstance(node, list) and steps and isinstance(steps[0], int) and steps[0] < len(node):
+            yield from ((steps[0], *rest) for rest in search(node[steps[0]], steps[1:]))
+        if not isinstance(node, dict):
+            return
+        if "" in node:
+            yield from (("", *rest) for rest in search(node[""], steps))
+        keys = steps[:1]
+        if keys and isinstance(keys[0], int):
+            keys = [str(steps[0])]
+            if keys[0] not in node or len(node) <= _MOST_KEYS_SEARCHED:
+                digits = keys[0].lstrip("0")
+                keys = [k for k in islice(node, _MOST_KEYS_SEARCHED) if k.lstrip("+0") == digits]
+        for key in keys:
+            if key and key in node:
+                yield from ((key, *rest) for rest in search(node[key], steps[1:]))
+
+    places = list(islice(search(value, error.instance_path), 2))
+    return places[0] if len(places) == 1 else None
 
 
 def _branches(error: Any) -> list[list[Any]]:
