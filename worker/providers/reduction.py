@@ -158,10 +158,17 @@ class _Reducer:
         self._dialect = dialect
         self._names: dict[str, str] = {}
         self._used: dict[str, int] = {}
+        self._heights: dict[str, int] = {}  # by reference: how many objects deep it goes
+        self._deepest = 0
 
     def use(self, what: str, amount: int) -> None:
         self._used[what] = self._used.get(what, 0) + amount
         if self._used[what] > self._dialect.most.get(what, self._used[what]):
+            raise _IrreducibleError
+
+    def _reach(self, depth: int) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > self._dialect.most.get("depth", depth):
             raise _IrreducibleError
 
     def inlined(self, node: Any) -> Any:
@@ -204,8 +211,13 @@ class _Reducer:
             while name in self._names.values():
                 name += "_"
             self._names[reference] = name
+            elsewhere, self._deepest = self._deepest, depth - 1
             self.definitions[name] = self.node(resolve_reference(self._document, reference), depth)
-        elif self._names[reference] not in self.definitions and not self._dialect.recursion:
+            self._heights[reference] = self._deepest - (depth - 1)
+            self._reach(elsewhere)
+        elif reference in self._heights:
+            self._reach(depth - 1 + self._heights[reference])
+        elif not self._dialect.recursion:
             raise _IrreducibleError
         return {"$ref": f"#/$defs/{self._names[reference]}"}
 
@@ -258,8 +270,7 @@ class _Reducer:
         conditional = [node[key] for key in _CONDITIONAL if key in node]
         if set(required) - listed.keys() or _brings_fields(conditional, node):
             raise _IrreducibleError
-        if depth > self._dialect.most.get("depth", depth):
-            raise _IrreducibleError
+        self._reach(depth)
         optional = [key for key in listed if key not in required]
         self.use("properties", len(listed))
         self.use("characters", sum(map(len, listed)))
