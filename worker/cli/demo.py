@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 import yaml
-from rich.padding import Padding
 
 from worker.assembly import Runtime
 from worker.cli.arguments import run_async
 from worker.cli.init import starter_folder
-from worker.cli.terminal import err, out, plain, show_result, working
+from worker.cli.terminal import err, out, plain, show_indented, show_result, working
 from worker.config import Settings, load_settings
 from worker.errors import WorkerError
 from worker.kafka.settings import KafkaSettings, RouteSettings
@@ -183,7 +182,7 @@ class _Demo:
         for number, (title, intent, text) in enumerate(samples, 1):
             out.print(plain(f"\n{number}/{len(samples)} {title}", "bold cyan"))
             out.print(plain(f"Sent to {_ROUTE.requests}, for {intent}:"))
-            out.print(Padding.indent(plain(text, "italic"), 2))
+            show_indented(text, "italic")
             request = {"id": f"demo-{number}", "intent": intent, "input": text}
             with err.status("Waiting for the result"):
                 result = await asyncio.wait_for(sender.send(request, wait=True), _ANSWER_SECONDS)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from typing import Any
 
 import msgspec
@@ -52,6 +53,14 @@ def working(step: str) -> Status:
     return err.status(plain(step))
 
 
+def show_indented(text: str, style: str = "") -> None:
+    """Wrapped only at a terminal: in a log, a sentence stays on one line for searching."""
+    if out.is_terminal:
+        out.print(Padding.indent(plain(text, style), 2))
+    else:
+        out.print(plain(textwrap.indent(text, "  "), style), soft_wrap=True)
+
+
 def print_result(result: Result[Any], as_json: bool) -> None:
     if as_json or not sys.stdout.isatty():
         print_json(result)
@@ -79,18 +88,18 @@ def show_result(result: Result[Any]) -> None:
         heading, body = Text("Accepted", "bold green"), result.value
         if not isinstance(body, str):
             body = msgspec.json.format(strictjson.encode(body), indent=2).decode()
-    out.print(heading + footer)
-    out.print(Padding.indent(plain(body), 2))
+    out.print(heading + footer, soft_wrap=True)
+    show_indented(body)
 
 
 def _show_attempt(attempt: Attempt) -> None:
     verdict = Text("passed", "green") if attempt.passed else Text("not accepted", "yellow")
     details = f"  {attempt.model}, {attempt.duration_ms / 1000:.1f}s"
     details += f", repaired: {', '.join(attempt.repairs)}" if attempt.repairs else ""
-    out.print(Text(f"Attempt {attempt.number}: ") + verdict + plain(details, "dim"))
+    out.print(Text(f"Attempt {attempt.number}: ") + verdict + plain(details, "dim"), soft_wrap=True)
     if attempt.reply and not attempt.passed:
         reply = attempt.reply[:_LONGEST_REPLY] + "…" * (len(attempt.reply) > _LONGEST_REPLY)
-        out.print(Padding.indent(plain(reply, "dim"), 2))
+        show_indented(reply, "dim")
     for issue in attempt.issues:
         mark = "warning" if issue.severity == "warn" else issue.source
-        out.print(Padding.indent(plain(f"{mark} {issue.code}: {issue.message}", "yellow"), 2))
+        show_indented(f"{mark} {issue.code}: {issue.message}", "yellow")
