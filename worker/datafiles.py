@@ -84,8 +84,11 @@ def parse(content: bytes, source: str, limit: int = MAX_FILE_BYTES) -> DataFile:
             cause = _TOO_DEEP
         elif error.context and error.context_mark:
             cause += f" ({error.context} from line {error.context_mark.line + 1})"
-        if line and b"\t" in b"".join(content.splitlines()[line - 1 : line]):
+        lines = content.splitlines()[: line or 0]
+        if b"\t" in b"".join(lines[-1:]):
             cause += ". This line holds a tab; YAML indents with spaces"
+        elif "\u00a0".encode() in b"".join(lines[-2:]):
+            cause += ". This line or the one above holds a no-break space; type a plain one"
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         cause = f"not readable as text ({error.reason}); save the file as UTF-8"

@@ -40,7 +40,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> dict[str, Any]:
         inner = super().default_schema(schema)
-        if "default_factory" in schema:  # a section whose entries are all commented out
+        if "default_factory" in schema or schema.get("default") == "":  # may be left blank
             return {"anyOf": [inner, {"type": "null"}]}
         return inner
 

@@ -31,14 +31,19 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _empty_collections(cls, data: Any) -> Any:
-        """`rules:` with every entry commented out reads as null, and means no rules."""
+        """`rules:` with every entry commented out reads as null, and means no rules.
+
+        Likewise a bare `description:` means no text.
+        """
         if not isinstance(data, dict) or None not in data.values():
             return data
         fields = cls.model_fields
         return {
             key: value
             for key, value in data.items()
-            if value is not None or key not in fields or fields[key].default_factory is None
+            if value is not None
+            or key not in fields
+            or not (fields[key].default_factory or fields[key].default == "")
         }
 
 

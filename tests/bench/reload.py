@@ -4,8 +4,10 @@ python -m tests.bench.reload [INTENTS]
 """
 
 import asyncio
+import gc
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -43,17 +45,25 @@ def write(folder, count, version):
 
 
 async def longest_stall(catalog, version):
-    """Seconds, over the time until every intent has this version."""
-    longest, seen = 0.0, None
+    """Seconds, until every intent has this version and the garbage has been collected."""
+    live = threading.Event()
+
+    def on_snapshot(snapshot):
+        if all(intent.version == str(version) for intent in snapshot):
+            live.set()
+
+    unsubscribe = catalog.subscribe(on_snapshot)
+    longest, ticks_after = 0.0, 0
     async with asyncio.timeout(120):
-        while True:
+        while ticks_after < 200:
             before = time.perf_counter()
+            ticks_after += live.is_set()
+            if ticks_after == 100:
+                gc.collect()  # the reload has made one due, so it counts
             await asyncio.sleep(0.001)
             longest = max(longest, time.perf_counter() - before - 0.001)
-            if catalog.snapshot is not seen:
-                seen = catalog.snapshot
-                if all(intent.version == str(version) for intent in seen):
-                    return longest
+    unsubscribe()
+    return longest
 
 
 async def main(count):

@@ -35,6 +35,7 @@ def test_json_keeps_what_yaml_would_not():
     ("source", "content", "line", "cause"),
     [
         ("f.yaml", b"a:\n\tb: 1", 2, "holds a tab"),
+        ("f.yaml", "a:\u00a01\nb: 2".encode(), 2, "no-break space"),
         ("f.yaml", b"a: 1\nb: x: y", 2, "not valid YAML"),
         ("f.yaml", b"a: 1\nb: caf\xe9 x", 2, "save the file as UTF-8"),
         ("f.yaml", b"a: 1\n---\nb: 2", 3, "second document"),

@@ -2,9 +2,11 @@
 
 import asyncio
 import codecs
+import gc
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -21,6 +23,7 @@ from worker.strictjson import encodable
 from worker.watching import Watcher
 
 SUFFIXES = (".intent.yaml", ".intent.yml", ".intent.json")
+_NEVER = 2**30
 _NAME_LINE = re.compile(rb"""^[\s{]*["']?name["']?\s*:\s*["']?([\w.-]+)""", re.M)
 
 
@@ -40,6 +43,22 @@ class _Reading:
     content: bytes | None
     intent: Intent | None
     problems: tuple[Problem, ...] = ()
+
+
+@contextmanager
+def _no_full_collection() -> Iterator[None]:
+    """A full garbage collection stops every thread, and for longest while two catalogs are alive.
+
+    Young objects are still collected. Of overlapping reloads, the first restores the setting.
+    """
+    young, middle, old = gc.get_threshold()
+    if old != _NEVER:
+        gc.set_threshold(young, middle, _NEVER)
+    try:
+        yield
+    finally:
+        if old != _NEVER:
+            gc.set_threshold(young, middle, old)
 
 
 class FileCatalog(CheckedCatalog):
@@ -80,7 +99,7 @@ class FileCatalog(CheckedCatalog):
 
     def reload(self) -> Snapshot:
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
-        with self._lock:
+        with self._lock, _no_full_collection():
             try:
                 readings = {source: self._read(source, path) for source, path in self._files()}
                 trouble = None if readings else f"no file here ends in {' or '.join(SUFFIXES)}."

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import pickle
 from collections.abc import Iterator
 from types import MappingProxyType
 from typing import Any
@@ -40,7 +41,8 @@ class Intent:
             if not isinstance(file.data, dict):
                 raise
             problems, definition = list(error.problems), _sound_part(file.data)
-        self._definition = definition
+        # As bytes it cannot be edited, and the garbage collector has nothing in it to visit.
+        self._definition = pickle.dumps(definition)
         self.name = definition.name
         self.version = definition.version
         self.enabled = definition.enabled
@@ -53,10 +55,10 @@ class Intent:
         self._prompt: Template | None = None
         # Beside other slips, the default shape may only stand in for a broken or misspelt one.
         shape_is_meant = not problems or "shape" in definition.model_fields_set
-        slips = list(self._compile(scope, shape_is_meant))
+        slips = list(self._compile(definition, scope, shape_is_meant))
         if not slips and not problems:
-            slips += self._check_examples()
-        slips += self._check_names(scope)
+            slips += self._check_examples(definition)
+        slips += self._check_names(definition, scope)
         problems += dict.fromkeys(file.problem(*slip) for slip in slips)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
@@ -74,7 +76,8 @@ class Intent:
 
     def describe(self) -> IntentDefinition:
         """A copy to read or edit."""
-        return self._definition.model_copy(deep=True)
+        definition: IntentDefinition = pickle.loads(self._definition)
+        return definition
 
     def check_input(self, given: Any) -> list[Issue]:
         if self._input is None or self._input.accepts(given):
@@ -87,8 +90,7 @@ class Intent:
             return self._prompt.render(input=given)
         return given if isinstance(given, str) else strictjson.dumps(given)
 
-    def _compile(self, scope: Scope, shape_is_meant: bool) -> _Slips:
-        definition = self._definition
+    def _compile(self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool) -> _Slips:
         shape = None
         try:
             self.shape = Shape(definition.shape, scope.types)
@@ -115,12 +117,12 @@ class Intent:
             elif shape and (unknown := rule.path.unknown_key(shape.schema.document)):
                 yield ("rules", index, "path"), f"the schema has no '{unknown[0]}'.{hint(*unknown)}"
 
-    def _check_examples(self) -> _Slips:
-        for index, example in enumerate(self._definition.examples):
-            for key, message in self._check_example(example):
+    def _check_examples(self, definition: IntentDefinition) -> _Slips:
+        for index, example in enumerate(definition.examples):
+            for key, message in self._check_example(example, definition.abstain):
                 yield ("examples", index, key), message
 
-    def _check_example(self, example: Example) -> Iterator[tuple[str, str]]:
+    def _check_example(self, example: Example, may_abstain: bool) -> Iterator[tuple[str, str]]:
         for issue in self.check_input(example.input):
             yield "input", f"the example fails the input schema. {issue.message}"
         try:
@@ -128,7 +130,7 @@ class Intent:
         except Exception as error:
             yield "input", f"the prompt fails on this example: {error}."
         if example.abstain is not None:
-            if not self._definition.abstain:
+            if not may_abstain:
                 yield "abstain", "an example can abstain only with `abstain: true`."
             return
         misfits = self.shape.check(example.output)
@@ -141,8 +143,7 @@ class Intent:
             for issue in errors(rule.issues(subject)):
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
 
-    def _check_names(self, scope: Scope) -> _Slips:
-        definition = self._definition
+    def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Slips:
         for index, name in enumerate(definition.validators):
             try:
                 scope.validators.resolve(name)

@@ -61,7 +61,9 @@ class Schema:
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise _explain(document, error) from None
-        self.accepts = self._validator.is_valid
+
+    def accepts(self, value: Any) -> bool:
+        return self._validator.is_valid(value)
 
     def issues(self, value: Any, source: Source, subject: str) -> list[Issue]:
         found = []

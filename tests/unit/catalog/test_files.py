@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import make_dataclass
 
@@ -81,3 +82,9 @@ def test_nothing_is_published_when_nothing_changed(tmp_path):
     write(tmp_path, "a.intent.yaml")
     catalog = FileCatalog(tmp_path)
     assert catalog.reload() is catalog.reload()
+
+
+def test_a_reload_leaves_the_garbage_collector_as_it_was(tmp_path):
+    before = gc.get_threshold()
+    FileCatalog(tmp_path).reload()
+    assert gc.get_threshold() == before

@@ -96,6 +96,11 @@ def test_unquoted_text_stays_as_written():
     assert definition.params == {"api": "2027-03-01"}
 
 
+def test_an_optional_key_left_blank_is_empty():
+    definition = load(HEAD + "description:\nsystem:\nexamples:\njudge:").describe()
+    assert definition.as_written() == {"name": "A", "instruction": "Do it."}
+
+
 def test_the_fingerprint_follows_meaning_and_not_layout():
     plain = load(HEAD).fingerprint
     assert load("# note\ninstruction: 'Do it.'\nname: A\nrepair: true").fingerprint == plain
