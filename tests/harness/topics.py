@@ -1,8 +1,10 @@
 """Kafka through librdkafka: a second client, so that tests do not share aiokafka's faults."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 
+from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
@@ -29,6 +31,7 @@ class Record:
 class Topics:
     def __init__(self, address, embedded=False):
         self.options = {"bootstrap.servers": address, **QUIET}
+        self.address = address
         self.embedded = embedded
         self.admin = AdminClient(self.options)
         # A short linger keeps tests quick; murmur2 places keys as the worker does.
@@ -79,16 +82,26 @@ class Topics:
         return records
 
     def committed(self, group, topic):
-        """By partition: the offset (negative if none), its metadata, and the log's end."""
+        """By partition: the offset (negative if none), and the log's end."""
         consumer = self._consumer(group, **{"isolation.level": "read_uncommitted"})
         try:
             asked = [TopicPartition(topic, p) for p in self.partitions(topic)]
             return {
-                tp.partition: (tp.offset, tp.metadata, consumer.get_watermark_offsets(tp, 30)[1])
+                tp.partition: (tp.offset, consumer.get_watermark_offsets(tp, 30)[1])
                 for tp in consumer.committed(asked, 30)
             }
         finally:
             consumer.close()
+
+    def metadata(self, group, topic):
+        """By partition. Through aiokafka, since librdkafka's binding reads past the text's end."""
+
+        async def read():
+            async with AIOKafkaAdminClient(bootstrap_servers=self.address) as admin:
+                rows = await admin.list_consumer_group_offsets(group)
+            return {tp.partition: row.metadata for tp, row in rows.items() if tp.topic == topic}
+
+        return asyncio.run(read())
 
     def commit(self, group, topic, partition, offset, metadata=""):
         consumer = self._consumer(group)
@@ -98,4 +111,4 @@ class Topics:
         consumer.close()
 
     def lag(self, group, topic):
-        return sum(end - max(offset, 0) for offset, _, end in self.committed(group, topic).values())
+        return sum(end - max(offset, 0) for offset, end in self.committed(group, topic).values())
