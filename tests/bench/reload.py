@@ -45,7 +45,10 @@ def write(folder, count, version):
 
 
 async def longest_stall(catalog, version):
-    """Seconds, until every intent has this version and the garbage has been collected."""
+    """Milliseconds by the clock, and of this process's CPU time, which other programs barely move.
+
+    Measured until every intent has this version and the garbage has been collected.
+    """
     live = threading.Event()
 
     def on_snapshot(snapshot):
@@ -53,17 +56,18 @@ async def longest_stall(catalog, version):
             live.set()
 
     unsubscribe = catalog.subscribe(on_snapshot)
-    longest, ticks_after = 0.0, 0
+    longest, longest_cpu, ticks_after = 0.0, 0.0, 0
     async with asyncio.timeout(120):
         while ticks_after < 200:
-            before = time.perf_counter()
+            before, cpu_before = time.perf_counter(), time.process_time()
             ticks_after += live.is_set()
             if ticks_after == 100:
                 gc.collect()  # the reload has made one due, so it counts
             await asyncio.sleep(0.001)
             longest = max(longest, time.perf_counter() - before - 0.001)
+            longest_cpu = max(longest_cpu, time.process_time() - cpu_before)
     unsubscribe()
-    return longest
+    return longest * 1000, longest_cpu * 1000
 
 
 async def main(count):
@@ -76,13 +80,15 @@ async def main(count):
             assert len(runtime.catalog.snapshot) == count, runtime.catalog.problems[:1]
             for version in range(1, ROUNDS + 1):
                 began = time.perf_counter()
-                stall, _ = await asyncio.gather(
+                (stall, cpu), _ = await asyncio.gather(
                     longest_stall(runtime.catalog, version),
                     asyncio.to_thread(write, folder, count, version),
                 )
-                stalls.append(stall * 1000)
+                stalls.append(stall)
                 took = time.perf_counter() - began
-                print(f"{count} intents live after {took:.1f} s, longest stall {stalls[-1]:.0f} ms")
+                print(
+                    f"{count} intents in {took:.1f} s: stall {stall:.0f} ms ({cpu:.0f} ms of CPU)"
+                )
     print(f"longest stall: {max(stalls):.0f} ms (limit {LIMIT_MS} ms)")
     return max(stalls) < LIMIT_MS
 

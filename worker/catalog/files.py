@@ -24,6 +24,7 @@ from worker.watching import Watcher
 
 SUFFIXES = (".intent.yaml", ".intent.yml", ".intent.json")
 _NEVER = 2**30
+_MANY_FILES = 200
 _NAME_LINE = re.compile(rb"""^[\s{]*["']?name["']?\s*:\s*["']?([\w.-]+)""", re.M)
 
 
@@ -79,6 +80,7 @@ class FileCatalog(CheckedCatalog):
         self._watcher = Watcher(self.path, self.reload, debounce)
         self._watching = 0
         self._loaded = False
+        self._froze = False
         self._readings: dict[str, _Reading] = {}
         self._serving: dict[str, Intent] = {}  # each file's last good definition
 
@@ -96,6 +98,9 @@ class FileCatalog(CheckedCatalog):
         self._watching -= 1
         if self._watching == 0:
             await asyncio.to_thread(self._watcher.stop)
+            if self._froze:
+                self._froze = False
+                gc.unfreeze()
 
     def reload(self) -> Snapshot:
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
@@ -109,7 +114,13 @@ class FileCatalog(CheckedCatalog):
                 problems = [Problem(os.path.normpath(self.path), None, trouble)]
                 serving = self._serving
             else:
+                changed = sum(self._readings.get(s) is not r for s, r in readings.items())
                 self._readings = readings
+                if self._watching and changed >= _MANY_FILES:
+                    # So many new objects would set off a full collection. Frozen ones are still
+                    # freed when their last reference goes; only cycles wait until watching ends.
+                    gc.freeze()
+                    self._froze = True
                 serving, problems = self._choose(readings)
             if not self._loaded or (serving, (*problems,)) != (self._serving, self.problems):
                 self._serving = serving

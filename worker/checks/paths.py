@@ -18,13 +18,13 @@ class ValuePath:
     """Raises ValueError if malformed."""
 
     def __init__(self, text: str) -> None:
-        self.steps: list[str | int | None] = []  # None is [*]
+        self.steps: tuple[str | int | None, ...] = ()  # None is [*]
         position = 0
         while position < len(text):
             step = _STEP.match(text, position)
             if not step or text.startswith(("$.", "/", ".")):
                 raise ValueError("write a path like total, buyer.name, items[0] or items[*].sku.")
-            self.steps.append(step[2] or (None if step[1] == "*" else int(step[1])))
+            self.steps += (step[2] or (None if step[1] == "*" else int(step[1])),)
             position = step.end()
 
     def matches(self, root: Any) -> list[tuple[Steps, Any]]:
