@@ -26,6 +26,10 @@ def forwarded(headers: Iterable[tuple[str, bytes | None]], allowed: "re.Pattern[
     return [h for h in headers if allowed.match(h[0]) and not h[0].startswith(_OWN)]
 
 
+def _header_size(header: tuple[str, bytes | None]) -> int:
+    return len(header[0].encode()) + len(header[1] or b"") + 4
+
+
 class Document:
     """The record on the results or the failures topic."""
 
@@ -67,13 +71,29 @@ class Document:
             ("intent.outcome", result.outcome.encode()),
         ]
         self.size = _RECORD_OVERHEAD + len(self.value) + len(self.key or b"")
-        for name, value in self.headers:
-            self.size += len(name) + len(value or b"") + 4
+        self.size += sum(map(_header_size, self.headers))
 
-    def shed(self, room: int) -> None:
-        """Gives up as little as it must to fit in `room` bytes, or all that it can."""
-        while self.size > room and self._shed_one(room):
+    @property
+    def _origin(self) -> str:
+        origin = self.result.origin
+        assert origin
+        return f"{origin.topic}-{origin.partition}-{origin.offset}"
+
+    def give_key(self) -> None:
+        """For a compacted topic. No other record has this key, so compaction spares it."""
+        self.key = self._origin.encode()
+        self.size += len(self.key)
+
+    def shed(self, room: int) -> bool:
+        """Gives up as little as it must to fit in `room` bytes. False if it gave up nothing.
+
+        It stops on becoming a stub for another topic, which has a room of its own.
+        """
+        topic, changed = self.topic, False
+        while self.size > room and self.topic == topic and self._shed_one(room):
             self._encode()
+            changed = True
+        return changed
 
     def _shed_one(self, room: int) -> bool:
         result = self.result
@@ -82,8 +102,9 @@ class Document:
             self.result = replace(result, attempts=attempts)
         elif self._drop_request():
             pass
-        elif self.forwarded and sum(len(v or b"") + len(k) for k, v in self.forwarded) > room / 4:
-            self.forwarded = []
+        elif sum(map(_header_size, self.forwarded)) > room / 4:  # not worth losing a value for
+            small = [header for header in self.forwarded if _header_size(header) <= room / 8]
+            self.forwarded = small if small != self.forwarded else []
         elif result.outcome != "too_large" or result.issues:
             summary = (
                 f"The document (outcome: {result.outcome}) needs {self.size:,} bytes, more than "
@@ -98,10 +119,26 @@ class Document:
                 duration_ms=result.duration_ms,
                 origin=result.origin,
             )
-        elif self.forwarded or self.key:
-            self.key, self.forwarded = self.key if self.forwarded else None, []
         else:
-            return False
+            return self._shrink_stub()
+        return True
+
+    def _shrink_stub(self) -> bool:
+        """Drops the largest part that the request's sender chose, and in the end the intent."""
+        result, origin = self.result, self._origin
+        headers = sum(map(_header_size, self.forwarded))
+        key = 0 if self.key == origin.encode() else len(self.key or b"")
+        request_id = 2 * (len(result.id.encode()) - len(origin))  # in a header too
+        largest = max(headers, key, request_id)
+        if not largest:
+            self.result = replace(result, intent=None)
+            return result.intent is not None
+        if largest == headers:
+            self.forwarded = []
+        elif largest == request_id:
+            self.result = replace(result, id=origin)
+        else:
+            self.key = None
         return True
 
     def _drop_request(self) -> bool:

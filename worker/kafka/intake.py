@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from worker import strictjson
 from worker.expressions import Expression, exact
+from worker.kafka.records import LARGEST_RECORD, Unread
 from worker.kafka.settings import EVENT_NAMES, RouteSettings
-from worker.runtime.request import NotARequest, Request, decode_request, decode_with
+from worker.runtime.request import NotARequest, Request, decode_request, decode_with, read_request
 from worker.runtime.result import refusal
 
 
@@ -19,7 +22,7 @@ class Intake:
         self._limit = route.max_request_bytes or max_request_bytes
         self._expressions = {
             key: Expression(source, EVENT_NAMES)
-            for key in ("when", "id", "input", "context")
+            for key in ("when", "id", "context", "input")
             if (source := getattr(route, key)) is not None
         }
 
@@ -28,18 +31,32 @@ class Intake:
         if record.value is None:
             return None
         default_id = f"{record.topic}-{record.partition}-{record.offset}"
+        if isinstance(record.value, Unread):
+            cause = (
+                f"The record unpacks to {len(record.value):,} bytes; max_request_bytes is "
+                f"{self._limit:,}, and no record beyond {LARGEST_RECORD:,} is read."
+            )
+            return NotARequest(refusal("too_large", cause), default_id)
         if self._route.format == "request":
             return decode_request(record.value, default_id, self._limit)
+        picked: dict[str, Any] = {}
         try:
-            return decode_with(record.value, default_id, self._limit, lambda _: self._pick(record))
+            request = decode_with(
+                record.value, default_id, self._limit, lambda _: self._pick(record, picked)
+            )
         except _NotWantedError:
             return None
+        if isinstance(request, NotARequest):  # whoever awaits the answer knows it by these
+            found = read_request(picked, default_id)
+            return replace(request, id=found.id, context=found.context)
+        return request
 
-    def _pick(self, record: Any) -> dict[str, Any]:
+    def _pick(self, record: Any, picked: dict[str, Any]) -> dict[str, Any]:
+        """`picked` keeps what was found before a refusal."""
         event = self._event(record.value)
         key = None if record.key is None else record.key.decode(errors="backslashreplace")
         variables = {"event": exact(event), "key": key}
-        picked = {"input": event}
+        picked["input"] = event
         for name, expression in self._expressions.items():
             try:
                 outcome = expression.evaluate(variables)

@@ -27,8 +27,8 @@ _TRACE_HEADERS = (
 
 
 def _topic(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-        raise ValueError("a topic's name is made of letters, digits, '.', '_' and '-'")
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
+        raise ValueError("a topic's name is made of up to 249 letters, digits, '.', '_' and '-'")
     return name
 
 
@@ -56,6 +56,8 @@ class KafkaSettings(Section):
         addresses = [address.strip() for address in text.split(",")]
         if not all(re.fullmatch(r"(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?", a) for a in addresses):
             raise ValueError("must be host:port, or several of those with commas")
+        if any(int(port) > 65535 for port in re.findall(r":(\d+)\s*(?:,|$)", text)):
+            raise ValueError("a port is at most 65535")
         return ",".join(addresses)
 
 
@@ -124,6 +126,12 @@ class RouteSettings(Section):
         for key in _EVENT_KEYS:
             if self.format == "request" and getattr(self, key) is not None:
                 raise ValueError(f"'{key}' is for routes with format: json or text")
+        return self
+
+    @model_validator(mode="after")
+    def _audit_stands_apart(self) -> Self:
+        if self.audit in (self.results, self.failures):
+            raise ValueError("'audit' needs a topic of its own, since its records are no documents")
         return self
 
 
