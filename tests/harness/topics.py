@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
@@ -23,7 +24,7 @@ class Record:
     headers: dict
     value: bytes
 
-    @property
+    @cached_property
     def document(self):
         return json.loads(self.value)
 

@@ -1,10 +1,12 @@
 """The code that an intent may name: types and validators. A file can never cause an import."""
 
 import asyncio
+import contextvars
 import dataclasses
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -16,6 +18,8 @@ Findings = Iterable[str] | str | None
 Validator = Callable[[Any], Findings | Awaitable[Findings]]
 T = TypeVar("T", bound=type)
 V = TypeVar("V", bound=Validator)
+# Not the loop's own few threads: stuck validators would keep host names from being looked up.
+_THREADS = ThreadPoolExecutor(64, "validator")
 
 
 def _full_name(kind: type) -> str:
@@ -99,10 +103,14 @@ async def run_validator(validator: Validator, value: Any) -> list[str]:
     """Plain functions run in a thread, so that a slow one does not stall other requests."""
 
     def call() -> Any:
-        findings = validator(value)
+        try:
+            findings = validator(value)
+        except StopIteration as error:  # a future cannot hold this one, and would never end
+            raise RuntimeError("the validator raised StopIteration") from error
         return findings if inspect.isawaitable(findings) else _messages(findings)
 
     if inspect.iscoroutinefunction(validator):
         return _messages(await validator(value))
-    findings = await asyncio.to_thread(call)
+    context = contextvars.copy_context()
+    findings = await asyncio.get_running_loop().run_in_executor(_THREADS, context.run, call)
     return _messages(await findings if inspect.isawaitable(findings) else findings)

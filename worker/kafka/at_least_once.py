@@ -15,7 +15,7 @@ from worker.kafka.delivery import RETRY_SECONDS, WRITE_ERRORS, Delivery, until
 from worker.kafka.group import NOT_THE_OWNER
 from worker.kafka.partition import Partition
 from worker.kafka.rounds import Round
-from worker.kafka.writer import TooLargeError, Writer
+from worker.kafka.writer import UnfitError, Writer
 
 if TYPE_CHECKING:
     from worker.kafka.route import Route
@@ -46,6 +46,12 @@ class AtLeastOnce(Delivery):
     def _owned(self) -> list[Partition]:
         return [partition for partition in self.route.partitions.values() if partition.owned]
 
+    def _has_work(self) -> bool:
+        if not any(partition.ready for partition in self._owned()):
+            self._set_trouble(None)
+            return False
+        return self.route.lease.holds()
+
     async def _own(self, partition: Partition) -> None:
         while not partition.owned:
             try:
@@ -72,8 +78,7 @@ class AtLeastOnce(Delivery):
                     await writer.open()
                     await writer.prepare(route.settings.writes)
                 while True:
-                    if not any(partition.ready for partition in self._owned()):
-                        self._set_trouble(None)
+                    while not self._has_work():
                         pulse.rest()
                         self._to_publish.clear()
                         await self._to_publish.wait()
@@ -82,7 +87,7 @@ class AtLeastOnce(Delivery):
                     await self._round(writer)
                     self._set_trouble(None)
                     await asyncio.sleep(began + _ROUND_SPACING - time.monotonic())
-            except TooLargeError:
+            except UnfitError:
                 continue
             except WRITE_ERRORS as error:
                 self._set_trouble(explain(error, f"write to {' and '.join(route.settings.writes)}"))

@@ -18,7 +18,7 @@ from worker.kafka.delivery import RETRY_SECONDS, WRITE_ERRORS, Delivery, until
 from worker.kafka.group import NOT_THE_OWNER
 from worker.kafka.partition import Partition
 from worker.kafka.rounds import Round
-from worker.kafka.writer import TooLargeError, Writer
+from worker.kafka.writer import UnfitError, Writer
 from worker.observe.health import Pulse
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class ExactlyOnce(Delivery):
     def __init__(self, route: "Route") -> None:
         super().__init__(route)
         self._work: dict[Partition, asyncio.Event] = {}
+        self._failing: set[Partition] = set()  # they take nothing new until a write succeeds
 
     def changed(self, partition: Partition) -> None:
         if work := self._work.get(partition):
@@ -58,11 +59,12 @@ class ExactlyOnce(Delivery):
                         await route.group.confirm()  # a zombie must not fence the real owner
                         await writer.open()
                         await self._restore(partition)
+                    partition.taking &= partition not in self._failing
                     for job in partition.progress.open.values():
                         for document in job.documents:
                             document.acknowledged = False  # in a transaction that was aborted
                     await self._keep_writing(partition, writer, work, pulse)
-                except TooLargeError:
+                except UnfitError:
                     pause = 0
                 except WRITE_ERRORS as error:
                     partition.taking = False
@@ -74,6 +76,7 @@ class ExactlyOnce(Delivery):
             pulse.rest()
             if self._work.get(partition) is work:
                 del self._work[partition]
+                self._set_trouble(partition, None)
 
     def _failed(self, partition: Partition, error: Exception) -> float:
         """Returns how long to pause."""
@@ -84,8 +87,12 @@ class ExactlyOnce(Delivery):
         cause = explain(
             error, f"commit a transaction to {' and '.join(self.route.settings.writes)}"
         )
-        self.route.health.report(self.route.subject(partition), cause)
+        self._set_trouble(partition, cause)
         return 4 * RETRY_SECONDS
+
+    def _set_trouble(self, partition: Partition, trouble: str | None) -> None:
+        (self._failing.add if trouble else self._failing.discard)(partition)
+        self.route.health.report(f"publishing {self.route.subject(partition)}", trouble)
 
     async def _keep_writing(
         self, partition: Partition, writer: Writer, work: asyncio.Event, pulse: Pulse
@@ -99,6 +106,10 @@ class ExactlyOnce(Delivery):
             async with asyncio.timeout(self.kafka.request_timeout):
                 if await self._transact(partition, writer) and partition.ready:
                     work.set()
+            if partition in self._failing:
+                self._set_trouble(partition, None)
+                partition.taking = not self.route.releasing
+                self.route.fill_soon()
             if partition.taking:
                 await asyncio.sleep(began + self.kafka.commit_interval - time.monotonic())
 

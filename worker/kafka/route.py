@@ -17,6 +17,7 @@ from worker.kafka.exactly_once import ExactlyOnce
 from worker.kafka.fetching import Fetcher
 from worker.kafka.group import Group
 from worker.kafka.intake import Intake
+from worker.kafka.lease import Lease
 from worker.kafka.partition import Job, Partition
 from worker.kafka.progress import Progress
 from worker.kafka.settings import RouteSettings
@@ -73,6 +74,7 @@ class Route:
         exactly_once = connections.settings.delivery == "exactly_once"
         self.delivery: Delivery = ExactlyOnce(self) if exactly_once else AtLeastOnce(self)
         self.fetcher = Fetcher(self)
+        self.lease = Lease(group, connections.settings.session_timeout, tasks, self._look_again)
 
     def start(self) -> None:
         self.tasks.start(f"the poll loop of {self.name}", self.fetcher.run())
@@ -83,6 +85,7 @@ class Route:
 
     def assigned(self, partitions: set[Any]) -> None:
         self.releasing = False
+        self.lease.granted()
         for tp in self.partitions.keys() - partitions:
             self._drop_work(self.partitions.pop(tp))
         for tp in sorted(partitions):
@@ -91,6 +94,12 @@ class Route:
 
     async def release(self, seconds: float) -> None:
         await self.delivery.release(seconds)
+
+    def _look_again(self) -> None:
+        self.fill_soon()
+        for partition in self.partitions.values():
+            if partition.ready:
+                self.delivery.changed(partition)
 
     def stop_taking(self) -> None:
         self._stopping = True
@@ -152,6 +161,8 @@ class Route:
         if not self._has_room():
             return
         turns, empty = self._turns, 0
+        if any(p.chunk and p.taking for p in turns) and not self.lease.holds():
+            return
         for _ in range(_RECORDS_PER_TURN + len(turns)):
             if empty >= len(turns) or not self._has_room():
                 break

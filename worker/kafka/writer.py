@@ -9,7 +9,6 @@ import random
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka import errors as codes
 from aiokafka.partitioner import murmur2
 from aiokafka.structs import OffsetAndMetadata
 
@@ -18,11 +17,9 @@ from worker.kafka.documents import Document
 from worker.kafka.rounds import Destination, Round, SizeLimits
 from worker.tasks import cancel_and_wait
 
-_TOO_LARGE = (codes.MessageSizeTooLargeError, codes.RecordListTooLargeError)
 
-
-class TooLargeError(BrokerError):
-    """The limit has been learnt, so the next round will be smaller."""
+class UnfitError(BrokerError):
+    """A topic refused a batch for a reason that is now known, so the next round will fit."""
 
 
 class Writer:
@@ -85,19 +82,22 @@ class Writer:
                 document.acknowledged = True
             return None
         cause = explain(error, f"write to the topic {at[0]}")
-        if isinstance(error, _TOO_LARGE):
-            size = sum(document.size for document in documents)
-            if size <= self._limits.room(at[0]):  # else even the smallest stub does not fit
-                self._limits.refused(at[0], size)
-                return TooLargeError(cause)
+        if self._limits.learn(at[0], documents, error):
+            return UnfitError(cause)
         return BrokerError(cause)
 
     async def transact(
         self, round_: Round, group: str, tp: Any, offset: int, metadata: str
     ) -> None:
         await self._producer.begin_transaction()
-        # Every batch is seen to be acknowledged first: aiokafka would commit despite a failed one.
-        await self.send(round_)
+        outcome = self._producer._txn_manager._transaction_waiter
+        try:
+            # Every batch is seen to succeed first: aiokafka would commit despite a failed one.
+            await self.send(round_)
+        except BrokerError:
+            if outcome.done() and not outcome.cancelled() and (refusal := outcome.exception()):
+                raise refusal from None  # it names the cause; the batches only show the aftermath
+            raise
         offsets = {tp: OffsetAndMetadata(offset, metadata)}
         await self._producer.send_offsets_to_transaction(offsets, group)
         await self._producer.commit_transaction()
@@ -107,5 +107,8 @@ class Writer:
         producer._closed = True
         try:
             await cancel_and_wait(producer._sender.sender_task)
+            ending = producer._txn_manager._transaction_waiter
+            if ending and ending.done() and not ending.cancelled():
+                ending.exception()  # seen, so that asyncio does not log it
         finally:
             await producer.client.close()

@@ -1,0 +1,66 @@
+"""What happened in a run, as far as the topics and the provider can tell."""
+
+import io
+import struct
+from dataclasses import dataclass, field
+
+from worker.kafka.checkpoint import Checkpoint
+
+
+@dataclass
+class Commit:
+    topic: str
+    partition: int
+    time: int
+    checkpoint: Checkpoint
+
+
+@dataclass
+class History:
+    exactly_once: bool
+    repeats_allowed: int = 0
+    sent: set = field(default_factory=set)  # ids in committed input, compacted away or not
+    inputs: list = field(default_factory=list)  # the records that are still in the input topics
+    documents: list = field(default_factory=list)  # under read_committed, with the broker's times
+    commits: list = field(default_factory=list)
+    calls: list = field(default_factory=list)  # (time, id) of each call that would be billed
+    faults: list = field(default_factory=list)  # (time, name)
+    lag: int = 0
+    open_transactions: list = field(default_factory=list)
+    bad_exits: list = field(default_factory=list)
+
+    def first_documents(self):
+        """By origin, as a reader that drops repeats would have them."""
+        firsts = {}
+        for record in sorted(self.documents, key=lambda r: (r.timestamp, r.offset)):
+            origin = record.document["origin"]
+            firsts.setdefault((origin["topic"], origin["partition"], origin["offset"]), record)
+        return firsts
+
+    def repeats(self):
+        """The time of each call for a request that had been paid for already."""
+        seen = set()
+        return [time for time, id in self.calls if id in seen or seen.add(id)]
+
+
+def _number(stream, form):
+    return struct.unpack(form, stream.read(struct.calcsize(form)))[0]
+
+
+def _text(stream, compact=False):
+    if not compact:
+        return stream.read(_number(stream, ">h")).decode()
+    size = shift = 0
+    while (byte := _number(stream, "B")) & 0x80:
+        size, shift = size | (byte & 0x7F) << shift, shift + 7
+    return stream.read((size | byte << shift) - 1).decode()
+
+
+def commits_of(group, records):
+    """Every commit that a group made, from the records of __consumer_offsets."""
+    for record in records:
+        key, value = io.BytesIO(record.key), io.BytesIO(record.value or b"")
+        if record.value and _number(key, ">h") == 1 and _text(key) == group:
+            version, offset, _ = struct.unpack(">hqi", value.read(14))
+            checkpoint = Checkpoint.decode(offset, _text(value, compact=version >= 4))
+            yield Commit(_text(key), _number(key, ">i"), record.timestamp, checkpoint)

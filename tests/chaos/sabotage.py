@@ -1,0 +1,84 @@
+"""A worker with one part broken on purpose, to show that a checker can fail.
+
+python -m tests.chaos.sabotage NAME serve --config FILE
+"""
+
+import sys
+
+from msgspec.structs import replace
+
+from worker.cli import main, serve
+from worker.kafka import documents, exactly_once, partition, progress, records
+from worker.kafka.checkpoint import Checkpoint
+
+
+def commit_what_was_only_read():
+    progress.Progress.checkpoint = lambda self, done=(): Checkpoint(self.frontier)
+
+
+def start_over_after_a_crash():
+    Checkpoint.decode = lambda offset, metadata: Checkpoint(0)
+
+
+def ignore_keys():
+    partition.Partition.add = lambda self, job: (
+        setattr(job, "key", None) or self.progress.open.update({job.offset: job})
+    )
+
+
+def read_aborted_records():
+    records.READ_COMMITTED = 0
+
+
+def garble_answers():
+    whole = documents.Document.__init__
+    documents.Document.__init__ = lambda self, result, *rest: whole(
+        self, replace(result, value="other"), *rest
+    )
+
+
+def stop_before_transaction_markers():
+    progress.Progress.passed = lambda self, offset: None
+
+
+def leave_a_transaction_open():
+    from aiokafka import AIOKafkaProducer
+
+    flush = exactly_once.ExactlyOnce._flush
+
+    async def flush_and_begin(self, partitions, seconds):
+        await flush(self, partitions, seconds)
+        options = self.route.connections.options()
+        self.stray = AIOKafkaProducer(**options, transactional_id=f"stray-{id(self)}")
+        await self.stray.start()
+        await self.stray.begin_transaction()
+        await self.stray.send_and_wait(self.route.settings.results, b"{}")
+
+    exactly_once.ExactlyOnce._flush = lambda self, partitions, seconds: (
+        flush_and_begin if self.route.health.phase == "stopping" else flush
+    )(self, partitions, seconds)
+
+
+def crash_at_sigterm():
+    end = serve._exit
+    serve._exit = lambda status: end(70)
+
+
+# Each with the delivery mode to run it in, and the checkers that must notice.
+SABOTAGES = {
+    commit_what_was_only_read: ("at_least_once", {"nothing_lost", "checkpoints_are_backed"}),
+    start_over_after_a_crash: (
+        "exactly_once",
+        {"no_duplicates", "checkpoints_never_regress", "repeats_are_bounded"},
+    ),
+    ignore_keys: ("at_least_once", {"key_order"}),
+    read_aborted_records: ("at_least_once", {"no_phantoms"}),
+    garble_answers: ("at_least_once", {"right_answers"}),
+    stop_before_transaction_markers: ("at_least_once", {"lag_drains"}),
+    leave_a_transaction_open: ("exactly_once", {"no_open_transaction"}),
+    crash_at_sigterm: ("at_least_once", {"workers_end_cleanly"}),
+}
+
+if __name__ == "__main__":
+    globals()[sys.argv.pop(1)]()
+    main()
