@@ -98,8 +98,10 @@ class Topics:
         """By partition. Through aiokafka, since librdkafka's binding reads past the text's end."""
 
         async def read():
-            async with AIOKafkaAdminClient(bootstrap_servers=self.address) as admin:
-                rows = await admin.list_consumer_group_offsets(group)
+            admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
+            await admin.start()
+            rows = await admin.list_consumer_group_offsets(group)
+            await admin.close()
             return {tp.partition: row.metadata for tp, row in rows.items() if tp.topic == topic}
 
         return asyncio.run(read())

@@ -25,7 +25,9 @@ async def test_every_message_goes_back_to_the_model(validator):
     assert "- Shut.\n- Too low." in calls[1].turns[-1].text
 
 
-@pytest.mark.parametrize("raised", [KeyError, TimeoutError, SystemExit, asyncio.CancelledError])
+@pytest.mark.parametrize(
+    "raised", [KeyError, TimeoutError, SystemExit, StopIteration, asyncio.CancelledError]
+)
 @pytest.mark.parametrize("is_async", [False, True])
 async def test_one_that_raises_is_an_internal_error(raised, is_async):
     def broken(_):
