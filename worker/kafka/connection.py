@@ -29,6 +29,9 @@ def explain(error: BaseException, subject: str) -> str:
     name = type(error).__name__
     if isinstance(error, BrokerError):
         return str(error)
+    if isinstance(error, codes.ClusterAuthorizationFailedError):
+        # What an idempotent producer is told at its start, if it may write to no topic at all.
+        return f"permission denied to {subject}: a Write ACL is missing"
     if "AuthorizationFailed" in name:
         resource = name.partition("Authorization")[0].lower().replace("lid", "l id")
         named = error.args[0] if error.args else ""
@@ -39,6 +42,8 @@ def explain(error: BaseException, subject: str) -> str:
         )
     if isinstance(error, codes.UnknownTopicOrPartitionError):
         return f"cannot {subject}: the topic does not exist"
+    if isinstance(error, codes.MessageSizeTooLargeError | codes.RecordListTooLargeError):
+        return f"cannot {subject}: the record is larger than its max.message.bytes"
     if isinstance(error, TimeoutError | codes.RequestTimedOutError):
         return f"cannot {subject}: the broker did not answer in time"
     if isinstance(error, OSError | codes.KafkaConnectionError | codes.NodeNotReadyError):
