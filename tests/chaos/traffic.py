@@ -76,10 +76,12 @@ class Traffic:
             self.sent.update(id for id, _ in requests)
 
     def _run(self):
-        while len(self.sent) < self.allowed or not self._stop.wait(0.02):
+        while not self._stop.is_set() or len(self.sent) < self.allowed:
             if len(self.sent) < self.allowed:
                 self._transaction(aborted=self._random.random() < 0.1)
                 self._to_compacted(_BATCH // 8)
+            else:
+                self._stop.wait(0.02)
 
     def start(self):
         self._transaction(aborted=True)
