@@ -64,6 +64,8 @@ async def _serve(runtime: Runtime) -> None:
         signal.signal(name, begin_to_stop)
     async with runtime, service:
         gc.freeze()  # what exists now stays, so later collections need not look at it
+        # Requests leave few cycles, and with thousands in flight each collection walks them all.
+        gc.set_threshold(50_000, 10, 10)
         waits = [asyncio.create_task(event.wait()) for event in (stop, service.failed)]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         begin_to_stop()

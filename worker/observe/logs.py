@@ -1,5 +1,7 @@
 """One JSON object a line, on standard error. No input or reply unless `log.content` asks."""
 
+import asyncio
+import contextlib
 import datetime
 import logging
 import sys
@@ -49,18 +51,40 @@ def configure(settings: LogSettings) -> None:
 
 
 class RequestLog:
-    """An observer: a line for each document, and at `debug` for each failed call."""
+    """An observer: a line for each document, and at `debug` for each failed call.
+
+    Through `logging`, the former would be a tenth of a request's whole cost. So where the
+    worker's own handler is in place they skip it, and go out in one write for each round.
+    """
 
     def __init__(self, settings: LogSettings) -> None:
         self._content = settings.content
+        self._lines: list[bytes] = []
+        handlers = logging.getLogger().handlers
+        self._direct = [type(handler.formatter) for handler in handlers] == [JsonFormatter]
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Finished) and log.isEnabledFor(logging.INFO):
-            log.info("request_finished", extra=self._fields(event))
+            if self._direct:
+                self._add_line(event)
+            else:
+                log.info("request_finished", extra=self._fields(event))
         elif isinstance(event, ModelCalled) and event.status != "ok":
             fields = {"request_id": event.request_id, "intent": event.intent.name}
             call = {"provider": event.provider, "model": event.model, "status": event.status}
             log.debug("call_failed", extra=fields | call)
+
+    def _add_line(self, event: Finished) -> None:
+        if not self._lines:
+            asyncio.get_running_loop().call_soon(self._write)
+        now = datetime.datetime.now(datetime.UTC)
+        opening = {"time": now, "level": "info", "event": "request_finished"}
+        self._lines.append(_encode(opening | self._fields(event)))
+
+    def _write(self) -> None:
+        lines, self._lines = self._lines, []
+        with contextlib.suppress(OSError):  # as `logging` does: a full disk stops no request
+            sys.stderr.write((b"\n".join(lines) + b"\n").decode())
 
     def _fields(self, event: Finished) -> dict[str, Any]:
         result = event.result

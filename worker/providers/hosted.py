@@ -12,9 +12,8 @@ from worker.credentials import Secret
 from worker.errors import ConfigError
 from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Turn
 from worker.providers.causes import classify
+from worker.providers.posting import Post, post_through
 from worker.providers.settings import ProviderSettings
-
-MAX_REPLY_BYTES = 8 * 1024 * 1024
 
 
 def count(usage: Any, *path: str) -> int | None:
@@ -35,12 +34,13 @@ class HostedProvider(Provider):
         self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
         self.settings = settings
-        self._transport = transport
-        self._owns_transport = transport is None
+        self._own_transport: httpx.AsyncBaseTransport | None = None
         self._key = Secret("api_key", settings.api_key_env, settings.api_key_file)
-        self._headers: tuple[str | None, httpx.Headers] | None = None
+        self._headers: tuple[str | None, dict[str, str]] | None = None
         base = httpx.URL(settings.base_url or self.default_url)
         self.url = base.copy_with(path=self._endpoint(base.path.rstrip("/")))
+        self._given = post_through(transport, self.url) if transport else None
+        self._post: Post | None = None
 
     def _endpoint(self, base: str) -> str:
         return base.removesuffix(self.path) + self.path
@@ -64,18 +64,20 @@ class HostedProvider(Provider):
             self._current_headers()
         except UnicodeEncodeError:
             raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
-        if self._transport is None:
+        self._post = self._given
+        if self._post is None:
             from worker.providers.transport import AiohttpTransport  # slow to import
 
             try:
-                self._transport = AiohttpTransport(self.settings.ca_file, self.settings.proxy)
+                transport = AiohttpTransport(self.settings.ca_file, self.settings.proxy)
             except OSError as error:
                 raise ConfigError(f"ca_file: {self.settings.ca_file}: {error.strerror}.") from None
+            self._own_transport, self._post = transport, transport.post_to(self.url)
 
     async def close(self) -> None:
-        if self._owns_transport and self._transport:
-            await self._transport.aclose()
-            self._transport = None
+        transport, self._own_transport, self._post = self._own_transport, None, None
+        if transport:
+            await transport.aclose()
 
     def _body(self, call: Call) -> bytes:
         opening = call.prefix.encoded.get(self.path)
@@ -87,7 +89,7 @@ class HostedProvider(Provider):
         limit = self.output_tokens_field.encode(), call.output_tokens
         return b'%b%b,"%b":%d}' % (opening, turns[1:], *limit)
 
-    def _current_headers(self) -> httpx.Headers:
+    def _current_headers(self) -> dict[str, str]:
         key = self._key.get()
         if self._headers is None or self._headers[0] != key:
             own = self.settings.api_key_header
@@ -98,38 +100,23 @@ class HostedProvider(Provider):
                 | ({own: key} if own and key else {})
             )
             headers.update(self.settings.headers)
-            self._headers = key, headers
+            self._headers = key, dict(headers)
         return self._headers[1]
 
-    async def _post(self, body: bytes) -> tuple[httpx.Response, bytes]:
-        assert self._transport, "the provider has not been started"
-        request = httpx.Request(
-            "POST", self.url, headers=self._current_headers(), stream=httpx.ByteStream(body)
-        )
-        response = await self._transport.handle_async_request(request)
-        received = bytearray()
-        try:
-            async for chunk in response.aiter_bytes():
-                received += chunk
-                if len(received) > MAX_REPLY_BYTES:
-                    raise ProviderError(Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB")
-        finally:
-            await response.aclose()
-        return response, bytes(received)
-
     async def complete(self, call: Call) -> Reply:
+        assert self._post, "the provider has not been started"
         try:
-            response, received = await self._post(self._body(call))
+            status, headers, received = await self._post(self._current_headers(), self._body(call))
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise ProviderError(Cause.NO_CONNECTION, self._key.hide(str(error))) from None
         except httpx.RequestError as error:
             detail = f"the connection broke: {self._key.hide(str(error))}"
             raise ProviderError(Cause.SERVER_ERROR, detail) from None
         text = received.decode(errors="surrogateescape")  # a bad byte then fails the attempt
-        if response.is_success and (reply := self._reply(text)):
+        if 200 <= status < 300 and (reply := self._reply(text)):
             hidden = self._key.hide(reply.text, in_answer=True)
             return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
-        raise classify(response.status_code, response.headers, text, self._key.hide)
+        raise classify(status, headers, text, self._key.hide)
 
     def _reply(self, text: str) -> Reply | None:
         try:

@@ -6,7 +6,7 @@ connected" from "cut off in mid-call", which decides whether a call may have bee
 
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,8 +14,18 @@ import aiohttp
 import httpx
 from yarl import URL
 
+from worker.providers.posting import MAX_REPLY_BYTES, Answer, Post, too_large
+
 _CONNECT_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10)
 _NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+def _as_httpx_error(error: Exception, url: URL) -> httpx.RequestError:
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # its text holds the proxy's password
+        return httpx.ProxyError(f"the proxy answered {error.status}")
+    if isinstance(error, _NEVER_CONNECTED):
+        return httpx.ConnectError(str(error).replace(str(url), url.host or ""))
+    return httpx.ReadError(type(error).__name__)
 
 
 class _Body(httpx.AsyncByteStream):
@@ -45,7 +55,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             connector=aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context(verify)),
             timeout=_CONNECT_TIMEOUT,
             cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,  # httpx decodes, as it does over any transport
         )
 
     def _find_route(self, address: httpx.URL) -> tuple[URL, str | None]:
@@ -66,14 +75,36 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                 data=await request.aread() or None,
                 proxy=proxy,
                 allow_redirects=False,
+                auto_decompress=False,  # httpx decodes, as it does over any transport
             )
-        except aiohttp.ClientHttpProxyError as error:  # its text holds the proxy's password
-            raise httpx.ProxyError(f"the proxy answered {error.status}") from None
-        except _NEVER_CONNECTED as error:
-            raise httpx.ConnectError(str(error).replace(str(url), url.host or "")) from error
         except (aiohttp.ClientError, OSError) as error:
-            raise httpx.ReadError(type(error).__name__) from error
+            raise _as_httpx_error(error, url) from None
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+    def post_to(self, address: httpx.URL) -> Post:
+        """What `post_through` does with this transport, without making httpx's objects."""
+        url, proxy = self._route(address)
+        request = self._session.request
+
+        async def post(headers: Mapping[str, str], body: bytes) -> Answer:
+            try:
+                response = await request(
+                    "POST", url, headers=headers, data=body, proxy=proxy, allow_redirects=False
+                )
+                try:
+                    content, chunks, size = response.content, [], 0
+                    while not content.at_eof():
+                        chunks.append(await content.readany())
+                        size += len(chunks[-1])
+                        if size > MAX_REPLY_BYTES:
+                            raise too_large()
+                finally:
+                    response.release()
+            except (aiohttp.ClientError, OSError) as error:
+                raise _as_httpx_error(error, url) from None
+            return response.status, response.headers, b"".join(chunks)
+
+        return post
 
     async def aclose(self) -> None:
         await self._session.close()
