@@ -82,6 +82,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _belong(self, topics: set[str], longest_join: float) -> None:
         """Returns when the coordinator has died or hangs, and must be made anew."""
         subscription = SubscriptionState()
+        subscription.register_fetch_waiters(set())  # it reads them to pass an error on
         subscription.subscribe(topics, self)
         session_ms = int(self._settings.session_timeout * 1000)
         coordinator = self._coordinator = GroupCoordinator(
