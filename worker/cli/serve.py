@@ -13,6 +13,8 @@ from worker.cli.arguments import ConfigPath, run_async
 from worker.errors import ConfigError
 from worker.observe import logs
 
+_COLLECT_EVERY = 10.0
+
 
 def serve(config: ConfigPath = None) -> None:
     """Run requests from Kafka until SIGTERM or Ctrl-C."""
@@ -34,6 +36,23 @@ def _allow_many_connections() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard % 2**63, 65536)), hard))
+
+
+def _tune_garbage_collection(concurrency: int) -> None:
+    """A request in flight holds about a hundred objects, and leaves hardly any in cycles.
+
+    Python's thresholds take each wave of new requests for growth, and walk them all for nothing.
+    So the threshold goes above any wave, and a timer bounds how long real garbage stays.
+    """
+    gc.freeze()
+    gc.set_threshold(20_000 + 150 * concurrency)
+
+    def collect() -> None:
+        if gc.get_count()[0] > 1000:
+            gc.collect()
+        asyncio.get_running_loop().call_later(_COLLECT_EVERY, collect)
+
+    collect()
 
 
 def _exit(status: int) -> None:
@@ -63,9 +82,7 @@ async def _serve(runtime: Runtime) -> None:
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, begin_to_stop)
     async with runtime, service:
-        gc.freeze()  # what exists now stays, so later collections need not look at it
-        # Requests leave few cycles, and with thousands in flight each collection walks them all.
-        gc.set_threshold(50_000, 10, 10)
+        _tune_garbage_collection(sum(r.concurrency for r in runtime.settings.routes.values()))
         waits = [asyncio.create_task(event.wait()) for event in (stop, service.failed)]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         begin_to_stop()
