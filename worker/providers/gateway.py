@@ -30,6 +30,7 @@ class Caller:
     arrival: int = field(default_factory=_arrivals.__next__)
     failures: int = 0
     has_paid: bool = False
+    has_probed: bool = False  # for its next reply
     tokens: int = 0  # the estimate for its next call
 
 
@@ -88,6 +89,7 @@ class Lane:
 
     def admit(self, target: Target, caller: Caller, now: float) -> _Admission:
         self.in_flight += 1
+        caller.has_probed |= target.gate.closed
         if self.requests:
             self.requests.spend(1, now)
         if self.tokens:
@@ -163,28 +165,35 @@ class Gateway:
 
     def enter_now(self, first: Target, caller: Caller, now: float) -> _Admission | None:
         """An admission, if there is one without waiting or overtaking."""
-        for target in (first, *first.fallbacks) if first.gate.closed else (first,):
+        for target in self._choices(first, caller) if first.gate.closed else (first,):
             if not target.waiters and target.lane.ready_at(target, now) <= now:
                 return target.lane.admit(target, caller, now)
-            if not target.gate.closed:
-                break
         return None
+
+    def _choices(self, first: Target, caller: Caller) -> list[Target]:
+        """The closed gates that this request may probe, then the open one that would serve it."""
+        chain, serving = [first, *first.fallbacks], first.serving()
+        if serving is None:
+            return [] if self._stopping else chain
+        # A request that has taken its turn as a probe is not kept from a fallback that works.
+        if self._stopping or caller.has_probed:
+            return [serving]
+        return chain[: chain.index(serving) + 1]
 
     async def enter(self, first: Target, caller: Caller, patience: float) -> _Admission | None:
         """Waits in line. None after `patience` seconds, or as soon as any gate opens or closes."""
         serving = first.serving()
-        if self._stopping and not (serving and caller.has_paid):
+        moving = serving is not None and serving.gate.paused_until <= time.monotonic()
+        if self._stopping and not (moving and caller.has_paid):
             raise GivenUp
         loop = asyncio.get_running_loop()
         admission: asyncio.Future[_Admission | None] = loop.create_future()
-        for target in (first, *first.fallbacks):
+        for target in self._choices(first, caller):
             # Probes take turns, so that an input that always fails cannot keep a gate closed.
             turn = caller.failures if target.gate.closed else 0
             waiter = _Waiter((turn, -caller.priority, caller.arrival), caller, admission)
             heapq.heappush(target.waiters, waiter)
             target.lane.let_in()
-            if target is serving:
-                break
         timer = loop.call_later(min(patience, 60), _settle, admission)
         try:
             return await admission
@@ -203,11 +212,8 @@ class Gateway:
             for target in (first, *first.fallbacks):
                 target.waiters = sorted(w for w in target.waiters if not w.admission.done())
 
-    async def pause(self, caller: Caller, seconds: float) -> None:
-        """Back off after a failed call. Raises GivenUp in a request that has paid nothing."""
-        if caller.has_paid:
-            await asyncio.sleep(seconds)
-            return
+    async def pause(self, seconds: float) -> None:
+        """Back off after being turned away. Raises GivenUp at shutdown."""
         loop = asyncio.get_running_loop()
         over: asyncio.Future[None] = loop.create_future()
         timer = loop.call_later(0 if self._stopping else seconds, _settle, over)
@@ -221,7 +227,7 @@ class Gateway:
             raise GivenUp
 
     def give_up_waiting(self) -> None:
-        """From now on only a request that was already paid for may wait, and at an open gate."""
+        """From now on only a request that was already paid for may wait, in a line that moves."""
         self._stopping = True
         for over in self._pausing:
             _settle(over)

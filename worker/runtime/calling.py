@@ -34,6 +34,10 @@ def _provider_stop(code: str, message: str) -> Stop:
     return Stop("provider_error", message, Issue(source="provider", code=code, message=message))
 
 
+def _failed(target: Target, error: ProviderError) -> str:
+    return f"The provider {target} failed: {error}."
+
+
 class Calling:
     """`timeout_is_own`: the time limit is the intent's, so reaching it in a call is a hang."""
 
@@ -57,14 +61,16 @@ class Calling:
         self._timeout_is_own = timeout_is_own
         self._caller = Caller(plan.definition.priority)
         self._waited = 0.0  # at an open gate, since the last reply
-        self._error: ProviderError | None = None
+        self._error: ProviderError | None = None  # what turned it away at an open gate
+        self._hangs = 0  # calls that timed out at a closed gate
 
     async def reply(
         self, first: Target, form_for: Callable[[Target], Form], turns: tuple[Turn, ...]
     ) -> tuple[Target, Form, Reply]:
         """Raises Stop."""
         budget, caller = self._budget, self._caller
-        self._waited, self._error, caller.failures = 0.0, None, 0
+        self._waited, self._error, self._hangs = 0.0, None, 0
+        caller.failures, caller.has_probed = 0, False
         while True:
             now = time.monotonic()
             budget.check(now)
@@ -86,6 +92,7 @@ class Calling:
                 self._gateway.abandoned(target, ticket)
                 raise
             else:
+                caller.has_paid = True
                 self._gateway.succeeded(target, ticket)
                 return target, form, reply
 
@@ -97,7 +104,9 @@ class Calling:
             code = "gate_closed" if impatient else "outage"
             raise _provider_stop(code, f"The provider {first} is down: {first.gate.last_error}.")
         longest = budget.time_left(began) if impatient else budget.expires_at - began
-        if serving:
+        if serving is None:
+            self._error = None  # the line that forms after an outage is not a refusal
+        else:
             pause = serving.gate.paused_until - began
             if impatient and pause > min(longest, _LONGEST_IMPATIENT_PAUSE):
                 raise self._asked_to_wait(serving, pause)
@@ -111,7 +120,7 @@ class Calling:
 
     def _patience_left(self, target: Target) -> float:
         max_wait = target.lane.settings.max_wait
-        error = self._error or target.gate.last_error
+        error = self._error or target.gate.holding_back(time.monotonic())
         if error and self._waited >= max_wait:
             waited = f"{format_duration(max_wait)} (max_wait)"
             message = f"The provider {target} turned the request away for {waited}: {error}."
@@ -134,10 +143,10 @@ class Calling:
         allowed = budget.time_left(began)
         if allowed <= 0:
             raise budget.out_of_time()
-        stretched = ticket.is_probe and self._patience is Patience.OUTAGES
-        if stretched and self._error and self._error.cause is Cause.TIMEOUT:
+        waits_out = self._patience is Patience.OUTAGES
+        if ticket.is_probe and waits_out:
             # A time limit that is simply too short must not keep a healthy provider's gate closed.
-            allowed = min(allowed * 2 ** min(self._caller.failures, 20), budget.expires_at - began)
+            allowed = min(allowed * 2 ** min(self._hangs, 20), budget.expires_at - began)
         timer = asyncio.timeout(min(allowed + _TIMER_SLACK, lane.settings.request_timeout))
         status, reply, cost = "cancelled", Reply(), None
         try:
@@ -150,9 +159,11 @@ class Calling:
         except TimeoutError:
             status = Cause.TIMEOUT.value
             cut_by_budget = allowed < lane.settings.request_timeout and timer.expired()
-            tightened = not self._timeout_is_own or budget.expires_at <= time.monotonic()
-            if cut_by_budget and tightened:  # says nothing about the provider
-                budget.calls += 1
+            in_outage = ticket.is_probe or target.gate.closed
+            self._hangs += in_outage
+            tightened = not self._timeout_is_own and not (in_outage and waits_out)
+            if cut_by_budget and (tightened or budget.expires_at <= time.monotonic()):
+                budget.calls += not in_outage  # it says nothing about the provider
                 raise budget.out_of_time() from None
             waited = format_duration(round(time.monotonic() - began, 1))
             raise ProviderError(Cause.TIMEOUT, f"no reply in {waited}") from None
@@ -171,7 +182,6 @@ class Calling:
                     reply.cache_read_tokens,
                 )
             )
-        self._caller.has_paid = True
         if lane.tokens and reply.input_tokens is not None:
             lane.tokens.correct(
                 reply.input_tokens + (reply.output_tokens or 0) - self._caller.tokens
@@ -182,38 +192,63 @@ class Calling:
         self, first: Target, target: Target, ticket: Ticket, error: ProviderError
     ) -> None:
         """Returns when the next call may be tried. Raises Stop."""
-        budget, caller, now = self._budget, self._caller, time.monotonic()
+        caller, now = self._caller, time.monotonic()
+        if target.lane.tokens and error.cause is not Cause.TIMEOUT:
+            target.lane.tokens.correct(-caller.tokens)
         verdict = self._gateway.failed(target, ticket, error, now)
-        message = f"The provider {target} failed: {error}."
         caller.failures += 1
         backoff = min(_FIRST_BACKOFF * 2 ** min(caller.failures - 1, 10), _LAST_BACKOFF)
-        backoff = max(backoff * random.uniform(0.75, 1), error.retry_after or 0)
+        backoff *= random.uniform(0.75, 1)
+        if error.retry_after:
+            backoff = max(backoff, error.retry_after + _TIMER_SLACK)
         if verdict is Verdict.TURNED_AWAY and self._patience is not Patience.NOTHING:
-            self._error = error
-            self._count_wait(ticket.began, not ticket.is_probe)
-            if target.gate.closed:
-                return  # from here on the gate sets the pace
-            if self._is_all_that_is_left(target, error):
-                raise _provider_stop("outage", message)
-            longest = min(self._patience_left(target), budget.expires_at - now)
-            await self._gateway.pause(caller, min(backoff, longest))
-            self._count_wait(now, not target.gate.closed)
-            self._patience_left(target)
+            await self._wait_out(target, ticket, error, backoff)
             return
-        budget.calls += 1
+        self._budget.calls += 1
         diverted = first.serving() not in (None, target)
         needs_a_person = error.cause in _NEEDS_A_PERSON and verdict is Verdict.TURNED_AWAY
         if verdict is Verdict.FATAL or (needs_a_person and not diverted):
-            raise _provider_stop(error.cause.value, message)
+            raise _provider_stop(error.cause.value, _failed(target, error))
+        await self._back_off(target, error, backoff)
+
+    async def _wait_out(
+        self, target: Target, ticket: Ticket, error: ProviderError, backoff: float
+    ) -> None:
+        """After a call that was turned away, and so cost the request nothing."""
+        gate, now = target.gate, time.monotonic()
+        in_outage = gate.closed or gate.is_leftover(ticket)
+        self._count_wait(ticket.began, not in_outage)
+        if in_outage:
+            self._error = None
+            return  # from here on the gate sets the pace
+        self._error = error
+        if self._is_all_that_is_left(target, error):
+            raise _provider_stop("outage", _failed(target, error))
+        longest = min(self._patience_left(target), self._budget.expires_at - now)
+        await self._gateway.pause(min(backoff, longest + _TIMER_SLACK))
+        if gate.closed or gate.is_leftover(ticket):
+            self._error = None
+            self._count_wait(now, False)
+        else:
+            self._count_wait(now, True)
+            self._patience_left(target)
+
+    async def _back_off(self, target: Target, error: ProviderError, backoff: float) -> None:
+        """After a failed call that counted as a model call."""
+        budget, now = self._budget, time.monotonic()
+        message = _failed(target, error)
         self.issues.append(Issue(source="provider", code=error.cause.value, message=message))
         budget.check(now)
         if target.gate.closed:
             return
-        if self._patience is Patience.NOTHING and (error.retry_after or 0) > min(
-            budget.time_left(now), _LONGEST_IMPATIENT_PAUSE
-        ):
+        left = budget.time_left(now)
+        too_long = (error.retry_after or 0) > min(left, _LONGEST_IMPATIENT_PAUSE)
+        if too_long and self._patience is Patience.NOTHING:
             raise self._asked_to_wait(target, backoff)
-        await self._gateway.pause(caller, min(backoff, budget.time_left(now) + _TIMER_SLACK))
+        # It is not waiting at a gate, so a shutdown lets it finish, unless the pause is a long one.
+        self._caller.has_paid = True
+        sleep = asyncio.sleep if backoff <= _LAST_BACKOFF else self._gateway.pause
+        await sleep(min(backoff, left + _TIMER_SLACK))
 
     def _is_all_that_is_left(self, target: Target, error: ProviderError) -> bool:
         """Too few requests remain to close the gate, and none of them gets through."""
@@ -222,5 +257,6 @@ class Calling:
             and error.cause is not Cause.RATE_LIMIT
             and self._caller.failures >= 4
             and not target.gate.in_flight
-            and target.gate.last_success < time.monotonic() - self._waited / 2
+            and not self._gateway.is_queueing(target)
+            and target.gate.last_success < time.monotonic() - min(self._waited / 2, _LAST_BACKOFF)
         )
