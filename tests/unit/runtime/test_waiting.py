@@ -74,7 +74,7 @@ def outcomes(results):
 
 
 async def until(condition):
-    while not condition():  # noqa: ASYNC110
+    while not condition():
         await asyncio.sleep(0.002)
 
 
