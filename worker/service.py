@@ -105,10 +105,7 @@ class Service:
             route.group.announce_leaving()
         self._runtime.engine.gateway.give_up_waiting()
         try:
-            await until(
-                lambda: not any(route.running for route in self.routes),
-                allowed - to_commit - to_leave,
-            )
+            await until(lambda: all(map(_is_drained, self.routes)), allowed - to_commit - to_leave)
             for route in self.routes:
                 route.give_up_running()
             seconds = max(ends_at - to_leave - time.monotonic(), 0.001)
@@ -118,6 +115,14 @@ class Service:
             await self._tasks.stop(to_leave)
             await self._stack.aclose()
             log.info("stopped", extra={"left_for_the_next_worker": left})
+
+
+def _is_drained(route: Route) -> bool:
+    """During a rebalance nothing can be published or committed, so finished work waits it out."""
+    return not route.running and not any(
+        p.ready or (p.restored and not p.owned and p.progress.checkpoint() != p.stored)
+        for p in route.partitions.values()
+    )
 
 
 def _log_catalog(snapshot: Snapshot) -> None:

@@ -1,0 +1,101 @@
+"""A loopback proxy in front of a test's own Kafka node, which alters chosen messages."""
+
+import contextlib
+import socket
+import struct
+import threading
+from collections import Counter
+
+from aiokafka.protocol.api import Response
+
+from tests.cluster.node import KafkaNode, free_port
+
+PRODUCE, METADATA, OFFSET_FETCH, JOIN_GROUP, END_TXN = 0, 3, 9, 11, 26
+
+
+def decoded(api, version, body):
+    """As aiokafka's object, whose `encode` gives a body again. Not for flexible versions."""
+    kinds = Response.__subclasses__()
+    return next(k for k in kinds if (api, version) == (k.API_KEY, k.API_VERSION)).decode(body)
+
+
+def _frames(connection):
+    with connection.makefile("rb") as stream:
+        while len(size := stream.read(4)) == 4:
+            yield stream.read(int.from_bytes(size))
+
+
+def _hang_up(*connections):
+    for connection in connections:
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+        connection.close()
+
+
+class Proxy:
+    """`requests[api](frame)` and `responses[api](version, body)` give the bytes to pass on. A
+    response rule may block, to delay, or give None, to cut the connection instead."""
+
+    def __init__(self):
+        self.requests, self.responses = {}, {}
+        self.answered = Counter()  # by the broker, for each API
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._upstream = "127.0.0.1", free_port()
+        self._connections = []
+
+    def node(self, folder):
+        """Clients that begin at the proxy stay on it; those at the node's address never meet it."""
+        port = free_port()
+        advertised = f"PLAINTEXT://127.0.0.1:{port},PROXIED://{self.address}"
+        listeners = {"PROXIED": ("PLAINTEXT", "{}:{}".format(*self._upstream))}
+        return KafkaNode(folder, port, listeners, {"advertised.listeners": advertised})
+
+    def reset(self):
+        self.requests.clear()
+        self.responses.clear()
+        self.answered.clear()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                try:
+                    broker = socket.create_connection(self._upstream)
+                except OSError:
+                    _hang_up(client)
+                    continue
+                asked = {}
+                for carry, *ends in ((self._ask, client, broker), (self._answer, broker, client)):
+                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._connections.append(ends[0])
+                    arguments = carry, asked, *ends
+                    threading.Thread(target=self._pump, args=arguments, daemon=True).start()
+
+    def _pump(self, carry, asked, source, target):
+        with contextlib.suppress(OSError):
+            for frame in _frames(source):
+                if (passed := carry(frame, asked)) is None:
+                    break
+                target.sendall(len(passed).to_bytes(4) + passed)
+        _hang_up(source, target)
+
+    def _ask(self, frame, asked):
+        api, version, correlation = struct.unpack_from(">hh4s", frame)
+        asked[correlation] = api, version
+        return self.requests.get(api, bytes)(frame)
+
+    def _answer(self, frame, asked):
+        correlation, body = frame[:4], frame[4:]
+        api, version = asked.pop(correlation)
+        rule = self.responses.get(api)
+        self.answered[api] += 1
+        body = rule(version, body) if rule else body
+        return None if body is None else correlation + body
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        _hang_up(self._listener, *self._connections)
