@@ -109,7 +109,12 @@ class Service:
             for route in self.routes:
                 route.give_up_running()
             seconds = max(ends_at - to_leave - time.monotonic(), 0.001)
-            await asyncio.gather(*(route.release(seconds) for route in self.routes))
+            releases = [
+                self._tasks.start(f"the release of {route.name}", route.release(seconds))
+                for route in self.routes
+            ]
+            # One that dies is reported, and must not cost the other routes their last commit.
+            await asyncio.gather(*releases, return_exceptions=True)
         finally:
             left = sum(len(p.progress.open) for r in self.routes for p in r.partitions.values())
             await self._tasks.stop(to_leave)
