@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
+import aiokafka
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -107,11 +108,16 @@ class Topics:
         return asyncio.run(read())
 
     def commit(self, group, topic, partition, offset, metadata=""):
-        consumer = self._consumer(group)
-        consumer.commit(
-            offsets=[TopicPartition(topic, partition, offset, metadata)], asynchronous=False
-        )
-        consumer.close()
+        """Through aiokafka as well, since librdkafka's binding adds a NUL to the text."""
+
+        async def write():
+            tp = aiokafka.TopicPartition(topic, partition)
+            options = {"group_id": group, "enable_auto_commit": False}
+            async with aiokafka.AIOKafkaConsumer(bootstrap_servers=self.address, **options) as own:
+                own.assign([tp])
+                await own.commit({tp: (offset, metadata)})
+
+        asyncio.run(write())
 
     def lag(self, group, topic):
         return sum(end - max(offset, 0) for offset, end in self.committed(group, topic).values())

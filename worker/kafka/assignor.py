@@ -54,29 +54,45 @@ def share_out(
 
 
 def _quotas(owned: dict[str, dict[str, list[int]]], free: Shares) -> dict[str, dict[str, int]]:
-    even, odd = {}, {}
+    """Each member gets the same number of a topic's partitions, and some get an odd one more."""
+    even: dict[str, int] = {}
+    has_odd: dict[str, set[str]] = {}
+    odd_ones: Counter[str] = Counter()
+
+    def owns_one(topic: str, member: str) -> bool:
+        return len(owned[topic][member]) > even[topic]
+
+    def give(topic: str, member: str) -> None:
+        has_odd[topic].add(member)
+        odd_ones[member] += 1
+
+    left = {}
     for topic, members in owned.items():
         count = len(free[topic]) + sum(map(len, members.values()))
-        even[topic], odd[topic] = divmod(count, len(members))
-    quotas = {topic: dict.fromkeys(members, even[topic]) for topic, members in owned.items()}
-    extras: Counter[str] = Counter()
-    fair = sum(odd.values()) // max(1, len({m for members in owned.values() for m in members}))
-
-    def grant(topic: str, member: str) -> None:
-        quotas[topic][member] += 1
-        odd[topic] -= 1
-        extras[member] += 1
-
-    for topic, members in owned.items():  # first to those who have them, up to a fair number
-        for member, own in members.items():
-            if odd[topic] and len(own) > even[topic] and extras[member] < fair:
-                grant(topic, member)
-    for topic, members in owned.items():
-        waiting = [member for member in members if quotas[topic][member] == even[topic]]
-        waiting.sort(key=lambda m: (extras[m], len(members[m]) <= even[topic]))
-        for member in waiting[: odd[topic]]:
-            grant(topic, member)
-    return quotas
+        even[topic], left[topic] = divmod(count, len(members))
+        has_odd[topic] = set()
+    for to_owners in (True, False):  # whoever has one keeps it; the rest go where there is room
+        for topic, members in owned.items():
+            able = [member for member in members if owns_one(topic, member) == to_owners]
+            for member in sorted(able, key=odd_ones.__getitem__)[
+                : left[topic] - len(has_odd[topic])
+            ]:
+                give(topic, member)
+    while transfers := [
+        (owns_one(topic, giver) - owns_one(topic, taker), -gap, topic, giver, taker)
+        for topic, givers in has_odd.items()
+        for giver in givers
+        for taker in owned[topic].keys() - givers
+        if (gap := odd_ones[giver] - odd_ones[taker]) > 1
+    ]:
+        _, _, topic, giver, taker = min(transfers)  # one that moves nothing, else the widest gap
+        has_odd[topic].remove(giver)
+        odd_ones[giver] -= 1
+        give(topic, taker)
+    return {
+        topic: {member: even[topic] + (member in has_odd[topic]) for member in members}
+        for topic, members in owned.items()
+    }
 
 
 class Assignor:

@@ -147,6 +147,8 @@ class Fetcher:
     async def _fetch(self, node: int, partitions: list[Partition]) -> None:
         route = self._route
         asked = {p.tp: (p, p.progress, p.progress.next_wanted) for p in partitions}
+        pulse = route.health.pulse(f"the fetch from broker {node} for {route.name}")
+        pulse.expect_within(route.delivery.step_limit)
         try:
             response = await self._client.send(node, self._request(partitions))
             faults = []
@@ -173,6 +175,7 @@ class Fetcher:
             self._client.force_metadata_update()
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
+            pulse.rest()
             self._busy_nodes.discard(node)
             self._asked.difference_update(partitions)
         route.fill_soon()

@@ -31,3 +31,28 @@ def test_a_join_moves_only_the_share_of_the_newcomer_whatever_its_stale_claim(co
         assert len(shares[member]["x"]) == count // len(claims)
         assert all(set(shares[m]["x"]) <= set(claims[m].owned["x"]) for m in claims)
         claims = {m: Claim(share, generation=1) for m, share in shares.items()}
+
+
+def test_over_several_topics_totals_stay_even_and_a_change_moves_little_between_the_others():
+    chance, needless, moves = random.Random(5), 0, 0
+    for _ in range(500):
+        partitions = {
+            f"t{n}": list(range(chance.randint(1, 8))) for n in range(chance.randint(2, 4))
+        }
+        shares = {}
+        for members in ("ab", "abc", "abcd", "bcd", "bd"):
+            claims = {member: Claim(shares.get(member, {}), 1) for member in members}
+            before, shares = (
+                shares,
+                share_out(partitions, {t: [*members] for t in partitions}, claims),
+            )
+            totals = [sum(map(len, share.values())) for share in shares.values()]
+            assert max(totals) - min(totals) <= 1
+            for member in before.keys() & shares.keys():
+                for topic, own in before[member].items():
+                    for partition in set(own) - set(shares[member][topic]):
+                        moves += 1
+                        needless += any(
+                            partition in shares[m][topic] for m in before.keys() & shares.keys()
+                        )
+    assert needless / moves < 0.03, (needless, moves)
