@@ -19,14 +19,16 @@ from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
+from worker.checks.sources import Sources
 from worker.config import Settings, load_settings, validate_settings
 from worker.errors import ConfigError, IntentDisabledError, WorkerError, hint
-from worker.providers.anthropic import AnthropicProvider
+from worker.extensions import loading
+from worker.extensions.builtin import BuiltIn
+from worker.extensions.host import Host, Installed
+from worker.extensions.settings import PluginSettings
+from worker.plugin import AgentFilter, Plugin
 from worker.providers.calls import Attachment, Provider
 from worker.providers.gateway import Gateway
-from worker.providers.local import LocalProvider
-from worker.providers.openai import OpenAIProvider
-from worker.providers.scripted import ScriptedProvider
 from worker.providers.settings import ProviderSettings
 from worker.runtime import ambient
 from worker.runtime.calling import Patience
@@ -40,20 +42,12 @@ T = TypeVar("T")
 ProviderFactory = Callable[[ProviderSettings], Provider]
 
 
-def _built_in_kinds(transport: httpx.AsyncBaseTransport | None) -> dict[str, ProviderFactory]:
-    return {
-        "openai": lambda settings: OpenAIProvider(settings, transport),
-        "anthropic": lambda settings: AnthropicProvider(settings, transport),
-        "local": LocalProvider,
-        "scripted": ScriptedProvider.from_settings,
-    }
-
-
 class Runtime:
     """Runs intents. Making one reads no secret; `async with` starts providers and watching.
 
     `providers` are used in place of the configured ones of the same name. `transport` replaces
-    the network for hosted providers. Without `settings`, the catalog defaults to an empty one.
+    the network for hosted providers and plugins. `plugins` join the configured ones.
+    `agent_filter` narrows every data source. Without `settings`, the catalog starts empty.
     """
 
     def __init__(
@@ -66,6 +60,8 @@ class Runtime:
         validators: ValidatorRegistry | Mapping[str, Any] | None = None,
         observers: Iterable[Observer] = (),
         transport: httpx.AsyncBaseTransport | None = None,
+        plugins: Iterable[Plugin] = (),
+        agent_filter: AgentFilter | None = None,
     ) -> None:
         given = dict(providers or {})
         self.settings = _complete(settings, given)
@@ -84,20 +80,35 @@ class Runtime:
             self.validators.register(name, validator)
 
         limits = DEFAULT_LIMITS.overridden_by(self.settings.limits)
-        scope = Scope(self.types, self.validators, self.settings.providers, limits)
-        kinds = _built_in_kinds(transport)
+        self.sources = Sources(self.settings.agents.data_source_items)
+        self._transport = transport
+        self.host = host = self._install(plugins, agent_filter)
+        scope = Scope(
+            self.types, self.validators, self.settings.providers, limits, host.tools, self.sources
+        )
         gateway = Gateway(
             {
-                name: (given.get(name) or _make_provider(name, configured, kinds), configured)
+                name: (given.get(name) or _make_provider(name, configured, host.kinds), configured)
                 for name, configured in self.settings.providers.items()
             }
         )
         if isinstance(self.catalog, CheckedCatalog):
             self.catalog.check_against(scope)
         self.engine = Engine(self.catalog, scope, gateway)
-        for observer in observers:
+        for observer in (*observers, *host.observers):
             self.engine.events.subscribe(observer)
         self._open: AsyncExitStack | None = None
+
+    def _install(self, plugins: Iterable[Plugin], agent_filter: AgentFilter | None) -> Host:
+        host = Host(self.types, self.validators, self.sources)
+        BuiltIn(self._transport).register(Installed(host, Plugin(), PluginSettings(use="")))
+        named = [(loading.find(entry.use), entry) for entry in self.settings.plugins]
+        given = [(plugin, PluginSettings(use=type(plugin).__name__)) for plugin in plugins]
+        for found, entry in (*named, *given):
+            host.install(loading.instantiate(found, entry.use), entry)
+        host.filters += [agent_filter] if agent_filter else []
+        host.fill_sources(self.settings.data_sources)
+        return host
 
     @classmethod
     def from_config(cls, path: str | Path | None = None, **parts: Any) -> Self:
@@ -109,6 +120,7 @@ class Runtime:
             raise WorkerError("This runtime is already open.")
         async with AsyncExitStack() as stack:
             await asyncio.to_thread(lambda: self.catalog.snapshot)
+            await self.host.start(stack, self.settings.data_dir, self._transport)
             stack.push_async_callback(self.engine.gateway.close)
             await self.engine.gateway.start()
             if self.settings.memory:
@@ -234,5 +246,5 @@ def _make_provider(
         raise ConfigError(f"providers.{name}.kind: {cause}")
     try:
         return kinds[settings.kind](settings)
-    except (WorkerError, httpx.InvalidURL) as error:
+    except Exception as error:  # a plugin's kind may raise anything
         raise ConfigError(f"providers.{name}: {error}") from None

@@ -13,14 +13,16 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from worker import datafiles, strictjson
 from worker.catalog.definition import Limits
 from worker.catalog.files import CatalogSettings
+from worker.checks.source_files import SourceSettings
 from worker.durations import Duration
 from worker.errors import ConfigError, DefinitionError, hint
+from worker.extensions.settings import AgentSettings, PluginSettings
 from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
 from worker.observe.settings import HttpSettings, LogSettings
 from worker.providers.settings import ProviderSettings
 from worker.runtime.memory import MemorySettings
 from worker.runtime.request import MAX_REQUEST_BYTES
-from worker.sections import Section, validate
+from worker.sections import RelativePath, Section, validate
 
 DEFAULT_PATH = Path("config/worker.yaml")
 _PREFIX = "INTENT_WORKER_"
@@ -37,6 +39,11 @@ class Settings(Section):
     )
     max_request_bytes: PositiveInt = MAX_REQUEST_BYTES
     memory: MemorySettings | None = None
+    plugins: list[PluginSettings] = Field(default_factory=list)
+    data_dir: RelativePath = Field(Path("../data"), validate_default=True)
+    """Each plugin has a folder of its own under it."""
+    data_sources: dict[str, SourceSettings] = Field(default_factory=dict)
+    agents: AgentSettings = Field(default_factory=AgentSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
     log: LogSettings = Field(default_factory=LogSettings)
     shutdown_timeout: Duration = 60.0

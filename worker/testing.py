@@ -7,10 +7,20 @@ async with Runtime.from_config(providers={"default": model}) as runtime:
 
 from typing import Any
 
-from worker.providers.calls import Call, Cause, ProviderError, Reply
+from worker import strictjson
+from worker.providers.calls import Call, Cause, ProviderError, Reply, ToolCall
 from worker.providers.scripted import Delayed, ScriptedProvider
 
-__all__ = ["Call", "Reply", "ScriptedProvider", "cut_off", "delayed", "error", "refusal"]
+__all__ = [
+    "Call",
+    "Reply",
+    "ScriptedProvider",
+    "cut_off",
+    "delayed",
+    "error",
+    "refusal",
+    "tool_call",
+]
 
 
 def refusal(text: str = "I cannot help with that.") -> Reply:
@@ -26,6 +36,12 @@ def error(cause: Cause | str = "server_error", retry_after: float | None = None)
     """rate_limit, unavailable, no_connection, bad_key, no_credit, unknown_model, bad_request,
     server_error or timeout."""
     return ProviderError(cause, "scripted", retry_after)
+
+
+def tool_call(name: str, **arguments: Any) -> Reply:
+    """The model asks for a tool, named as in the intent."""
+    call = ToolCall("call_1", name.replace(".", "_"), strictjson.dumps(arguments))
+    return Reply("", "stop", 1, 1, tool_calls=(call,))
 
 
 def delayed(seconds: float, step: Any) -> Delayed:

@@ -114,6 +114,10 @@ class IntentDefinition(Section):
     """The model may say that the input holds no answer."""
     repair: bool = True
     memory: bool = True
+    tools: Names = Field(default_factory=list)
+    """PLUGIN.TOOL, for each that the model may call."""
+    data_sources: Names = Field(default_factory=list)
+    """The model may look items up in these."""
 
     _params = field_validator("params")(check_params)
 

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MappingProxyType
 from typing import Any
 
@@ -84,6 +84,13 @@ class Intent:
             return []
         return self._input.issues(given, "request", "The input")
 
+    def valid_examples(self) -> list[Example]:
+        """Without those whose item a data source has dropped or hidden since they were loaded."""
+        examples = self.describe().examples
+        if not self.shape.source and not any(rule.source for rule in self.rules):
+            return examples
+        return [example for example in examples if not any(self._check_example(example, True))]
+
     def user_turn(self, given: Any) -> str:
         """Raises whatever the template raises on this input."""
         if self._prompt:
@@ -93,7 +100,7 @@ class Intent:
     def _compile(self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool) -> _Slips:
         shape = None
         try:
-            self.shape = Shape(definition.shape, scope.types)
+            self.shape = Shape(definition.shape, scope.types, scope.sources)
             shape = self.shape if shape_is_meant else None
         except SchemaError as error:
             yield ("shape", *error.at), str(error)
@@ -108,7 +115,7 @@ class Intent:
             yield ("prompt",), str(error)
         for index, spec in enumerate(definition.rules):
             try:
-                self.rules += (rule := Rule(spec),)
+                self.rules += (rule := Rule(spec, scope.sources),)
             except RuleError as error:
                 yield ("rules", index, error.key), str(error)
                 continue
@@ -133,22 +140,30 @@ class Intent:
             if not may_abstain:
                 yield "abstain", "an example can abstain only with `abstain: true`."
             return
-        misfits = self.shape.check(example.output)
+        misfits = self.shape.current().check(example.output)
         if not misfits and self.shape.converter:
             _, misfits = self.shape.converter.convert(example.output)
         for issue in misfits:
             yield "output", f"the example does not fit the shape. {issue.message}"
         subject = Subject(example.output, example.input)
         for rule in () if misfits else self.rules:
+            if rule.source and not rule.source.loaded:
+                continue  # a plugin's, which `check` does not fetch
             for issue in errors(rule.issues(subject)):
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
 
     def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Slips:
-        for index, name in enumerate(definition.validators):
-            try:
-                scope.validators.resolve(name)
-            except UnknownNameError as error:
-                yield ("validators", index), str(error)
+        resolvers: dict[str, Callable[[str], object]] = {
+            "validators": scope.validators.resolve,
+            "tools": scope.tool,
+            "data_sources": scope.sources.for_agents,
+        }
+        for key, resolve in resolvers.items():
+            for index, name in enumerate(getattr(definition, key)):
+                try:
+                    resolve(name)
+                except UnknownNameError as error:
+                    yield (key, index), str(error)
         if scope.providers is None:
             return
         has_cost_limit = definition.limits.cost or scope.limits.cost
@@ -159,6 +174,11 @@ class Intent:
             except UnknownNameError as error:
                 yield (*at, "provider") if choice and choice.provider else ("provider",), str(error)
                 continue
+            for key in ("tools", "data_sources") if at != ("judge",) else ():
+                if getattr(definition, key) and any(
+                    scope.providers[p].kind == "local" for p, _ in chain
+                ):
+                    yield (key,), "a provider of `kind: local` cannot call tools."
             for provider, model in chain if has_cost_limit else ():
                 if model not in scope.providers[provider].prices:
                     where = f"providers.{provider}.prices"

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from worker.catalog.definition import DEFAULT_LIMITS, IntentDefinition, Limits, ModelChoice
+from worker.catalog.tools import Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
+from worker.checks.sources import Sources
 from worker.errors import UnknownNameError, hint
 from worker.providers.settings import ProviderSettings
 
@@ -15,6 +17,14 @@ class Scope:
     validators: ValidatorRegistry = field(default_factory=ValidatorRegistry)
     providers: Mapping[str, ProviderSettings] | None = None  # None until a runtime has the catalog
     limits: Limits = field(default_factory=DEFAULT_LIMITS.model_copy)
+    tools: Mapping[str, Tool] = field(default_factory=dict)  # by name in lower case
+    sources: Sources = field(default_factory=Sources)
+
+    def tool(self, name: str) -> Tool:
+        if name.lower() not in self.tools:
+            known = [tool.name for tool in self.tools.values()]
+            raise UnknownNameError(f"unknown tool '{name}'.{hint(name, known)}")
+        return self.tools[name.lower()]
 
     def model_for(
         self, definition: IntentDefinition, choice: ModelChoice | None = None

@@ -11,6 +11,8 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 from worker.checks.grounding import Evidence
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
 from worker.checks.paths import Misfit, Steps, ValuePath, describe
+from worker.checks.sources import DataSource, Sources
+from worker.errors import UnknownNameError
 from worker.expressions import Expression, Template, exact
 from worker.sections import Lowered, Section
 from worker.strictjson import brief
@@ -28,6 +30,7 @@ CHECKS = (
     "not_one_of",
     "unique",
     "grounded",
+    "in_source",
     "expr",
 )
 
@@ -59,6 +62,8 @@ class RuleSpec(Section):
     """No repeats in an array, or among the matches of a path with [*]."""
     grounded: bool = False
     """The string or number stands in the input."""
+    in_source: str | None = None
+    """The value is the id of an item of this data source."""
     expr: str | None = None
     """A Jinja expression over result, input and value that must be true."""
     message: str | None = None
@@ -133,11 +138,11 @@ def _pattern(source: str) -> Any:
 class Rule:
     """Raises RuleError. Each `_check` method returns what is wrong with a value, or None."""
 
-    def __init__(self, spec: RuleSpec) -> None:
+    def __init__(self, spec: RuleSpec, sources: Sources | None = None) -> None:
         def compiled(key: str, build: Callable[[str], Any]) -> Any:
             try:
                 return None if getattr(spec, key) is None else build(getattr(spec, key))
-            except ValueError as error:
+            except (ValueError, UnknownNameError) as error:
                 raise RuleError(key, str(error)) from None
 
         self.spec = spec
@@ -145,6 +150,7 @@ class Rule:
         self._regex = compiled("pattern", _pattern)
         self._expression: Expression = compiled("expr", lambda text: Expression(text, _NAMES))
         self._message: Template | None = compiled("message", lambda text: Template(text, _NAMES))
+        self.source: DataSource | None = compiled("in_source", (sources or Sources()).resolve)
         self._allowed = _identities(spec.one_of)
         self._forbidden = _identities(spec.not_one_of)
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
@@ -160,7 +166,7 @@ class Rule:
                 code=self.codes[check],
                 path=pointer(at),
                 severity="warn" if unprovable else self.spec.severity,
-                message=self._wording(subject, value) or f"{describe(at)} {fault}.",
+                message=self._wording(subject, self._quotable(value)) or f"{describe(at)} {fault}.",
             )
             found[issue] = None
             # Never on a mere warning, which could hide an error further on.
@@ -181,6 +187,11 @@ class Rule:
                     test = getattr(self, f"_{check}")
                     if fault := test(value, seen if check == "unique" else subject):
                         yield check, at, value, fault
+
+    def _quotable(self, value: Any) -> Any:
+        """A finding must not show an item that the filter hides, or tell it from an unknown one."""
+        is_refused = self.source and value is not None and not self.source.items.has(value)
+        return "that value" if is_refused else value
 
     def _wording(self, subject: Subject, value: Any) -> str | None:
         if self._message is None:
@@ -241,6 +252,12 @@ class Rule:
         else:
             return f"must be a string or a number from the input, not {brief(value)}"
         return None if found else f"must come from the input, and {brief(value)} is not in it"
+
+    def _in_source(self, value: Any, _: Subject) -> str | None:
+        assert self.source
+        if self.source.items.has(value):
+            return None
+        return f"must be the id of an item in {self.source.name}"
 
     def _expr(self, value: Any, subject: Subject) -> str | None:
         try:

@@ -1,6 +1,8 @@
 """What an answer must look like, and the Python type that it becomes."""
 
+import copy
 import datetime
+import re
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
@@ -10,9 +12,12 @@ from worker import strictjson
 from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import JSON_TYPES, Schema, SchemaError, resolve_reference, root_types
+from worker.checks.sources import DataSource, Items, Sources
 from worker.errors import ShapeMismatchError, UnknownNameError, hint
 from worker.sections import Lowered, Section
 
+MOST_LISTED = 500  # items of `enum_from` in a prompt; the model looks a longer list up
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _PRIMITIVES: dict[str, dict[str, Any]] = {
     "string": {"type": "string"},
     "integer": {"type": "integer"},
@@ -20,7 +25,12 @@ _PRIMITIVES: dict[str, dict[str, Any]] = {
     "boolean": {"type": "boolean"},
     "date": {"type": "string", "format": "date"},
 }
-_KEYS = {"text": (), "primitive": ("type", "enum"), "python": ("type",), "schema": ("schema",)}
+_KEYS = {
+    "text": (),
+    "primitive": ("type", "enum", "enum_from"),
+    "python": ("type",),
+    "schema": ("schema",),
+}
 
 
 class ShapeSpec(Section):
@@ -29,6 +39,8 @@ class ShapeSpec(Section):
     """For `primitive`: string, integer, number, boolean or date. For `python`: a type's name."""
     enum: list[Any] | None = Field(None, min_length=1)
     """For `primitive`: the only values allowed."""
+    enum_from: str | None = None
+    """For `primitive`: a data source, whose ids are the only values allowed."""
     json_schema: Any = Field(None, alias="schema")
     """For `schema`: a JSON Schema."""
 
@@ -42,6 +54,8 @@ class ShapeSpec(Section):
         for key in _KEYS[self.kind][:1]:
             if key not in given:
                 raise ValueError(f"kind: {self.kind} needs the key '{key}'")
+        if self.enum_from and (self.enum or str(self.type).lower() not in ("string", "integer")):
+            raise ValueError("enum_from goes with type: string or integer, and with no enum")
         return self
 
 
@@ -73,8 +87,19 @@ _converter = lru_cache(maxsize=512)(Converter)
 class Shape:
     """Raises SchemaError, whose `at` is relative to the `shape` key."""
 
-    def __init__(self, spec: ShapeSpec, types: TypeRegistry) -> None:
+    def __init__(
+        self, spec: ShapeSpec, types: TypeRegistry, sources: Sources | None = None
+    ) -> None:
         self.kind = spec.kind
+        self.source: DataSource | None = None
+        self.items: Items | None = None  # set in what `current` returns
+        self._current: Shape | None = None
+        try:
+            self.source = (
+                (sources or Sources()).for_agents(spec.enum_from) if spec.enum_from else None
+            )
+        except UnknownNameError as error:
+            raise SchemaError(str(error), ("enum_from",)) from None
         self.enum = spec.enum
         self.converter: Converter | None = None
         self.label: str = f"{spec.kind} {spec.type}" if spec.type else spec.kind
@@ -106,9 +131,28 @@ class Shape:
         return _PRIMITIVES[name.lower()] | ({"enum": self.enum} if self.enum else {})
 
     def check(self, value: Any) -> list[Issue]:
-        if self.schema.accepts(value):
-            return []
-        return self.schema.issues(value, "shape", "The answer")
+        fits = self.schema.accepts(value)
+        if self.source and self.items and not (fits and self.items.has(value)):
+            # Without the value: it may be the id of an item that the filter hides.
+            message = f"The answer must be the id of an item in {self.source.name}."
+            return [Issue(source="shape", code="enum", path="", message=message)]
+        return [] if fits else self.schema.issues(value, "shape", "The answer")
+
+    def current(self) -> "Shape":
+        """With the items that its data source shows now. A long list stays out of the schema."""
+        if self.source is None or not self.source.loaded:
+            return self
+        items = self.source.items
+        if self._current is None or self._current.items is not items:
+            shape = copy.copy(self)
+            shape.items, shape._current = items, None
+            if len(items.visible) <= MOST_LISTED:
+                shape.enum = list(items.visible)
+                if self.types == {"integer"}:
+                    shape.enum = [int(id) for id in items.visible if _INTEGER.fullmatch(id)]
+                shape.schema = Schema(self.schema.document | {"enum": shape.enum})
+            self._current = shape
+        return self._current
 
     def converter_for(self, as_type: Any, intent: str) -> Converter:
         """Raises ShapeMismatchError where it is plain, before any call, that nothing would fit."""

@@ -114,6 +114,7 @@ class Metrics:
         snapshot = engine.catalog.snapshot
         running = current | {key for key, count in engine.in_flight.items() if count}
         info = [((i.name, i.version, i.source, i.fingerprint, "stable"), 1) for i in snapshot]
+        problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
         gates = [((t.lane.name, t.model), t.gate) for t in engine.gateway.targets()]
         for name, help_text, labels, readings in (
             ("in_flight", "Runs under way.", _VERSION, [(k, engine.in_flight[k]) for k in running]),
@@ -123,7 +124,12 @@ class Metrics:
                 (*_VERSION, "source", "fingerprint", "rollout"),
                 info,
             ),
-            ("catalog_problems", "Problems of intent files.", (), [((), len(snapshot.problems))]),
+            (
+                "catalog_problems",
+                "Problems of intent files and data sources.",
+                (),
+                [((), problems)],
+            ),
             (
                 "provider_up",
                 "0 while the gate is closed.",

@@ -46,7 +46,7 @@ class Tally:
         if intent:
             flags = ("true", "false")
             models = [(target.lane.name, target.model) for target in targets]
-            enum = intent.shape.enum or ()
+            enum = intent.shape.current().enum or ()
             self._values = frozenset(map(label, enum if len(enum) <= _MOST_ENUM_VALUES else ()))
             known = {
                 "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],

@@ -8,6 +8,7 @@ from worker.providers.calls import (
     Provider,
     ProviderError,
     Reply,
+    ToolCall,
     Turn,
 )
 from worker.providers.settings import ProviderSettings
@@ -21,5 +22,6 @@ __all__ = [
     "ProviderError",
     "ProviderSettings",
     "Reply",
+    "ToolCall",
     "Turn",
 ]

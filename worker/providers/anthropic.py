@@ -1,9 +1,11 @@
 """Anthropic's Messages API."""
 
+import json
 from typing import Any, Literal
 
-from worker.providers.calls import Attachment, Prefix, Reply, Turn
-from worker.providers.hosted import HostedProvider, count
+from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
+from worker.providers.hosted import HostedProvider, arguments_of, count
+from worker.strictjson import encodable
 
 # The newer version refuses any `temperature`; `headers` can still select it.
 _API_VERSION = "2023-06-01"
@@ -22,6 +24,11 @@ def _block(attachment: Attachment) -> dict[str, Any]:
         "type": "document" if attachment.media_type == "application/pdf" else "image",
         "source": {"type": "url", "url": attachment.url} if attachment.url else source,
     }
+
+
+def _tool_result(output: ToolOutput) -> dict[str, Any]:
+    result = {"type": "tool_result", "tool_use_id": output.call_id, "content": output.text}
+    return {**result, "is_error": output.is_error}
 
 
 class AnthropicProvider(HostedProvider):
@@ -45,9 +52,24 @@ class AnthropicProvider(HostedProvider):
         if prefix.schema is not None:
             shape = {"format": {"type": "json_schema", "schema": prefix.schema}}
             fields["output_config"] = {**fields.get("output_config", {}), **shape}
+        if prefix.tools:
+            fields["tools"] = [
+                {"name": tool.name, "description": tool.summary, "input_schema": tool.schema}
+                for tool in prefix.tools
+            ]
         return fields, examples
 
     def messages(self, turn: Turn) -> list[dict[str, Any]]:
+        if turn.tool_outputs:
+            return [{"role": "user", "content": list(map(_tool_result, turn.tool_outputs))}]
+        if turn.tool_calls:
+            thinking = turn.signed if isinstance(turn.signed, list) else []
+            said = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
+            uses = [
+                {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
+                for call in turn.tool_calls
+            ]
+            return [{"role": turn.role, "content": thinking + said + uses}]
         blocks = list(map(_block, turn.attachments))
         if turn.text.strip() or not blocks:  # a blank text block is refused
             blocks.append({"type": "text", "text": turn.text if turn.text.strip() else '""'})
@@ -61,6 +83,12 @@ class AnthropicProvider(HostedProvider):
             text = str((body.get("stop_details") or {}).get("explanation") or text)
         read = count(usage, "cache_read_input_tokens") or 0
         written = count(usage, "cache_creation_input_tokens") or 0
+        thinking = [b for b in blocks if b.get("type") in ("thinking", "redacted_thinking")]
+        calls = tuple(
+            ToolCall(encodable(b["id"]), encodable(b["name"]), json.dumps(b.get("input", {})))
+            for b in blocks
+            if b.get("type") == "tool_use"
+        )
         uncached = count(usage, "input_tokens")
         return Reply(
             text,
@@ -69,5 +97,7 @@ class AnthropicProvider(HostedProvider):
             count(usage, "output_tokens"),
             read,
             written,
-            any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks),
+            bool(thinking),
+            calls,
+            thinking,
         )

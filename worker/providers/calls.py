@@ -16,10 +16,31 @@ class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     url: str | None = None  # passed on to the provider, never fetched
 
 
+class ToolOffer(msgspec.Struct, frozen=True):
+    name: str
+    summary: str
+    schema: dict[str, Any]
+
+
+class ToolCall(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+
+
+class ToolOutput(msgspec.Struct, frozen=True):
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
 class Turn(msgspec.Struct, frozen=True):
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     text: str
     attachments: tuple[Attachment, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_outputs: tuple[ToolOutput, ...] = ()
+    signed: Any = None  # as in `Reply`
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +57,7 @@ class Prefix:
     schema: dict[str, Any] | None = None  # already reduced to what the provider accepts
     name: str = "answer"
     params: dict[str, Any] = field(default_factory=dict)
+    tools: tuple[ToolOffer, ...] = ()
     encoded: dict[str, bytes] = field(default_factory=dict, repr=False)  # the provider's to fill
 
 
@@ -54,7 +76,8 @@ class Call(msgspec.Struct, frozen=True):
         ]
 
     def estimate_input_tokens(self) -> int:
-        return sum(len(message["content"]) for message in self.messages) // 4 + 1
+        outputs = sum(len(output.text) for turn in self.turns for output in turn.tool_outputs)
+        return (outputs + sum(len(message["content"]) for message in self.messages)) // 4 + 1
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -66,6 +89,8 @@ class Reply(msgspec.Struct, frozen=True):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     has_reasoning: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
+    signed: Any = None  # reasoning that the provider wants back, unchanged, with the tools' output
 
 
 class Cause(StrEnum):

@@ -10,7 +10,16 @@ import msgspec
 from worker import strictjson
 from worker.credentials import Secret
 from worker.errors import ConfigError
-from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Turn
+from worker.providers.calls import (
+    Call,
+    Cause,
+    Prefix,
+    Provider,
+    ProviderError,
+    Reply,
+    ToolCall,
+    Turn,
+)
 from worker.providers.causes import classify
 from worker.providers.posting import Post, post_through
 from worker.providers.settings import ProviderSettings
@@ -21,6 +30,15 @@ def count(usage: Any, *path: str) -> int | None:
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
     return usage if type(usage) is int and 0 <= usage < 2**40 else None
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """For the history of a later round. The model has been told if they were no object."""
+    try:
+        arguments = strictjson.loads(call.arguments)
+    except strictjson.JsonError:
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
 
 
 class HostedProvider(Provider):

@@ -1,11 +1,13 @@
 """OpenAI's chat completions, and the many servers that speak it."""
 
+import json
 from typing import Any, Literal
 
 import httpx
 
-from worker.providers.calls import Attachment, Prefix, Reply, Turn
-from worker.providers.hosted import HostedProvider, count
+from worker import strictjson
+from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
+from worker.providers.hosted import HostedProvider, arguments_of, count
 from worker.providers.settings import ProviderSettings
 
 _NEWER_HOSTS = (".openai.com", ".azure.com")
@@ -23,6 +25,26 @@ def _part(attachment: Attachment) -> dict[str, Any]:
     if attachment.media_type == "application/pdf":
         return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": address}}
     return {"type": "image_url", "image_url": {"url": address}}
+
+
+def _function(**fields: Any) -> dict[str, Any]:
+    return {"type": "function", "function": fields}
+
+
+def _tool_call(asked: dict[str, Any], position: int) -> ToolCall:
+    function = asked["function"]
+    arguments = function.get("arguments") or ""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    parts = asked.get("id") or f"call_{position}", function.get("name") or "", text
+    return ToolCall(*(strictjson.encodable(str(part)) for part in parts))
+
+
+def _echo(call: ToolCall, signed: Any) -> dict[str, Any]:
+    # Several servers parse the history's arguments, and refuse the whole call for a bad one.
+    arguments = strictjson.encode(arguments_of(call)).decode()
+    echo = {"id": call.id, **_function(name=call.name, arguments=arguments)}
+    signature = signed.get(call.id) if isinstance(signed, dict) else None
+    return echo | {"extra_content": signature} if signature else echo
 
 
 class OpenAIProvider(HostedProvider):
@@ -49,10 +71,23 @@ class OpenAIProvider(HostedProvider):
             fields["response_format"] = {"type": "json_schema", "json_schema": named}
         elif prefix.wants_json:
             fields["response_format"] = {"type": "json_object"}
+        if prefix.tools:
+            fields["tools"] = [
+                _function(name=tool.name, description=tool.summary, parameters=tool.schema)
+                for tool in prefix.tools
+            ]
         examples = [message for turn in prefix.examples for message in self.messages(turn)]
         return fields, [{"role": "system", "content": prefix.system}, *examples]
 
     def messages(self, turn: Turn) -> list[dict[str, Any]]:
+        if turn.tool_outputs:
+            return [
+                {"role": "tool", "tool_call_id": output.call_id, "content": output.text}
+                for output in turn.tool_outputs
+            ]
+        if turn.tool_calls:
+            calls = [_echo(call, turn.signed) for call in turn.tool_calls]
+            return [{"role": turn.role, "content": turn.text or None, "tool_calls": calls}]
         if turn.attachments:
             parts = [{"type": "text", "text": turn.text}, *map(_part, turn.attachments)]
             return [{"role": turn.role, "content": parts}]
@@ -70,6 +105,8 @@ class OpenAIProvider(HostedProvider):
         if not isinstance(text, str):
             return None
         refusal = message.get("refusal")
+        asked = message.get("tool_calls") or ()
+        calls = tuple(_tool_call(call, n) for n, call in enumerate(asked)) if asked else ()
         prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
         if prompt is not None and (total := count(usage, "total_tokens")):
             output = max(output or 0, total - prompt)  # Gemini counts thinking in the total alone
@@ -81,4 +118,9 @@ class OpenAIProvider(HostedProvider):
             count(usage, "prompt_tokens_details", "cached_tokens") or 0,
             count(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
             bool(message.get("reasoning") or message.get("reasoning_content")),
+            calls,
+            # Gemini signs each call, and refuses the next round without the signature.
+            {c.id: a.get("extra_content") for c, a in zip(calls, asked, strict=True)}
+            if calls
+            else None,
         )

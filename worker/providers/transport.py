@@ -7,7 +7,6 @@ connected" from "cut off in mid-call", which decides whether a call may have bee
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 
 import aiohttp
@@ -25,7 +24,8 @@ def _as_httpx_error(error: Exception, url: URL) -> httpx.RequestError:
         return httpx.ProxyError(f"the proxy answered {error.status}")
     if isinstance(error, _NEVER_CONNECTED):
         return httpx.ConnectError(str(error).replace(str(url), url.host or ""))
-    return httpx.ReadError(type(error).__name__)
+    kind = httpx.ReadTimeout if isinstance(error, TimeoutError) else httpx.ReadError
+    return kind(type(error).__name__)
 
 
 class _Body(httpx.AsyncByteStream):
@@ -49,7 +49,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
     def __init__(self, ca_file: Path | None = None, proxy: str | None = None) -> None:
         self._proxy = proxy
-        self._route = lru_cache(maxsize=256)(self._find_route)
         verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context(verify)),
@@ -66,7 +65,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         return url, f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, proxy = self._route(request.url)
+        url, proxy = self._find_route(request.url)
+        limits = request.extensions.get("timeout", {})
         try:
             response = await self._session.request(
                 request.method,
@@ -75,6 +75,9 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
                 data=await request.aread() or None,
                 proxy=proxy,
                 allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(
+                    sock_connect=limits.get("connect"), sock_read=limits.get("read")
+                ),
                 auto_decompress=False,  # httpx decodes, as it does over any transport
             )
         except (aiohttp.ClientError, OSError) as error:
@@ -83,7 +86,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
     def post_to(self, address: httpx.URL) -> Post:
         """What `post_through` does with this transport, without making httpx's objects."""
-        url, proxy = self._route(address)
+        url, proxy = self._find_route(address)
         request = self._session.request
 
         async def post(headers: Mapping[str, str], body: bytes) -> Answer:

@@ -48,11 +48,16 @@ class Engine:
         self.events: Listeners[Event] = Listeners()
         self.in_flight: Counter[tuple[str, str]] = Counter()
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
+        scope.sources.changes.subscribe(self._forget_plans)
+
+    def _forget_plans(self, _: object) -> None:
+        self._plans = WeakKeyDictionary()
 
     def plan(self, intent: Intent) -> Plan:
-        plan = self._plans.get(intent)
+        plans = self._plans  # a data source's thread may replace it meanwhile
+        plan = plans.get(intent)
         if plan is None:
-            plan = self._plans[intent] = Plan(intent, self.scope, self.gateway)
+            plan = plans[intent] = Plan(intent, self.scope, self.gateway)
         return plan
 
     async def handle(

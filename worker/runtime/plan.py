@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
+from worker.catalog.tools import lookup_tool
 from worker.checks.registries import TypeRegistry
 from worker.checks.shapes import Shape, ShapeSpec
-from worker.providers.calls import Prefix, Turn
+from worker.providers.calls import Prefix, ToolOffer, Turn
 from worker.providers.gateway import Gateway, Target
 from worker.runtime import prompt
 from worker.runtime.result import IntentRef
@@ -44,8 +45,14 @@ class Plan:
         chosen = filter(None, (self.target, self.escalation, self.judge))
         self.targets = [target for first in chosen for target in (first, *first.fallbacks)]
         self.unpriced = next((target for target in self.targets if not target.price), None)
-        self._shape = intent.shape
-        self._questions = [intent.user_turn(example.input) for example in definition.examples]
+        self.shape = intent.shape.current()
+        sources = [scope.sources.for_agents(name) for name in definition.data_sources]
+        if self.shape.source and self.shape.items and self.shape.enum is None:
+            sources.append(self.shape.source)  # too long to list
+        tools = [*map(scope.tool, definition.tools), *([lookup_tool(sources)] if sources else [])]
+        self.tools = {tool.wire_name: tool for tool in tools}
+        self.remembers = definition.memory and not tools
+        self._examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
         self._forms: dict[Target, Form] = {}
         self._judge_forms: dict[Target, Form] = {}
 
@@ -59,12 +66,12 @@ class Plan:
         if target not in self._forms:
             definition = self.definition
             wire = Wire(
-                self._shape, target.lane, abstain=definition.abstain, repair=definition.repair
+                self.shape, target.lane, abstain=definition.abstain, repair=definition.repair
             )
-            schema = self._shape.schema.document if wire.is_json else None
+            schema = self.shape.schema.document if wire.is_json else None
             examples = [
                 turn
-                for question, example in zip(self._questions, definition.examples, strict=True)
+                for question, example in self._examples
                 for turn in (
                     Turn("user", question),
                     Turn("assistant", wire.write(example.output, example.abstain)),
@@ -72,12 +79,13 @@ class Plan:
             ]
             prefix = Prefix(
                 target.model,
-                prompt.system(definition, schema, wire.wrapped),
+                prompt.system(definition, schema, wire.wrapped, self.shape),
                 tuple(examples),
                 wire.json_mode,
                 wire.reduced.schema if wire.reduced else None,
                 re.sub(r"[^\w-]", "_", definition.name)[:64],
                 target.lane.settings.params | definition.params,
+                tuple(ToolOffer(n, t.summary, t.schema.document) for n, t in self.tools.items()),
             )
             self._forms[target] = Form(prefix, wire)
         return self._forms[target]

@@ -5,7 +5,9 @@ from typing import Any
 
 from worker import strictjson
 from worker.catalog.definition import IntentDefinition
+from worker.catalog.tools import LOOKUP
 from worker.checks.issues import Issue, errors
+from worker.checks.shapes import Shape
 from worker.providers.calls import Turn
 
 LONGEST_ECHO = 6000
@@ -32,7 +34,17 @@ def _task(definition: IntentDefinition) -> str:
     return _joined(definition.instruction, _bullets("Requirements:", definition.requirements))
 
 
-def system(definition: IntentDefinition, schema: Any | None, wrapped: bool) -> str:
+def _choices(shape: Shape) -> str:
+    if not shape.source or not shape.items:
+        return ""
+    if shape.enum is None:
+        return f"Answer with the id of an item in {shape.source.name}; look it up with {LOOKUP}."
+    labels = shape.items.visible
+    lines = [f"{strictjson.dumps(id)}: {' '.join(labels[str(id)].split())}" for id in shape.enum]
+    return _bullets("Answer with one of these ids:", lines)
+
+
+def system(definition: IntentDefinition, schema: Any | None, wrapped: bool, shape: Shape) -> str:
     """The full schema goes in even beside a reduced one, which lacks some of its limits."""
     form = ""
     if schema is not None:
@@ -45,7 +57,7 @@ def system(definition: IntentDefinition, schema: Any | None, wrapped: bool) -> s
         elif wrapped:
             subject = 'Reply with JSON only: {"value": ANSWER}. ANSWER matches'
         form = f"{subject} this JSON Schema:\n{strictjson.encode(schema).decode()}"
-    return _joined(definition.system, _task(definition), form)
+    return _joined(definition.system, _task(definition), _choices(shape), form)
 
 
 def ask_again(turns: tuple[Turn, ...], reply: str, issues: Sequence[Issue]) -> tuple[Turn, ...]:

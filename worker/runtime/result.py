@@ -45,7 +45,15 @@ class Origin(msgspec.Struct, frozen=True):
     offset: int
 
 
-class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+class ToolUse(msgspec.Struct, frozen=True):
+    name: str
+    arguments: Any
+    ok: bool
+    summary: str | None  # the tool's own words for people, or its error
+    duration_ms: int
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     number: int
     passed: bool
     provider: str
@@ -56,6 +64,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     reply: str | None  # None once shed from a document that was too large
     repairs: tuple[str, ...]
     issues: tuple[Issue, ...]
+    tools: tuple[ToolUse, ...] = ()
 
 
 class Usage(msgspec.Struct, frozen=True):

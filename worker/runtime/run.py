@@ -17,13 +17,15 @@ from worker.checks.registries import ValidatorRegistry, run_validator
 from worker.checks.rules import Subject
 from worker.checks.shapes import Converter
 from worker.providers.calls import Reply, Turn
+from worker.providers.gateway import Target
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
 from worker.runtime.calling import Calling
 from worker.runtime.memory import Memory
-from worker.runtime.plan import Plan
+from worker.runtime.plan import Form, Plan
 from worker.runtime.request import Request
-from worker.runtime.result import Attempt, Stop, refusal
+from worker.runtime.result import Attempt, Stop, ToolUse, refusal
+from worker.runtime.tool_rounds import run_tools
 from worker.runtime.wire import Answer
 
 log = logging.getLogger(__name__)
@@ -52,9 +54,11 @@ class Run:
         self._budget = budget
         self._calling = calling
         self._validators = validators
-        self._memory = memory if plan.definition.memory else None
+        self._memory = memory if plan.remembers else None
         self._wanted = wanted
         self._replies: list[Reply] = []  # of the current attempt
+        self._rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
+        self._tool_uses: list[ToolUse] = []  # of the current attempt
         self._rejected = False
 
     async def value(self) -> Any:
@@ -62,7 +66,7 @@ class Run:
         question = self._question()
         key = Memory.key(self._plan, self._request) if self._memory else ""
         if self._memory and (entry := await self._memory.recall(key, self._time_for_memory())):
-            issues = self._intent.shape.check(entry["value"]) or await self._check(entry["value"])
+            issues = self._plan.shape.check(entry["value"]) or await self._check(entry["value"])
             if not errors(issues):
                 self.issues, self.from_memory = issues, True
                 return entry["value"]
@@ -78,7 +82,7 @@ class Run:
                 return value
             if self._rejected:
                 raise Stop("rejected", summarize(attempt.issues))
-            turns = prompt.ask_again((question,), attempt.reply or "", attempt.issues)
+            turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
         raise Stop("attempts_exhausted", summarize(self.attempts[-1].issues))
 
     def _time_for_memory(self) -> float:
@@ -90,6 +94,8 @@ class Run:
             raise self._budget.out_of_time()
         if issues := self._intent.check_input(self._request.input):
             raise Stop("invalid_request", summarize(issues), *issues)
+        if (shape := self._plan.shape).source and shape.enum == []:
+            raise refusal("internal_error", f"{shape.source.name} has no item to choose from.")
         for name in self._plan.definition.validators:
             self._validators.resolve(name)  # found missing before a call is paid for
         try:
@@ -103,17 +109,18 @@ class Run:
         self, number: int, question: Turn, turns: tuple[Turn, ...]
     ) -> tuple[Attempt, Any]:
         plan, began = self._plan, time.monotonic()
-        self._replies, self._rejected = [], False
+        self._replies, self._tool_uses, self._rejected = [], [], False
         try:
-            target, form, reply = await self._calling.reply(
-                plan.target_for(number), plan.form, turns
-            )
-            self._replies.append(reply)
+            target, form, reply = await self._answer(plan.target_for(number), turns)
             answer, stop = self._read(form.wire.read(reply, self._budget.output_tokens), reply)
             if not answer.issues:
                 answer.issues = await self._check(answer.value)
             if plan.judge and not errors(answer.issues):
                 answer.issues += await self._judge(question, answer.value)
+        except Stop:
+            # The attempt gets no entry, but a tool may have acted, and readers must know.
+            self._calling.issues[:0] = map(_unfinished_use, self._tool_uses)
+            raise
         finally:
             self.issues += _numbered(self._calling.issues, number)
             self._calling.issues.clear()
@@ -135,12 +142,25 @@ class Run:
             reply=strictjson.encodable(reply.text),
             repairs=tuple(answer.repairs),
             issues=issues,
+            tools=tuple(self._tool_uses),
         )
         self.attempts.append(attempt)
         self.issues += issues
         if stop:
             raise stop
         return attempt, answer.value
+
+    async def _answer(self, first: Target, turns: tuple[Turn, ...]) -> tuple[Target, Form, Reply]:
+        """The first reply that asks for no tool."""
+        plan = self._plan
+        while True:
+            target, form, reply = await self._calling.reply(first, plan.form, turns)
+            self._replies.append(reply)
+            if not (plan.tools and reply.tool_calls and reply.finish == "stop"):
+                return target, form, reply
+            self._budget.check(time.monotonic())  # no tool acts if its output could not be read
+            exchange = await self._in_time(run_tools(reply, plan.tools, self._tool_uses))
+            turns, self._rounds = turns + exchange, self._rounds + exchange
 
     @staticmethod
     def _read(answer: Answer, reply: Reply) -> tuple[Answer, Stop | None]:
@@ -223,6 +243,11 @@ class Run:
                 return await work
         except TimeoutError:
             raise self._budget.out_of_time() from None
+
+
+def _unfinished_use(use: ToolUse) -> Issue:
+    message = f"The tool {use.name} was called with {strictjson.brief(use.arguments, 500)}."
+    return Issue(source="reply", code="tool_called", severity="warn", message=message)
 
 
 def _why_refused(reply: Reply) -> str:

@@ -105,6 +105,8 @@ class Wire:
                 value, repairs = schema.mend(value)
                 answer.repairs += repairs
             answer.issues = self._shape.check(value)
+        elif self._shape.source:
+            answer.issues = self._shape.check(value)
         answer.value = value
         return answer
 

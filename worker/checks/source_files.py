@@ -1,0 +1,154 @@
+"""A data source's items from a CSV, JSON or YAML file. Ids stay text as written: 007 is not 7."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from pydantic import field_validator
+
+from worker import datafiles
+from worker.errors import DefinitionError, Problem, hint
+from worker.expressions import Expression
+from worker.plugin import AgentFilter
+from worker.sections import RelativePath, Section
+
+MAX_SOURCE_BYTES = 64 * 1024 * 1024
+_FILTER_NAMES = ("source", "id", "label")
+_LINES_ABOVE_HEADER = 50
+_Rows = Iterator[tuple[int | None, str, str]]  # line, id, label
+
+
+class SourceSettings(Section):
+    file: RelativePath | None = None
+    """.csv, .tsv, .json, .yaml or .yml. Left out for a plugin's source that only gets a filter."""
+    id: str = "id"
+    """The column or key of the ids."""
+    label: str = "label"
+    agent_filter: str | None = None
+    """An expression over source, id and label. Agents see only the items for which it is true."""
+
+    @field_validator("agent_filter")
+    @classmethod
+    def _is_expression(cls, text: str | None) -> str | None:
+        return text if text is None else Expression(text, _FILTER_NAMES).source
+
+    def filters(self) -> list[AgentFilter]:
+        if self.agent_filter is None:
+            return []
+        holds = Expression(self.agent_filter, _FILTER_NAMES).evaluate
+        return [lambda source, id, label: holds({"source": source, "id": id, "label": label})]
+
+
+class _SlipError(Exception):
+    def __init__(self, line: int | None, message: str) -> None:
+        self.line, self.message = line, message
+
+
+def read_items(content: bytes, name: str, settings: SourceSettings) -> dict[str, str]:
+    """Raises DefinitionError. The ending of `name` picks the format."""
+    items: dict[str, str] = {}
+    try:
+        if len(content) > MAX_SOURCE_BYTES:
+            raise _SlipError(None, "the file is larger than the limit of 64 MiB.")
+        is_table = name.lower().endswith((".csv", ".tsv", ".txt"))
+        if not is_table and not name.lower().endswith((".json", ".yaml", ".yml")):
+            raise _SlipError(None, "the file must end in .csv, .tsv, .json, .yaml or .yml.")
+        rows = _table(content, settings) if is_table else _entries(content, name, settings)
+        for line, id, label in rows:
+            if not id or not label:
+                raise _SlipError(
+                    line, f"this item has no '{settings.label if id else settings.id}'."
+                )
+            if items.setdefault(id, label) != label:
+                raise _SlipError(line, "this id stands further up too, with another label.")
+        if not items:
+            raise _SlipError(None, "the file holds no items.")
+    except _SlipError as slip:
+        raise DefinitionError([Problem(name, slip.line, slip.message)]) from None
+    return items
+
+
+def _reader(text: str, delimiter: str, strict: bool) -> Any:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_header(text: str, wanted: list[str]) -> tuple[str, int, list[str]]:
+    """The first row that has both columns settles the delimiter, and skips a title above it."""
+    seen: list[str] = []
+    for delimiter in ",;\t|":
+        for index, row in enumerate(islice(_reader(text, delimiter, False), _LINES_ABOVE_HEADER)):
+            header = [cell.strip().casefold() for cell in row]
+            if all(name.casefold() in header for name in wanted):
+                return delimiter, index, header
+            seen = max(seen, [cell.strip() for cell in row if cell.strip()], key=len)
+    absent = next((n for n in wanted if n.casefold() not in map(str.casefold, seen)), wanted[0])
+    raise _SlipError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
+
+
+def _table(content: bytes, settings: SourceSettings) -> _Rows:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _SlipError(line, 'the file is not UTF-8; save it as "CSV UTF-8".') from None
+    wanted, line = [settings.id, settings.label], 1
+    try:
+        delimiter, above, header = _find_header(text[:100_000], wanted)
+        for name in wanted:
+            if header.count(name.casefold()) > 1:
+                raise _SlipError(above + 1, f"two columns are named '{name}'.")
+        columns = [header.index(name.casefold()) for name in wanted]
+        reader = _reader(text, delimiter, True)
+        for index, row in enumerate(reader):
+            cells = [cell.strip() for cell in row]
+            if index > above and any(cells):
+                if any(cells[len(header) :]):
+                    cause = (
+                        f"this row is longer than the header; quote text that holds {delimiter!r}."
+                    )
+                    raise _SlipError(line, cause)
+                id, label = (cells[column] if column < len(cells) else "" for column in columns)
+                if [id.casefold(), label.casefold()] != [header[column] for column in columns]:
+                    yield line, id, label  # else it is the header again, as on a second page
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise _SlipError(line, f"not valid CSV ({error}); look for a stray quote.") from None
+
+
+def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
+    file = datafiles.DataFile(name)
+    try:  # the quick way, for JSON that has no slip to place
+        file.data = json.loads(content, parse_int=str, parse_float=str, object_pairs_hook=_unique)
+    except (ValueError, RecursionError):
+        file = datafiles.parse(content, name, MAX_SOURCE_BYTES)
+        if file.repeated_keys:
+            raise DefinitionError(file.repeated_keys) from None
+        for at in file.spellings:
+            if at:
+                file.keep_as_text(at)
+    if not isinstance(file.data, dict | list):
+        raise _SlipError(1, "expected a list of items, or ids with their labels.")
+    is_mapping = isinstance(file.data, dict)
+    entries: Any = file.data.items() if isinstance(file.data, dict) else enumerate(file.data)
+    for place, entry in entries:
+        id, label = place if is_mapping else entry, entry
+        if isinstance(entry, dict):
+            id = entry.get(settings.id, place if is_mapping else None)
+            label = entry.get(settings.label)
+        line = file.lines.get((place,))
+        for key, text in ((settings.id, id), (settings.label, label)):
+            if not isinstance(text, str):
+                where = place if is_mapping else place + 1
+                raise _SlipError(line, f"item {where} needs text or a number as its '{key}'.")
+        yield line, id.strip(), label.strip()
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError
+    return members

@@ -1,0 +1,1 @@
+"""What the configuration adds to a runtime: plugins and data sources."""

@@ -1,0 +1,69 @@
+"""What a plugin is given to work with."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx
+from cachetools import TLRUCache
+
+from worker import plugin
+from worker.credentials import Secret
+from worker.extensions.settings import PluginSettings
+
+_CACHE_ENTRIES = 10_000
+
+
+class PluginSecrets:
+    def __init__(self, settings: PluginSettings) -> None:
+        self._secrets = {
+            name: Secret(f"secrets.{name}", source.env, source.file)
+            for name, source in settings.secrets.items()
+        }
+
+    def get(self, name: str) -> str:
+        if name not in self._secrets:
+            self._secrets[name] = Secret("secret", env=name)
+        return self._secrets[name].get() or ""
+
+    def hide(self, text: str) -> str:
+        for secret in tuple(self._secrets.values()):
+            text = secret.hide(text)
+        return text
+
+
+class PluginCache:
+    def __init__(self) -> None:
+        self._entries: TLRUCache[str, tuple[Any, float]] = TLRUCache(
+            _CACHE_ENTRIES, lambda _, entry, now: now + entry[1]
+        )
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._entries.get(key, (default,))[0]
+
+    def set(self, key: str, value: Any, ttl: float = 300) -> None:
+        self._entries[key] = value, ttl
+
+
+class PluginContext:
+    def __init__(
+        self,
+        plugin_id: str,
+        settings: Mapping[str, Any],
+        secrets: plugin.Secrets,
+        http: httpx.AsyncClient,
+        data_root: Path,
+    ) -> None:
+        self.logger = logging.getLogger(f"worker.plugins.{plugin_id}")
+        self.http = http
+        self.secrets = secrets
+        self.cache: plugin.Cache = PluginCache()
+        self.settings = settings
+        self._data_dir = data_root / plugin_id
+
+    @property
+    def data_dir(self) -> Path:
+        # Not before: most plugins keep nothing, and the file system may be read-only.
+        self._data_dir.mkdir(parents=True, exist_ok=True)
+        return self._data_dir

@@ -1,0 +1,80 @@
+"""Runs the tools that a model asks for. Whatever goes wrong goes back to the model."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from worker import strictjson
+from worker.catalog.tools import Tool
+from worker.checks.issues import summarize
+from worker.plugin import ToolError, ToolResult
+from worker.providers.calls import Reply, ToolCall, ToolOutput, Turn
+from worker.runtime.result import ToolUse
+
+log = logging.getLogger(__name__)
+MOST_IN_A_ROUND = 16
+LONGEST_OUTPUT = 50_000  # characters; each later call of the run pays for them again
+
+
+async def run_tools(
+    reply: Reply, tools: Mapping[str, Tool], record: list[ToolUse]
+) -> tuple[Turn, Turn]:
+    """The model's turn and the tools' answer. Each use is added to `record` as it ends."""
+    outputs = await asyncio.gather(
+        *(_use(call, tools, n, record) for n, call in enumerate(reply.tool_calls))
+    )
+    text = strictjson.encodable(reply.text)
+    asked = Turn("assistant", text, tool_calls=reply.tool_calls, signed=reply.signed)
+    return asked, Turn("tool", "", tool_outputs=tuple(outputs))
+
+
+async def _use(
+    call: ToolCall, tools: Mapping[str, Tool], n: int, record: list[ToolUse]
+) -> ToolOutput:
+    began, tool = time.monotonic(), tools.get(call.name)
+    arguments: Any = call.arguments[:2000]
+    summary: str | None = "It was cut short."
+    ok = False
+    try:
+        if tool is None:
+            raise ToolError(f"There is no such tool. There are: {', '.join(tools)}.")
+        if n >= MOST_IN_A_ROUND:
+            raise ToolError(f"At most {MOST_IN_A_ROUND} tools run at a time.")
+        try:
+            arguments = strictjson.loads(call.arguments.strip() or "{}")
+        except strictjson.JsonError as error:
+            raise ToolError(f"The arguments are not valid JSON: {error}.") from None
+        if issues := tool.schema.issues(arguments, "reply", "The arguments"):
+            raise ToolError(summarize(issues))
+        text, summary = await _invoke(tool, strictjson.plain(arguments))
+        ok = True
+    except ToolError as error:
+        text = summary = strictjson.encodable((tool.hide if tool else str)(str(error))[:2000])
+    finally:
+        name = tool.name if tool else call.name[:200]
+        record.append(
+            ToolUse(name, arguments, ok, summary, round((time.monotonic() - began) * 1000))
+        )
+    return ToolOutput(call.id, text if ok else f"Error: {text}", not ok)
+
+
+async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | None]:
+    timer = asyncio.timeout(tool.timeout)
+    try:
+        async with timer:
+            outcome = await tool.invoke(arguments)
+        result = outcome if isinstance(outcome, ToolResult) else ToolResult(outcome)
+        text = tool.hide(strictjson.encode(result.data).decode())
+    except ToolError:
+        raise
+    except (Exception, SystemExit) as error:
+        if timer.expired():
+            raise ToolError(f"The tool gave no answer in {tool.timeout:g} seconds.") from None
+        log.warning("tool_raised", exc_info=error, extra={"tool": tool.name})
+        raise ToolError(f"The tool failed with {type(error).__name__}: {error}") from None
+    if len(text) > LONGEST_OUTPUT:
+        text = f"{text[:LONGEST_OUTPUT]}… (cut off here; ask for less)"
+    summary = result.summary and strictjson.encodable(tool.hide(str(result.summary))[:2000])
+    return text, summary
