@@ -6,7 +6,16 @@ import typer
 
 from worker import strictjson
 from worker.assembly import Runtime
-from worker.cli.arguments import AsJson, ConfigPath, JsonInput, Name, read_input, split_version
+from worker.cli.arguments import (
+    AsJson,
+    ConfigPath,
+    JsonInput,
+    Name,
+    read_input,
+    run_async,
+    split_version,
+)
+from worker.cli.sources import fetch_sources
 from worker.cli.terminal import out, plain, print_json
 from worker.errors import WorkerError
 from worker.providers.calls import Call, Turn
@@ -23,6 +32,8 @@ def describe(
     runtime = Runtime.from_config(config)
     snapshot = runtime.catalog.snapshot
     intent = snapshot.find(*split_version(name))
+    if intent.shape.source and not intent.shape.source.loaded:
+        run_async(fetch_sources(runtime))  # its items are part of the prompt
     plan = runtime.engine.plan(intent)
     prefix = plan.form(plan.target).prefix
     question = plan.definition.prompt or "{{ input }}"
@@ -46,7 +57,12 @@ def describe(
         "limits": plan.limits.model_dump(exclude_none=True),
     }
     if as_json:
-        sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}
+        sent: dict[str, Any] = {
+            "definition": written,
+            "messages": messages,
+            "response_schema": prefix.schema,
+        }
+        sent |= {"tools": prefix.tools} if prefix.tools else {}
         print_json(facts | sent, indent=2)
         return
     in_the_prompt = ("system", "instruction", "requirements", "examples", "prompt")
@@ -59,6 +75,8 @@ def describe(
     sections = [(message["role"], message["content"]) for message in messages]
     if prefix.schema:
         sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
+    for tool in prefix.tools:
+        sections.append((f"tool {tool.name}", f"{tool.summary}\n{strictjson.dumps(tool.schema)}"))
     for title, content in sections:
         out.print(plain(f"\n[{title}]", "bold cyan"))
         out.print(plain(content), soft_wrap=True)

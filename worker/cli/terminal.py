@@ -97,6 +97,10 @@ def _show_attempt(attempt: Attempt) -> None:
     details = f"  {attempt.model}, {attempt.duration_ms / 1000:.1f}s"
     details += f", repaired: {', '.join(attempt.repairs)}" if attempt.repairs else ""
     out.print(Text(f"Attempt {attempt.number}: ") + verdict + plain(details, "dim"), soft_wrap=True)
+    for use in attempt.tools:
+        outcome = use.summary or ("done" if use.ok else "failed")
+        line = f"tool {use.name} {strictjson.brief(use.arguments, 200)}: {outcome}"
+        show_indented(line, "cyan" if use.ok else "yellow")
     if attempt.reply and not attempt.passed:
         reply = attempt.reply[:_LONGEST_REPLY] + "…" * (len(attempt.reply) > _LONGEST_REPLY)
         show_indented(reply, "dim")

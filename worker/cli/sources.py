@@ -1,0 +1,63 @@
+"""`sources`: data sources as people see them, with nothing left out."""
+
+from contextlib import AsyncExitStack
+from typing import Annotated
+
+import typer
+
+from worker.assembly import Runtime
+from worker.checks.sources import DataSource
+from worker.cli.arguments import AsJson, ConfigPath, run_async
+from worker.cli.terminal import out, plain, print_json
+
+
+def sources(
+    name: Annotated[str | None, typer.Argument(help="A source whose items to show.")] = None,
+    config: ConfigPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the data sources, or show every item of one and mark those hidden from agents."""
+    runtime = Runtime.from_config(config)
+    chosen = list(runtime.sources) if name is None else [runtime.sources.resolve(name)]
+    if not all(source.loaded for source in chosen):
+        run_async(fetch_sources(runtime))
+    if name is None:
+        _show_sources(chosen, runtime.sources.agents_may_read, as_json)
+    else:
+        _show_items(chosen[0], runtime.sources.agents_may_read, as_json)
+
+
+async def fetch_sources(runtime: Runtime) -> None:
+    """Starts the plugins alone: no provider's key is needed to read a list."""
+    async with AsyncExitStack() as stack:
+        await runtime.host.start(stack, runtime.settings.data_dir, None)
+
+
+def _show_sources(chosen: list[DataSource], agents_may_read: bool, as_json: bool) -> None:
+    rows = []
+    for source in chosen:
+        count = len(source.items.everything)
+        hidden = count - len(source.items.visible) if agents_may_read else count
+        rows.append(
+            {"name": source.name, "origin": source.origin, "items": count, "hidden": hidden}
+        )
+    if as_json:
+        print_json(rows, indent=2)
+        return
+    line = "{name}: {items} items, {hidden} hidden from agents, from {origin}"
+    text = "\n".join(map(line.format_map, rows)) or "There are no data sources."
+    out.print(plain(text), soft_wrap=True)
+
+
+def _show_items(source: DataSource, agents_may_read: bool, as_json: bool) -> None:
+    items = source.items.everything
+    visible = source.items.visible if agents_may_read else {}
+    if as_json:
+        print_json([{"id": id, "label": items[id], "hidden": id not in visible} for id in items])
+        return
+    width = min(40, max(map(len, items), default=0))
+    lines = [
+        f"{id:<{width}}  {' '.join(label.split())}{'' if id in visible else '  (hidden)'}"
+        for id, label in items.items()
+    ]
+    print(plain("\n".join(lines)).plain)  # Rich takes seconds to lay out a long list
