@@ -157,7 +157,12 @@ class Expression:
     def evaluate(self, variables: dict[str, Any]) -> Any:
         """The variables have been through `exact`: a caller with many matches does that once."""
         with decimal.localcontext(_ARITHMETIC):
-            outcome = _runnable(self._code).make_module(variables).outcome
+            template = _runnable(self._code)
+            # Not `make_module`, whose copies cost more than most expressions do.
+            context = Context(_SANDBOX, _SANDBOX.globals | variables, None, {})
+            for _ in template.root_render_func(context):
+                pass
+            outcome = context.vars["outcome"]
             if hasattr(outcome, "__next__"):  # `select` and `map` are lazy, and always true
                 return list(outcome)
         return None if isinstance(outcome, Undefined) else outcome

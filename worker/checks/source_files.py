@@ -62,6 +62,8 @@ def read_items(content: bytes, name: str, settings: SourceSettings) -> dict[str,
                 raise _SlipError(
                     line, f"this item has no '{settings.label if id else settings.id}'."
                 )
+            # It looks like a space, so a filter written with a space must match it.
+            label = label.replace("\N{NO-BREAK SPACE}", " ")
             if items.setdefault(id, label) != label:
                 raise _SlipError(line, "this id stands further up too, with another label.")
         if not items:

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_plus
 
 import httpx
 from cachetools import TLRUCache
 
-from worker import plugin
+from worker import plugin, strictjson
 from worker.credentials import Secret
 from worker.extensions.settings import PluginSettings
 
@@ -17,6 +18,7 @@ _CACHE_ENTRIES = 10_000
 
 class PluginSecrets:
     def __init__(self, settings: PluginSettings) -> None:
+        self._spellings: frozenset[str] = frozenset()
         self._secrets = {
             name: Secret(f"secrets.{name}", source.env, source.file)
             for name, source in settings.secrets.items()
@@ -25,11 +27,16 @@ class PluginSecrets:
     def get(self, name: str) -> str:
         if name not in self._secrets:
             self._secrets[name] = Secret("secret", env=name)
-        return self._secrets[name].get() or ""
+        value = self._secrets[name].get() or ""
+        # A tool's data is searched as JSON, and an HTTP error quotes its URL.
+        self._spellings |= {strictjson.encode(value).decode()[1:-1], quote_plus(value)} - {""}
+        return value
 
     def hide(self, text: str) -> str:
         for secret in tuple(self._secrets.values()):
             text = secret.hide(text)
+        for spelling in self._spellings:
+            text = text.replace(spelling, "[secret]")
         return text
 
 

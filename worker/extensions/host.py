@@ -162,8 +162,9 @@ class Installed:
         try:
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.plugin.close()
-        except Exception:
-            log.exception("plugin_close_failed", extra={"plugin": self.plugin.id})
+        except Exception as error:
+            cause = self._secrets.hide(_in_words(error))
+            log.error("plugin_close_failed", extra={"plugin": self.plugin.id, "error": cause})
 
 
 def _in_words(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -72,7 +73,8 @@ async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | Non
     except (Exception, SystemExit) as error:
         if timer.expired():
             raise ToolError(f"The tool gave no answer in {tool.timeout:g} seconds.") from None
-        log.warning("tool_raised", exc_info=error, extra={"tool": tool.name})
+        trace = tool.hide("".join(traceback.format_exception(error)))
+        log.warning("tool_raised", extra={"tool": tool.name, "error": trace})
         raise ToolError(f"The tool failed with {type(error).__name__}: {error}") from None
     if len(text) > LONGEST_OUTPUT:
         text = f"{text[:LONGEST_OUTPUT]}… (cut off here; ask for less)"

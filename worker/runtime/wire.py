@@ -78,10 +78,14 @@ class Wire:
         except UnreadableReplyError:
             # A bare word has one reading where the shape allows only certain strings.
             shape = self._shape
-            if self._repair and shape.kind == "primitive" and (shape.enum or shape.converter):
-                word = unfenced(without_reasoning(text)[0])
-                if shape.schema.accepts(shape.schema.mend(word)[0]):
-                    return Answer(word, ["bare_text"])
+            is_narrow = shape.enum or shape.converter or shape.items
+            if not (self._repair and shape.kind == "primitive" and is_narrow):
+                raise
+            word = unfenced(without_reasoning(text)[0])
+            if shape.items and "string" in types and shape.items.has(word):
+                return Answer(word, ["bare_text"])
+            if (shape.enum or shape.converter) and shape.schema.accepts(shape.schema.mend(word)[0]):
+                return Answer(word, ["bare_text"])
             raise
 
     def _fit(self, answer: Answer) -> Answer:
@@ -96,6 +100,11 @@ class Wire:
             answer.value, answer.abstained = None, sent["abstain"]
             return answer
         value = sent.get("value") if envelope else sent
+        items = self._shape.items
+        is_unquoted_id = type(value) is int and "string" in self._shape.types
+        if self._repair and is_unquoted_id and items and items.has(value):
+            value = str(value)
+            answer.repairs += ["bare_text"]
         if not schema.accepts(value):
             if self.reduced and self.wrapped:
                 value = self.reduced.without_stand_ins({"value": value})["value"]
