@@ -45,6 +45,8 @@ class _Noise:
         self._sent += 1
         if self._sent >= 40 and now - self._since >= 1:
             if (share := self.refused / self._sent) < _MOST_NOISE:
+                # At a slow pace the refusals that find the limit would pass for noise.
+                share = share if now - self._since < 2 else min(share, 0.02)
                 self._share += 0.25 * (share - self._share)
             self._since, self._sent, self.refused = now, 0, 0
 
@@ -109,7 +111,7 @@ class LearntRate:
         if self._steps >= _STEEP:
             if self._refused_at < previous and now - self._held_back_at <= 0.1 + 1 / rate:
                 bucket.per_second += min(rate / 2, 1.5)
-        elif now - self._step_at >= max(1, 4 / rate) and self._held_back_at >= self._step_at:
+        elif now - self._step_at >= max(1, 6 / rate) and self._held_back_at >= self._step_at:
             bucket.per_second *= 1 + 0.01 * 2**self._steps
             self._step_at, self._steps = now, self._steps + 1
 
@@ -159,5 +161,5 @@ class LearntRate:
         rate = min(self.bucket.per_second, max(self._floor, _MARGIN * admitted))
         self.bucket.per_second = rate
         # A cut that was not measured may be far too deep, so the way back up starts steep.
-        self._steps = _STEEP if self._is_guess or rate <= self._floor else 0
+        self._steps = _STEEP if self._is_guess or admitted < self._floor / 2 else 0
         self._step_at = now

@@ -1,28 +1,49 @@
+import signal
+import time
+from itertools import pairwise
+
 from aiohttp import web
 
 from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
 
+OUTAGES = [
+    lambda: failure(503, "overloaded"),
+    lambda: failure(429, "You exceeded your current quota", code="insufficient_quota"),
+    lambda: web.Response(status=502, text="<h1>Bad Gateway</h1>", content_type="text/html"),
+]
 
-def test_a_backlog_outlasts_three_kinds_of_outage_and_a_shutdown(rig, provider):
+
+def test_through_an_outage_of_changing_causes_only_probes_go_out_and_nothing_fails(rig, provider):
+    calls = []
+
+    def respond(text, body):
+        calls.append(time.monotonic())
+        # The first eight close the gate; then each cause meets a probe.
+        return OUTAGES[max(len(calls) - 9, 0)]() if len(calls) <= 11 else text
+
+    provider.respond = respond
+    rig.route(concurrency=8)
+    worker = rig.start()
+    texts = [f"r{number}" for number in range(40)]
+    rig.send(*texts)
+
+    documents = rig.documents(40)
+    assert {text: d["value"] for text, d in documents.items()} == {text: text for text in texts}
+    assert {d["usage"]["model_calls"] for d in documents.values()} == {1}
+    assert (len(worker.events("gate_closed")), provider.total()) == (1, 51)
+    assert all(0.4 < later - earlier <= 10 for earlier, later in pairwise(calls[8:12]))
+
+
+def test_sigterm_leaves_requests_that_wait_at_a_gate_to_the_successor(rig, provider):
     provider.respond = lambda text, body: failure(503)
     worker = rig.start()
-    rig.send(*map(str, range(30)))
-    wait_for(lambda: worker.metric("intent_provider_up") == 0, "a closed gate")
-    for cause, response in [
-        ("no_credit", lambda: failure(429, type="insufficient_quota")),
-        ("server_error", lambda: web.Response(status=502, text="<h1>Bad Gateway</h1>")),
-    ]:
-        provider.respond = lambda text, body, response=response: response()
-        wait_for(lambda cause=cause: worker.metric("intent_model_calls_total", status=cause))
-    assert worker.stop() == 0
-    assert (rig.records(), rig.topics.lag(rig.group, rig.requests)) == ([], 30)
-    assert provider.total() < 45
+    rig.send(*"abcdefgh")
+    wait_for(lambda: worker.events("gate_closed"))
+    worker.process.send_signal(signal.SIGTERM)
+    assert worker.process.wait(20) == 0
+    assert rig.records() == []
 
-    provider.respond = lambda text, body: failure(503)
-    successor = rig.start()
-    wait_for(lambda: successor.metric("intent_provider_up") == 0, "a closed gate")
     provider.respond = lambda text, body: text
-    documents = rig.documents(30).values()
-    assert {(d["success"], d["usage"]["model_calls"]) for d in documents} == {(True, 1)}
-    rig.drained()
+    rig.start()
+    assert sorted(d["value"] for d in rig.documents(8).values()) == list("abcdefgh")

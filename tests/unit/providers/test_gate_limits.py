@@ -1,0 +1,38 @@
+import random
+
+import pytest
+
+from tests.unit.providers.limits import (
+    figures,
+    fixed_window,
+    simulate,
+    token_bucket,
+)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "seconds", "least"),
+    [
+        (token_bucket, (2, 2), 120, 1.7),
+        (token_bucket, (1000, 100), 20, 850),
+        (fixed_window, (600, 60), 240, 8.5),
+    ],
+)
+def test_slow_fast_and_per_minute_limits_are_used(kind, arguments, seconds, least):
+    served, turned_away = figures(simulate(kind(*arguments), seconds), seconds / 2, seconds)
+    assert served >= least
+    assert turned_away < 0.45
+
+
+@pytest.mark.parametrize("rate", [0, 2, 100])
+def test_a_lifted_limit_is_left_behind(rate):
+    limit = token_bucket(rate, rate)
+    calls = simulate(lambda now: now > 1020 or limit(now), 55, (0.5, 0.5))
+    assert figures(calls, 50, 55)[0] > 480  # 256 at once allow 512
+
+
+@pytest.mark.parametrize("share", [0.01, 0.05, 0.1])
+def test_refusals_at_random_do_not_collapse_the_rate(share):
+    rng = random.Random(1)
+    calls = simulate(lambda now: rng.random() > share, 30, (1, 2))
+    assert figures(calls, 15, 30)[0] > 150  # 256 at once allow 170
