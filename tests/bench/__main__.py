@@ -18,21 +18,21 @@ from tests.harness.topics import Topics
 
 TITLES = {
     "64": "64 in flight",
-    "2000": "2,000 in flight",
+    "2000": "2,000 in flight, 1 s calls",
     "large": f"64 in flight, {LARGE.name}",
     "latency": "Added latency at 200 requests a second",
     "latency50": "Added latency at 50 requests a second",
 }
 
 
-def measure(options, kafka, small_url, large_url):
+def measure(options, kafka, small_url, slow_url, large_url):
     topics, asked = Topics(kafka.address), set(options.only)
     small = trials.backlog_of(topics, SMALL, 100_000) if asked & {"64", "2000"} else None
     large = trials.backlog_of(topics, LARGE, 50_000) if "large" in asked else None
     busy, paced = partial(trials.throughput, kafka=kafka), partial(trials.latency, kafka=kafka)
     plans = {
         "64": partial(busy, url=small_url, requests=small, workload=SMALL, in_flight=64),
-        "2000": partial(busy, url=small_url, requests=small, workload=SMALL, in_flight=2000),
+        "2000": partial(busy, url=slow_url, requests=small, workload=SMALL, in_flight=2000),
         "large": partial(busy, url=large_url, requests=large, workload=LARGE, in_flight=64),
         "latency": partial(paced, url=small_url, topics=topics, workload=SMALL, rate=200),
         "latency50": partial(paced, url=small_url, topics=topics, workload=SMALL, rate=50),
@@ -78,9 +78,11 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         KafkaNode(folder) as kafka,
         provider_process(SMALL.answer) as small_url,
+        # With instant answers, no stack would have 2,000 calls open at once.
+        provider_process(SMALL.answer, delay=1) as slow_url,
         provider_process(LARGE.answer) as large_url,
     ):
-        figures = measure(options, kafka, small_url, large_url)
+        figures = measure(options, kafka, small_url, slow_url, large_url)
     print(f"Medians of {options.repeats} runs, with their range.")
     report(figures)
     if options.chart:
