@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo kafka test lint test-models bench chaos constraints
+.PHONY: help demo kafka test lint test-models test-deploy deploy-tools bench chaos schemas constraints
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/.has-demo ## Send sample emails through Kafka and a real model (ARGS=--stay keeps it up)
 	@$(BIN)/intent-worker demo $(ARGS)
@@ -25,11 +25,21 @@ lint: $(VENV)/.has-dev ## Run ruff and mypy alone
 test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against a real model and Ollama
 	$(BIN)/python -m pytest tests/models $(ARGS)
 
+test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart, dashboards, alerts and secured Kafka
+	$(BIN)/python -m pytest tests/deploy $(ARGS)
+
+deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd and docker-compose into .cache, unless on PATH
+	@$(BIN)/python -m tests.deploy.programs
+
 bench: $(VENV)/.has-dev ## Run the benchmarks
 	$(BIN)/python -m tests.bench $(ARGS)
 
 chaos: $(VENV)/.has-dev ## Check the delivery promises under faults
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+schemas: $(VENV)/.has-dev ## Write the editors' schemas and the chart's, after a change to the settings
+	$(BIN)/python -m worker.editor_schemas schemas
+	$(BIN)/python helm/values_schema.py
 
 constraints: $(VENV)/.has-dev $(VENV)/.has-demo ## Pin constraints.txt to what the environment holds
 	{ echo '# The versions that the tests ran on. Written by `make constraints`.'; \

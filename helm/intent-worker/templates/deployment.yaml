@@ -1,0 +1,111 @@
+{{- $facts := include "intent-worker.facts" . | fromJson }}
+{{- $name := include "intent-worker.fullname" . }}
+{{- $selector := include "intent-worker.selector" . | fromYaml }}
+{{- with lookup "apps/v1" "Deployment" .Release.Namespace $name }}
+{{- $running := dig "metadata" "annotations" "intent-worker/delivery" $facts.delivery . }}
+{{- if and (ne $running $facts.delivery) (or .spec.replicas (dig "status" "replicas" 0 .)) }}
+{{- fail (printf "Workers run with delivery: %s, and must all stop before it changes. Upgrade with replicas=0 and keda.enabled=false first, and wait until the pods are gone." $running) }}
+{{- end }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "intent-worker.metadata" (dict "root" . "annotations" (dict "intent-worker/delivery" $facts.delivery)) }}
+spec:
+  {{- if not .Values.keda.enabled }}
+  replicas: {{ int .Values.replicas }}
+  {{- end }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {{- toYaml .Values.rollingUpdate | nindent 6 }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
+      {{- /* Intents are left out of the checksum: the worker reloads them. */}}
+      {{- $checksum := dict "checksum/config" (include "intent-worker.config" . | sha256sum) }}
+      annotations: {{- merge $checksum .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "intent-worker.serviceAccount" . | quote }}
+      automountServiceAccountToken: false
+      {{- /* Links to this chart's Service would be variables with the settings' own prefix. */}}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add $facts.shutdown .Values.gracePeriodMargin }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "initContainers" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: worker
+          image: {{ include "intent-worker.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [serve, --config, /app/config/worker.yaml]
+          env:
+            - name: INTENT_WORKER_HTTP__HOST
+              value: {{ quote $facts.host }}
+            {{- range $variable, $secret := .Values.secrets.env }}
+            - name: {{ quote $variable }}
+              valueFrom:
+                secretKeyRef: {{- toYaml $secret | nindent 18 }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- with .Values.extraEnvFrom }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: {{ int $facts.port }}}
+          {{- range $probe, $path := dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz" }}
+          {{ $probe }}Probe:
+            httpGet: {path: {{ $path }}, port: http}
+            {{- with get $.Values.probes $probe }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- /*
+          The worker's defaults, ../intents and ../data, lead here. No mount has a subPath, since
+          the kubelet never updates one that does.
+          */}}
+          volumeMounts:
+            - {name: config, mountPath: /app/config, readOnly: true}
+            - {name: intents, mountPath: /app/intents, readOnly: true}
+            - {name: data, mountPath: /app/data}
+            - {name: tmp, mountPath: /tmp}
+            {{- range $index, $secret := .Values.secrets.files }}
+            - {name: secret-{{ $index }}, mountPath: /app/secrets/{{ $secret }}, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ $name }}-config}
+        - name: intents
+          configMap: {name: {{ .Values.intents.existingConfigMap | default (printf "%s-intents" $name) | quote }}}
+        - name: data
+          {{- .Values.dataVolume | default (dict "emptyDir" (dict "sizeLimit" "1Gi")) | toYaml | nindent 10 }}
+        - name: tmp
+          emptyDir: {sizeLimit: 256Mi}
+        {{- range $index, $secret := .Values.secrets.files }}
+        - name: secret-{{ $index }}
+          secret: {secretName: {{ quote $secret }}, defaultMode: 288} # 0440
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,0 +1,142 @@
+# docs/deploying.md walks through these. A key that the chart does not know is an error.
+
+image:
+  # No image is published: build the Dockerfile, push it and name it here.
+  repository: intent-worker
+  tag: ""       # default: the chart's appVersion
+  digest: ""    # sha256:…, which wins over the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+nameOverride: ""
+fullnameOverride: ""
+
+# Ignored while KEDA is on.
+replicas: 2
+
+# The worker's configuration, with the keys of docs/configuration.md. A change rolls the pods.
+# Relative paths start at /app/config. Without `providers` it is OpenAI, with the key in
+# OPENAI_API_KEY; without `kafka.bootstrap_servers` it is kafka:9092.
+config: {}
+#  providers:
+#    default: {kind: openai, api_key_file: /app/secrets/provider/api-key, model: the-model-to-use}
+#  kafka: {bootstrap_servers: "kafka-1:9092,kafka-2:9092"}
+#  shutdown_timeout: 60s
+
+# In place of `config`: a whole worker.yaml, which reaches the worker byte for byte.
+#   --set-file configText=config/worker.yaml
+configText: ""
+
+# A change here reaches running pods without a restart. With neither key there is one example.
+intents:
+  # Each intent file as text, by name; ".intent.yaml" is added to a name without such an ending.
+  #   --set-file intents.files.extract=intents/orders/extract.intent.yaml
+  files: {}
+  # Or a ConfigMap of yours, whose keys are file names.
+  existingConfigMap: ""
+
+# References to Secrets in the release's namespace. The chart makes none, and holds no secret.
+secrets:
+  # Each is mounted at /app/secrets/NAME, a file for each key. For the `*_file` settings.
+  files: []
+  # VARIABLE: {name: SECRET, key: KEY}. For the `*_env` settings.
+  env: {}
+
+extraEnv: []
+extraEnvFrom: []
+# For plugins' code and data sources' files.
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+# The volume at /app/data, which holds plugins' `data_dir`. Default: an emptyDir of 1Gi.
+dataVolume: {}
+
+resources:
+  # A worker is one event loop, so it gains little from more than one core.
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+# Seconds added to the configuration's shutdown_timeout to give the pod's grace period.
+gracePeriodMargin: 5
+
+probes:
+  startup: {periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150}
+  liveness: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+  readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
+
+# An old pod stops only when a new one is ready, so a bad configuration takes no worker away.
+rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Default: spread over nodes where that is possible.
+topologySpreadConstraints: []
+
+# These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  scrapeTimeout: 10s
+  relabelings: []
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for each dashboard, for Grafana's sidecar to find.
+dashboards:
+  enabled: false
+  namespace: ""   # default: the release's
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may read /metrics. An empty list admits nobody.
+  ingressFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  # Egress rules for brokers and providers, to which DNS is added. With none, all egress is open.
+  egress: []
+
+# Scales on the lag of each route's group.
+keda:
+  enabled: false
+  minReplicas: 1
+  maxReplicas: 10
+  # The lag that one replica may have. Default: twice the route's concurrency, since requests that
+  # are running count as lag.
+  lagThreshold: 0
+  pollingInterval: 30
+  # Each step rebalances the group, so scaling down waits this many seconds.
+  scaleDownWindow: 600
+  # For secured brokers. KEDA's parameter: {name: SECRET, key: KEY}, such as username, password, ca.
+  authentication: {}
+  # Or a TriggerAuthentication of yours: {name: …}, with `kind` if it is cluster-wide.
+  authenticationRef: {}
+  # Laid over each trigger's metadata.
+  triggerMetadata: {}
