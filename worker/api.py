@@ -1,5 +1,12 @@
 """The library's public names. Import them from `worker`."""
 
+from worker.agents.schemas import (
+    InputField,
+    IntentSchema,
+    export_json_schema,
+    export_json_schemas,
+    export_schemas,
+)
 from worker.assembly import Runtime, run_intent
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.files import FileCatalog
@@ -26,9 +33,11 @@ __all__ = [
     "DefinitionError",
     "FileCatalog",
     "InMemoryCatalog",
+    "InputField",
     "IntentDefinition",
     "IntentDisabledError",
     "IntentNotFoundError",
+    "IntentSchema",
     "Issue",
     "Limits",
     "NoAmbientRuntimeError",
@@ -41,5 +50,8 @@ __all__ = [
     "UnknownNameError",
     "ValidatorRegistry",
     "WorkerError",
+    "export_json_schema",
+    "export_json_schemas",
+    "export_schemas",
     "run_intent",
 ]

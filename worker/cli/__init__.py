@@ -7,7 +7,21 @@ from typing import Annotated
 
 import typer
 
-from worker.cli import batch, check, demo, describe, init, listing, run, send, serve
+from worker.cli import (
+    batch,
+    check,
+    demo,
+    describe,
+    export,
+    init,
+    listing,
+    mcp,
+    plugins,
+    run,
+    send,
+    serve,
+    sources,
+)
 from worker.errors import WorkerError
 
 app = typer.Typer(
@@ -25,6 +39,10 @@ for command in (
     send.send,
     check.check,
     describe.describe,
+    export.export,
+    mcp.mcp,
+    plugins.plugins,
+    sources.sources,
 ):
     app.command()(command)
 app.command("list")(listing.list_intents)

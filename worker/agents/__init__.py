@@ -1,0 +1,1 @@
+"""What agents and other programs see of the catalog: exported schemas, and MCP."""

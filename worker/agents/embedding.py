@@ -1,0 +1,147 @@
+"""A user's schema, rewritten to mean the same inside another document.
+
+References are relative to their own root, and older drafts read some keywords differently. So
+each target of a reference moves to the host's table of definitions, and no identifier remains.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
+from referencing import Specification
+from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT202012, specification_with
+
+Json = dict[str, Any]
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_APPLIED = {
+    *("additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema"),
+    *("else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"),
+    *("unevaluatedItems", "unevaluatedProperties"),
+}
+_NAMED = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_DROPPED = {
+    *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"),
+    *("$defs", "definitions", *_REFERENCES),
+    "discriminator",  # pydantic's names the places that its definitions have just left
+}
+
+
+class Definitions:
+    """The table of one host document. `adapt` rewrites each finished node for that host."""
+
+    def __init__(self, at: str = "#/$defs/", adapt: Callable[[Json], Json] = dict) -> None:
+        self.table: Json = {}
+        self._at = at
+        self._adapt = adapt
+
+    def reserve(self, name: str) -> str:
+        """A key that is free, and safe in a pointer and with readers that refuse dots."""
+        key = stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+        number = 1
+        while key in self.table:
+            key = f"{stem}-{(number := number + 1)}"
+        self.table[key] = {}
+        return key
+
+    def add(self, name: str, schema: Json) -> Json:
+        """Returns a reference to it."""
+        self.table[key := self.reserve(name)] = schema
+        return {"$ref": self._at + key}
+
+    def around(self, root: Json) -> Json:
+        return root | {"$defs": self.table} if self.table else root
+
+    def embed(self, schema: Any, name: str) -> Json:
+        moved: dict[int, str] = {}
+
+        def move(reference: str, resolver: Any, draft: Specification[Any]) -> str:
+            target = resolver.lookup(reference)
+            if id(target.contents) not in moved:
+                last = re.split("[/#]", reference)[-1]
+                key = moved[id(target.contents)] = self.reserve(f"{name}.{last or 'root'}")
+                self.table[key] = _as_object(rewrite(target.contents, target.resolver, draft))
+            return self._at + moved[id(target.contents)]
+
+        def rewrite(node: Any, resolver: Any, draft: Specification[Any]) -> Any:
+            if not isinstance(node, dict):
+                return node
+            draft = _draft(node, draft)
+
+            def inner(child: Any) -> Any:
+                if isinstance(child, list):
+                    return [inner(one) for one in child]
+                if not isinstance(child, dict):
+                    return child
+                resource = _draft(child, draft).create_resource(child)
+                return rewrite(child, resolver.in_subresource(resource), draft)
+
+            targets = [move(node[key], resolver, draft) for key in _REFERENCES if key in node]
+            if "$ref" in node and draft in (DRAFT4, DRAFT6, DRAFT7):  # these ignore its siblings
+                return {"$ref": targets[0]}
+            made: Json = {"$ref": targets[0]} if targets else {}
+            for key, value in node.items():
+                if key in _NAMED and isinstance(value, dict):
+                    made[key] = {field: _as_object(inner(one)) for field, one in value.items()}
+                elif key not in _DROPPED:
+                    made[key] = inner(value) if key in _APPLIED else value
+            for target in targets[1:]:
+                made.setdefault("allOf", []).append({"$ref": target})
+            return self._adapt(_modernised(made))
+
+        root_draft = _draft(schema, DRAFT202012)
+        root = REGISTRY.resolver_with_root(root_draft.create_resource(schema))
+        embedded: Json = _as_object(rewrite(schema, root, root_draft))
+        return embedded
+
+
+def _draft(node: Any, outer: Specification[Any]) -> Specification[Any]:
+    named = node.get("$schema") if isinstance(node, dict) else None
+    return specification_with(named, default=outer) if isinstance(named, str) else outer
+
+
+def _as_object(schema: Any) -> Any:
+    """Many readers take no `true` or `false` for a schema."""
+    return {} if schema is True else {"not": {}} if schema is False else schema
+
+
+def _modernised(node: Json) -> Json:
+    additional = node.pop("additionalItems", None)
+    if isinstance(node.get("items"), list):
+        node["prefixItems"] = node.pop("items")
+        node |= {} if additional is None else {"items": additional}
+    for field, needs in node.pop("dependencies", {}).items():
+        key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+        node[key] = node.get(key, {}) | {field: needs}
+    for bound, key in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(key), bool) and node.pop(key) and bound in node:
+            node[key] = node.pop(bound)
+    return node
+
+
+def as_draft_7(node: Json) -> Json:
+    """AsyncAPI's dialect. Keywords that it lacks stay as annotations."""
+    if "prefixItems" in node:
+        node |= {"additionalItems": node["items"]} if "items" in node else {}
+        node["items"] = node.pop("prefixItems")
+    for key in ("dependentRequired", "dependentSchemas"):
+        if key in node:
+            node["allOf"] = [*node.get("allOf", ()), {"dependencies": node.pop(key)}]
+    if "$ref" in node and len(node) > 1:
+        node["allOf"] = [*node.get("allOf", ()), {"$ref": node.pop("$ref")}]
+    return node
+
+
+def without_disputed_checks(node: Json) -> Json:
+    """For results, which are checked already, and which a client's validator must not refuse.
+
+    Python's finds that 19.99 is no multiple of 0.01, and fails on some ECMA patterns.
+    """
+    if not isinstance(node.get("multipleOf", 1), int):
+        del node["multipleOf"]
+    try:
+        re.compile(node.get("pattern", ""))
+    except re.error:
+        del node["pattern"]
+    return node

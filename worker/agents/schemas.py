@@ -1,0 +1,213 @@
+"""What a caller needs to know of an intent, and the JSON Schema of a request for it."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from worker.agents.embedding import DIALECT, Definitions, Json
+from worker.catalog.base import CheckedCatalog
+from worker.catalog.definition import IntentDefinition, Limits
+from worker.catalog.intent import Intent
+from worker.catalog.snapshot import Catalog
+from worker.checks.schemas import resolve_reference, root_types
+from worker.errors import IntentNotFoundError, close_names, hint
+from worker.runtime import ambient
+from worker.runtime.engine import Engine
+from worker.runtime.request import MEDIA_TYPES
+
+
+class HasEngine(Protocol):
+    engine: Engine
+
+
+@dataclass(frozen=True)
+class InputField:
+    name: str
+    type: str  # JSON types joined by " | ", or "any"
+    default: Any
+    required: bool
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class IntentSchema:
+    """Its schemas are copies: editing them changes nothing in the catalog."""
+
+    name: str
+    version: str
+    level: str
+    description: str
+    input_fields: tuple[InputField, ...]
+    input_schema: Any
+    return_schema: Any
+    pipeline: tuple[str, ...]
+    timeout: float | None  # seconds
+    priority: int
+
+
+def export_schemas(
+    source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+) -> dict[str, IntentSchema]:
+    """By name, the version that requests get. `source` defaults to the ambient runtime."""
+    origin = ambient.current() if source is None else source
+    catalog, limits, remembers = origin, Limits(), False
+    if isinstance(engine := getattr(origin, "engine", None), Engine):
+        catalog, limits = engine.catalog, engine.scope.limits
+        remembers = bool(getattr(getattr(origin, "settings", None), "memory", None))
+    elif isinstance(origin, CheckedCatalog):
+        limits = origin.scope.limits
+    assert isinstance(catalog, Catalog), "source must be a runtime or a catalog"
+    return {
+        intent.name: _describe(intent, limits, remembers)
+        for intent in offered(catalog, include_hidden)
+    }
+
+
+def export_json_schema(
+    name: str, source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+) -> Json:
+    """Raises IntentNotFoundError, in the same words for a hidden intent as for none."""
+    schemas = export_schemas(source, include_hidden=include_hidden)
+    for schema in schemas.values():
+        if schema.name.lower() == name.lower():
+            return _standalone(schema)
+    message = f"No intent '{name[:200]}' is exported.{hint(name, schemas)}"
+    raise IntentNotFoundError(message, close_names(name, schemas), [])
+
+
+def export_json_schemas(
+    source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+) -> dict[str, Json]:
+    schemas = export_schemas(source, include_hidden=include_hidden)
+    return {name: _standalone(schema) for name, schema in schemas.items()}
+
+
+def offered(catalog: Catalog, include_hidden: bool = False) -> Iterator[Intent]:
+    snapshot = catalog.snapshot
+    for intent in snapshot:
+        is_default = intent.enabled and snapshot.find(intent.name) is intent
+        if is_default and (include_hidden or intent.describe().mcp_visible):
+            yield intent
+
+
+def _describe(intent: Intent, limits: Limits, remembers: bool) -> IntentSchema:
+    definition = intent.describe()
+    given = {} if definition.input is None else definition.input
+    return IntentSchema(
+        name=intent.name,
+        version=intent.version,
+        level=intent.level,
+        description=definition.description,
+        input_fields=_fields(given),
+        input_schema=given,
+        return_schema=copy.deepcopy(intent.shape.current().schema.document),
+        pipeline=_pipeline(intent, definition, remembers),
+        timeout=limits.overridden_by(definition.limits).timeout,
+        priority=definition.priority,
+    )
+
+
+def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> tuple[str, ...]:
+    shape = intent.shape.current()
+    has_tools = definition.tools or definition.data_sources or (shape.items and shape.enum is None)
+    stages = {
+        "input": definition.input is not None,
+        "memory": remembers and definition.memory and not has_tools,
+        "model": True,
+        "tools": has_tools,
+        "repair": definition.repair and shape.kind != "text",
+        "shape": True,
+        "rules": definition.rules,
+        "validators": definition.validators,
+        "judge": definition.judge,
+    }
+    return tuple(stage for stage, runs in stages.items() if runs)
+
+
+def _fields(schema: Any) -> tuple[InputField, ...]:
+    """An object's properties. Any other input is the one field `input`."""
+    definitions = Definitions()
+    document = definitions.around(definitions.embed(schema, "input"))
+
+    def parts(node: Any, hops: int = 6) -> Iterator[Json]:
+        if isinstance(node, dict) and hops:
+            yield node
+            target = resolve_reference(document, node.get("$ref", ""))
+            for part in (target, *node.get("allOf", ())):
+                yield from parts(part, hops - 1)
+
+    def field(name: str, node: Json, required: bool) -> InputField:
+        types = root_types(node, document)
+        said = {key: value for part in reversed([*parts(node)]) for key, value in part.items()}
+        kind = "any" if types == root_types({}) else " | ".join(sorted(types))
+        return InputField(name, kind, said.get("default"), required, said.get("description", ""))
+
+    properties = {k: v for part in parts(document) for k, v in part.get("properties", {}).items()}
+    required = {name for part in parts(document) for name in part.get("required", ())}
+    if not properties:
+        return (field("input", document, True),)
+    return tuple(field(name, node, name in required) for name, node in properties.items())
+
+
+def _standalone(schema: IntentSchema) -> Json:
+    definitions = Definitions()
+    request = request_schema(schema, definitions.embed)
+    returned = Definitions()
+    request["x-intent"]["return_schema"] = returned.around(
+        returned.embed(schema.return_schema, "value")
+    )
+    return definitions.around({"$schema": DIALECT, **request})
+
+
+def request_schema(schema: IntentSchema, embed: Callable[[Any, str], Json]) -> Json:
+    return {
+        "title": schema.name,
+        "description": schema.description,
+        "type": "object",
+        "properties": {
+            "intent": {"type": "string", "const": schema.name},
+            "input": embed(schema.input_schema, f"{schema.name}.input"),
+            "version": {"type": "string", "const": schema.version},
+            **_optional_keys(),
+        },
+        "required": ["intent", "input"],
+        "additionalProperties": False,
+        "x-intent": {
+            "name": schema.name,
+            "version": schema.version,
+            "level": schema.level,
+            "input_fields": [dict(vars(field)) for field in schema.input_fields],
+            "pipeline": list(schema.pipeline),
+            "timeout": schema.timeout,
+            "priority": schema.priority,
+        },
+    }
+
+
+def closed_object(properties: Json, *required: str) -> Json:
+    needed = {"required": list(required)} if required else {}
+    return {"type": "object", "properties": properties, **needed, "additionalProperties": False}
+
+
+def _optional_keys() -> Json:
+    counts = ("attempts", "model_calls", "output_tokens")
+    limits: Json = {name: {"type": "integer", "minimum": 1} for name in counts}
+    duration = {"type": "string", "pattern": r"^(?=.*[1-9])[0-9]+(\.[0-9]+)?(ms|s|m|h)$"}
+    limits["timeout"] = {"anyOf": [{"type": "number", "exclusiveMinimum": 0}, duration]}
+    limits["cost"] = {"type": "number", "exclusiveMinimum": 0}
+    content = {
+        "data": {"type": "string", "minLength": 1, "contentEncoding": "base64"},
+        "url": {"type": "string", "pattern": "^https?://"},
+    }
+    attachments = [
+        closed_object({"media_type": {"enum": list(MEDIA_TYPES)}, key: value}, "media_type", key)
+        for key, value in content.items()
+    ]
+    return {
+        "id": {"type": "string", "maxLength": 1024},
+        "limits": closed_object(limits) | {"description": "These only tighten the intent's."},
+        "deadline": {"type": "string", "format": "date-time"},
+        "context": {"description": "Comes back untouched in the result."},
+        "attachments": {"type": "array", "items": {"oneOf": attachments}},
+    }

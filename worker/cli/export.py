@@ -1,0 +1,49 @@
+"""`export`: the catalog, for other programs."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from worker.agents import documents
+from worker.agents.schemas import export_json_schemas, export_schemas
+from worker.agents.tools import tool_list
+from worker.assembly import Runtime
+from worker.cli.arguments import ConfigPath
+from worker.cli.terminal import err, print_json
+
+
+class Format(StrEnum):
+    JSON_SCHEMA = "json-schema"
+    OPENAPI = "openapi"
+    ASYNCAPI = "asyncapi"
+    MCP = "mcp"
+
+
+def export(
+    config: ConfigPath = None,
+    format: Annotated[Format, typer.Option(help="What to write.")] = Format.JSON_SCHEMA,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also intents without `mcp_visible`.")
+    ] = False,
+) -> None:
+    """Print the intents as JSON Schemas, OpenAPI, AsyncAPI or an MCP tool list."""
+    runtime = Runtime.from_config(config)
+    settings = runtime.settings
+    schemas = export_schemas(runtime, include_hidden=everything).values()
+    document: dict[str, Any]
+    match format:
+        case Format.JSON_SCHEMA:
+            document = export_json_schemas(runtime, include_hidden=everything)
+        case Format.OPENAPI:
+            document = documents.openapi(schemas)
+        case Format.ASYNCAPI:
+            brokers = settings.kafka.bootstrap_servers
+            document = documents.asyncapi(schemas, settings.routes, brokers)
+        case Format.MCP:
+            document = {"tools": tool_list(schemas, runtime.sources)}
+    print_json(document, indent=2)
+    if not schemas and not everything:
+        err.print("No intent has `mcp_visible: true`. --all exports the others.")
+    if problems := runtime.catalog.problems:
+        err.print(f"Problems: {len(problems)}. `intent-worker check` lists them.")

@@ -1,0 +1,61 @@
+"""`mcp`: the visible intents as tools for agents."""
+
+import contextlib
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.assembly import Runtime
+from worker.cli.arguments import ConfigPath, run_async
+from worker.credentials import Secret
+from worker.errors import WorkerError
+from worker.observe import logs
+
+DEFAULT_PORT = 8765
+
+
+def mcp(
+    config: ConfigPath = None,
+    http: Annotated[
+        bool, typer.Option("--http", help="Streamable HTTP, not stdio. The options below imply it.")
+    ] = False,
+    host: Annotated[
+        str | None, typer.Option(help="Default: 127.0.0.1. Beyond loopback it needs a token.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help=f"Default: {DEFAULT_PORT}.")
+    ] = None,
+    token_env: Annotated[
+        str | None, typer.Option(help="The environment variable that holds the bearer token.")
+    ] = None,
+    token_file: Annotated[Path | None, typer.Option(help="Or the file that holds it.")] = None,
+) -> None:
+    """Serve the visible intents as MCP tools."""
+    if find_spec("mcp") is None:
+        raise WorkerError("This command needs the `mcp` extra: pip install '.[mcp]' in a clone.")
+    if token_env and token_file:
+        raise WorkerError("Give --token-env or --token-file, not both.")
+    from worker.agents import server, transports  # the SDK is slow to import
+
+    http |= any(option is not None for option in (host, port, token_env, token_file))
+    address, token = host or "127.0.0.1", Secret("token", token_env, token_file)
+    transports.check_exposure(address, token)
+    runtime = Runtime.from_config(config)
+    logs.configure(runtime.settings.log)
+
+    async def serve() -> None:
+        async with runtime:
+            tools = server.IntentServer(runtime)
+            if http:
+                # uvicorn raises the signal again once it has stopped, before plugins have closed.
+                signal.signal(signal.SIGTERM, lambda *_: None)
+                number = DEFAULT_PORT if port is None else port
+                await transports.serve_http(tools, address, number, token)
+            else:
+                await transports.serve_stdio(tools)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        run_async(serve())
