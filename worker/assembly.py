@@ -3,10 +3,10 @@
 import asyncio
 import datetime
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import httpx
 
@@ -37,6 +37,9 @@ from worker.runtime.events import Finished, Observer
 from worker.runtime.memory import Memory
 from worker.runtime.request import NotARequest, read_request
 from worker.runtime.result import Result, refusal
+
+if TYPE_CHECKING:
+    from worker.kafka.connection import Connections
 
 T = TypeVar("T")
 ProviderFactory = Callable[[ProviderSettings], Provider]
@@ -108,6 +111,10 @@ class Runtime:
             host.install(loading.instantiate(found, entry.use), entry)
         host.filters += [agent_filter] if agent_filter else []
         host.fill_sources(self.settings.data_sources)
+        oauth = self.settings.kafka.security.oauth
+        if oauth and (name := oauth.function) and name not in host.kafka_tokens:
+            cause = f"no plugin registers '{name}'.{hint(name, host.kafka_tokens)}"
+            raise ConfigError(f"kafka.security.oauth.function: {cause}")
         return host
 
     @classmethod
@@ -135,6 +142,24 @@ class Runtime:
         stack, self._open = self._open, None
         if stack:
             await stack.aclose()
+
+    @asynccontextmanager
+    async def kafka(self) -> AsyncIterator["Connections"]:
+        """The way to the brokers. Raises ConfigError if they turn the worker down.
+
+        The runtime need not be open. Then no provider is started, and no plugin but the one
+        that supplies the token, so that no other secret is needed.
+        """
+        from worker.kafka.connection import Connections  # slow to import
+
+        oauth = self.settings.kafka.security.oauth
+        async with AsyncExitStack() as stack:
+            for installed in () if self._open else self.host.plugins:
+                if oauth and oauth.function in installed.kafka_tokens:
+                    await installed.start(stack, self.settings.data_dir, self._transport)
+            connections = Connections(self.settings.kafka, self.host.kafka_tokens)
+            await connections.verify()
+            yield connections
 
     def ambient(self) -> AbstractContextManager[None]:
         """Inside it, and in tasks started there while it lasts, `run_intent` uses this runtime."""

@@ -18,7 +18,7 @@ from worker.durations import Duration
 from worker.errors import ConfigError, DefinitionError, hint
 from worker.extensions.settings import AgentSettings, PluginSettings
 from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
-from worker.observe.settings import HttpSettings, LogSettings
+from worker.observe.settings import HttpSettings, LogSettings, TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.runtime.memory import MemorySettings
 from worker.runtime.request import MAX_REQUEST_BYTES
@@ -46,6 +46,7 @@ class Settings(Section):
     agents: AgentSettings = Field(default_factory=AgentSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
     log: LogSettings = Field(default_factory=LogSettings)
+    tracing: TracingSettings | None = None
     shutdown_timeout: Duration = 60.0
 
     @model_validator(mode="after")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     import httpx
 
-CONTRACT_VERSION = "1.0"
+CONTRACT_VERSION = "1.1"
 """The minor number grows with additions. A plugin for another major number is refused."""
 
 SourceItems = Mapping[Any, str] | Iterable[tuple[Any, str]]  # id and label
@@ -31,6 +31,18 @@ class ToolResult:
     """For the model: anything with a JSON form."""
     summary: str | None = None
     """For people: it goes in the attempt's record."""
+
+
+@dataclass(frozen=True)
+class Token:
+    """For logging in to Kafka with OAUTHBEARER."""
+
+    value: str = field(repr=False)
+    expires_in: float
+    """Seconds from now. The token is used again for most of that time."""
+
+
+TokenFunction = Callable[[], Awaitable[Token | str]]
 
 
 class ToolError(Exception):
@@ -91,6 +103,12 @@ class Registry(Protocol):
 
     def observer(self, observe: Callable[[Any], object]) -> None:
         """Gets the events of `worker.runtime.events`, on the event loop: it must not block."""
+
+    def kafka_token(self, name: str, fetch: TokenFunction | Callable[[], Token | str]) -> None:
+        """For `kafka.security.oauth.function`. Sync or async, and called after `initialize`.
+
+        One that returns a plain string is called for every new connection. Since 1.1.
+        """
 
 
 class Plugin:

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import time
 from contextlib import AsyncExitStack
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from worker.assembly import Runtime
 from worker.catalog.snapshot import Snapshot
+from worker.config import Settings
+from worker.errors import ConfigError
 from worker.kafka.connection import Connections
 from worker.kafka.delivery import until
 from worker.kafka.group import Group
@@ -16,13 +18,20 @@ from worker.observe import http
 from worker.observe.health import Health
 from worker.observe.logs import RequestLog
 from worker.observe.metrics import Metrics
+from worker.observe.settings import tracing_protocol, wanted_tracing
 from worker.tasks import Watched
 
+if TYPE_CHECKING:
+    from worker.observe.traces import Traces
+
 log = logging.getLogger(__name__)
+_FLUSH_SECONDS = 3.0
 
 
 class Service:
     """Entered inside an open runtime. Leaving it drains and stops within `shutdown_timeout`."""
+
+    connections: Connections
 
     def __init__(self, runtime: Runtime) -> None:
         self.address = ""
@@ -34,6 +43,7 @@ class Service:
         self._groups: dict[str, Group] = {}
         self._tasks = Watched(self._on_death)
         self._stack = AsyncExitStack()
+        self._traces = _make_traces(self._settings)
 
     def _on_death(self, name: str) -> None:
         self.health.died(name)
@@ -41,7 +51,9 @@ class Service:
 
     async def __aenter__(self) -> Self:
         settings, engine = self._settings, self._runtime.engine
-        connections = Connections(settings.kafka)
+        self.connections = connections = await self._stack.enter_async_context(
+            self._runtime.kafka()
+        )
         for name, configured in settings.routes.items():
             group_id = configured.group_id or settings.kafka.group_id
             if group_id not in self._groups:
@@ -51,6 +63,7 @@ class Service:
             route = Route(
                 name, configured, limit, engine, connections, group, self.health, self._tasks
             )
+            route.traces = self._traces
             group.members.append(route)
             self.routes.append(route)
 
@@ -63,6 +76,8 @@ class Service:
         self.address = await self._stack.enter_async_context(served) + "/metrics"
         self._stack.callback(engine.events.subscribe(metrics))
         self._stack.callback(engine.events.subscribe(RequestLog(settings.log)))
+        if self._traces:
+            self._stack.callback(engine.events.subscribe(self._traces))
         self._stack.callback(engine.catalog.subscribe(_log_catalog))
         _log_catalog(engine.catalog.snapshot)
         log.info("started", extra={"metrics": self.address, "routes": list(settings.routes)})
@@ -96,6 +111,8 @@ class Service:
 
     async def __aexit__(self, *_: object) -> None:
         allowed = self._settings.shutdown_timeout
+        to_flush = min(1, 0.1 * allowed) if self._traces else 0
+        allowed -= to_flush
         ends_at = time.monotonic() + allowed
         to_commit, to_leave = min(3, 0.2 * allowed), min(1, 0.1 * allowed)
         self.health.phase = "stopping"
@@ -118,8 +135,30 @@ class Service:
         finally:
             left = sum(len(p.progress.open) for r in self.routes for p in r.partitions.values())
             await self._tasks.stop(to_leave)
+            if self._traces:
+                await self._traces.close(min(ends_at + to_flush - time.monotonic(), _FLUSH_SECONDS))
             await self._stack.aclose()
             log.info("stopped", extra={"left_for_the_next_worker": left})
+
+
+def _make_traces(settings: Settings) -> "Traces | None":
+    if not (wanted := wanted_tracing(settings.tracing)):
+        return None
+    try:
+        if (protocol := tracing_protocol()) != "http/protobuf":
+            raise ValueError(f"the OTLP protocol must be http/protobuf, not {protocol}")
+        from worker.observe.traces import Traces
+
+        return Traces(wanted, settings.providers)
+    except ImportError:
+        cause = "it needs the `otel` extra: pip install 'intent-worker[otel]'"
+    except ValueError as error:
+        cause = str(error).rstrip(".")
+    if settings.tracing:
+        raise ConfigError(f"tracing: {cause}.")
+    # Platforms set OpenTelemetry's variables on every process, whether it wants them or not.
+    log.warning("tracing_off", extra={"cause": cause})
+    return None
 
 
 def _is_drained(route: Route) -> bool:

@@ -156,7 +156,7 @@ class _Demo:
             async with asyncio.timeout(_JOIN_SECONDS):
                 service = await self._stack.enter_async_context(Service(self._runtime))
                 await service.ready()
-        async with Sender(kafka, _ROUTE) as sender:
+        async with Sender(service.connections, _ROUTE) as sender:
             outcomes = await self._send_samples(sender)
         if unexpected := set(outcomes) - _JUDGED:
             err.print(plain(f"The demo failed: {', '.join(sorted(unexpected))}.", "red"))

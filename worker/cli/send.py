@@ -68,7 +68,7 @@ def send(
     } | ({"version": version} if version else {})
 
     async def exchange() -> int:
-        async with Sender(runtime.settings.kafka, chosen) as sender:
+        async with runtime.kafka() as connections, Sender(connections, chosen) as sender:
             try:
                 async with asyncio.timeout(seconds):
                     with err.status(plain(f"Waiting for a worker to answer {request['id']}")):

@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import inspect
 import logging
 import re
 from collections.abc import Callable, Mapping
@@ -17,11 +18,11 @@ from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.checks.schemas import Schema, root_types
 from worker.checks.source_files import SourceSettings
 from worker.checks.sources import DataSource, Sources
-from worker.errors import ConfigError, UnknownNameError
+from worker.errors import ConfigError, UnknownNameError, WorkerError
 from worker.extensions.context import PluginContext, PluginSecrets
 from worker.extensions.feeds import FileFeed, FunctionFeed
 from worker.extensions.settings import PluginSettings
-from worker.plugin import AgentFilter, Plugin, ToolSpec
+from worker.plugin import AgentFilter, Plugin, TokenFunction, ToolSpec
 from worker.providers.calls import Provider
 from worker.providers.settings import ProviderSettings
 from worker.runtime.events import Observer
@@ -41,6 +42,7 @@ class Host:
         self.tools: dict[str, Tool] = {}  # by name in lower case
         self.kinds: dict[str, Callable[[ProviderSettings], Provider]] = {}
         self.observers: list[Observer] = []
+        self.kafka_tokens: dict[str, TokenFunction] = {}
         self.filters: list[AgentFilter] = []
         self.fixed_items: list[tuple[DataSource, Any]] = []
         self.feeds: list[FileFeed | FunctionFeed] = []
@@ -97,6 +99,7 @@ class Installed:
         self.plugin = plugin
         self.settings: Mapping[str, Any] = configured.settings
         self.tools: list[Tool] = []
+        self.kafka_tokens: set[str] = set()
         self._host = host
         self._tool_timeout = configured.tool_timeout
         self._secrets = PluginSecrets(configured)
@@ -126,6 +129,19 @@ class Installed:
 
     def observer(self, observe: Observer) -> None:
         self._host.observers.append(observe)
+
+    def kafka_token(self, name: str, fetch: Callable[[], Any]) -> None:
+        async def guarded() -> Any:
+            try:
+                answer = await asyncio.to_thread(fetch)  # it may block, or only make a coroutine
+                return await answer if inspect.isawaitable(answer) else answer
+            except Exception as error:
+                cause = " ".join(self._secrets.hide(_in_words(error)).split())
+                raise WorkerError(f"the token function {name} failed: {cause}") from None
+
+        if self._host.kafka_tokens.setdefault(name, guarded) is not guarded:
+            raise ValueError(f"the token function '{name}' is taken")
+        self.kafka_tokens.add(name)
 
     def add_tool(self, spec: ToolSpec) -> None:
         name = f"{self.plugin.id}.{spec.name}"

@@ -1,18 +1,24 @@
 """Reaching the brokers, and their errors put into words."""
 
 import asyncio
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaClient
 from aiokafka import errors as codes
 from aiokafka.protocol.metadata import MetadataRequest
 
+from worker.errors import ConfigError
+from worker.kafka.diagnosis import Finding, diagnose
+from worker.kafka.security import Security
 from worker.kafka.settings import KafkaSettings
 from worker.observe.health import Health
+from worker.plugin import TokenFunction
 
 # What a call to a broker can raise while the broker is away, busy, or refusing.
 BROKER_ERRORS: tuple[type[Exception], ...] = (codes.KafkaError, OSError, TimeoutError)
+_DIAGNOSE_EVERY = 2.0
 
 
 class BrokerError(codes.KafkaError):  # type: ignore[misc]
@@ -57,10 +63,18 @@ def raise_for(code: int, *named: object) -> None:
 
 
 class Connections:
-    """Makes every client, so that each gets the same address and security."""
+    """Makes every client, so that each gets the same address and security.
 
-    def __init__(self, settings: KafkaSettings) -> None:
+    Raises ConfigError for a secret or certificate that cannot be read.
+    """
+
+    def __init__(
+        self, settings: KafkaSettings, token_functions: Mapping[str, TokenFunction] | None = None
+    ) -> None:
         self.settings = settings
+        self._security = Security(settings.security, token_functions or {})
+        self._finding: Finding | None = None
+        self._diagnose_after = 0.0
 
     def options(self, request_timeout: float | None = None) -> dict[str, Any]:
         return {
@@ -68,10 +82,25 @@ class Connections:
             "client_id": "intent-worker",
             "request_timeout_ms": int((request_timeout or self.settings.request_timeout) * 1000),
             "metadata_max_age_ms": 30_000,
+            **self._security.options,
         }
 
     def unreachable(self) -> str:
+        """With the cause, if `find_cause` found one."""
+        if self._finding:
+            return f"cannot connect to Kafka: {self._finding.cause}"
         return f"no Kafka broker answers at {self.settings.bootstrap_servers}"
+
+    async def find_cause(self) -> None:
+        if time.monotonic() >= self._diagnose_after:
+            self._diagnose_after = time.monotonic() + _DIAGNOSE_EVERY
+            self._finding = await diagnose(self.settings.bootstrap_servers, self._security)
+
+    async def verify(self) -> None:
+        """Raises ConfigError if the brokers turn the worker down, but not if they are away."""
+        await self.find_cause()
+        if self._finding and self._finding.is_final:
+            raise ConfigError(f"Cannot connect to Kafka: {self._finding.cause.rstrip('.')}.")
 
     async def client(self, health: Health, request_timeout: float | None = None) -> Any:
         """Waits for as long as it takes: a worker may well start before its brokers."""
@@ -81,8 +110,9 @@ class Connections:
                 await client.bootstrap()
             except BROKER_ERRORS:
                 health.report("kafka", self.unreachable())
-                await asyncio.sleep(0.5)
+                await asyncio.gather(self.find_cause(), asyncio.sleep(0.5))
             else:
+                self._finding = None
                 health.report("kafka", None)
                 return client
 

@@ -124,11 +124,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _find_brokers_again(self) -> None:
         """aiokafka never returns to the bootstrap list, though brokers may have moved."""
-        with contextlib.suppress(*BROKER_ERRORS):
+        try:
             async with asyncio.timeout(self._settings.request_timeout):
                 if not await self._client.force_metadata_update():
                     await self._client.bootstrap()
                     await self._client.force_metadata_update()
+        except BROKER_ERRORS:
+            await self._connections.find_cause()
 
     async def _leave(self) -> None:
         """aiokafka's own `close` waits for a broker without limit."""

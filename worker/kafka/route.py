@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiokafka import errors as codes
 
@@ -30,7 +30,10 @@ from worker.runtime.request import NotARequest, Request
 from worker.runtime.result import Origin
 from worker.tasks import Watched
 
-_RECORDS_PER_TURN = 500  # then the event loop gets a turn, however many records are skipped
+if TYPE_CHECKING:
+    from worker.observe.traces import Traces
+
+_RECORDS_PER_TURN = 100  # then the event loop gets a turn, however many records are skipped
 
 
 class Route:
@@ -52,6 +55,7 @@ class Route:
         self.group = group
         self.health = health
         self.tasks = tasks
+        self.traces: Traces | None = None
         self.partitions: dict[Any, Partition] = {}
         self.releasing = False
         self.running = 0
@@ -211,15 +215,26 @@ class Route:
         self.running += 1
         self._open += 1
         self._bytes += size
-        job.task = self._loop.create_task(self._run(job, request, key, headers))
+        parent = self.traces and self.traces.parent(record.headers or ())
+        job.task = self._loop.create_task(self._run(job, request, key, headers, parent))
 
     async def _run(
-        self, job: Job, request: Request | NotARequest, key: bytes | None, headers: Headers
+        self,
+        job: Job,
+        request: Request | NotARequest,
+        key: bytes | None,
+        headers: Headers,
+        parent: Any,
     ) -> None:
         partition = job.partition
         origin = Origin(partition.tp.topic, partition.tp.partition, job.offset)
         try:
-            result, intent = await self._engine.handle(request, self._policy, origin)
+            if traces := self.traces:
+                with traces.request(parent, origin, self.group.id, self.name) as span:
+                    result, intent = await self._engine.handle(request, self._policy, origin)
+                    headers = self._continuing(headers, traces.conclude(span, request, result))
+            else:
+                result, intent = await self._engine.handle(request, self._policy, origin)
             documents = [Document(result, key, headers, self.settings)]
             if intent and intent.level == "critical" and self.settings.audit:
                 documents.append(AuditRecord(documents[0], request.written))
@@ -237,6 +252,10 @@ class Route:
             job.size = size
             partition.has_run(job)
             self.delivery.changed(partition)
+
+    def _continuing(self, headers: Headers, traceparent: bytes) -> Headers:
+        others = [header for header in headers if header[0].lower() != "traceparent"]
+        return others + forwarded([("traceparent", traceparent)], self._forward)
 
     def _stop_running(self, job: Job, *, cancel: bool) -> bool:
         task, job.task = job.task, None

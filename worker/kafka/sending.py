@@ -11,7 +11,7 @@ from aiokafka import errors as codes
 from worker import strictjson
 from worker.errors import WorkerError
 from worker.kafka.connection import BROKER_ERRORS, Connections, explain, topic_faults
-from worker.kafka.settings import KafkaSettings, RouteSettings
+from worker.kafka.settings import RouteSettings
 from worker.runtime.result import Origin, Result, read_result
 
 
@@ -51,8 +51,8 @@ async def reading(connections: Connections, topics: list[str]) -> AsyncIterator[
 class Sender:
     """Raises WorkerError for what a broker refuses."""
 
-    def __init__(self, kafka: KafkaSettings | Connections, route: RouteSettings) -> None:
-        self._connections = kafka if isinstance(kafka, Connections) else Connections(kafka)
+    def __init__(self, connections: Connections, route: RouteSettings) -> None:
+        self._connections = connections
         self._route = route
         self._subject = f"write to the topic {route.requests}"
         self.sent_to: Origin | None = None

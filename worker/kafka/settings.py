@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_
 
 from worker.durations import PositiveDuration
 from worker.expressions import Expression
+from worker.kafka.security_settings import SecuritySettings
 from worker.sections import Lowered, OneOrMany, Section
 
 EVENT_NAMES = ("event", "key")
@@ -48,6 +49,7 @@ class KafkaSettings(Section):
     commit_interval: PositiveDuration = 0.1
     max_checkpoint_size: int = Field(4096, ge=128)
     """No more than the brokers' offset.metadata.max.bytes."""
+    security: SecuritySettings = Field(default_factory=SecuritySettings)
 
     @field_validator("bootstrap_servers", mode="before")
     @classmethod

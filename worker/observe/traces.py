@@ -1,0 +1,203 @@
+"""A span for each request and for each model call. Imported only when tracing is on."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
+from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from worker import strictjson
+from worker.observe.settings import TracingSettings
+from worker.providers.settings import ProviderSettings
+from worker.runtime.events import Event, ModelCalled
+from worker.runtime.request import NotARequest, Request
+from worker.runtime.result import IntentRef, Origin, Result
+
+log = logging.getLogger(__name__)
+_W3C = TraceContextTextMapPropagator()
+_LONGEST_CONTENT = 8192  # bytes: thousands of spans may wait for a collector
+
+
+class _Exporter(OTLPSpanExporter):
+    """Logs when exporting starts to fail and when it works again, in place of every retry."""
+
+    _is_failing = False
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        outcome = SpanExportResult.FAILURE
+        try:
+            outcome = super().export(spans)
+        finally:
+            was_failing, self._is_failing = self._is_failing, outcome != SpanExportResult.SUCCESS
+            if self._is_failing and not was_failing:
+                log.warning("traces_not_exported")
+            elif was_failing and not self._is_failing:
+                log.info("traces_exported_again")
+        return outcome
+
+
+class Traces:
+    """Also an observer. Spans leave through a bounded queue and a thread: no request waits."""
+
+    def __init__(
+        self, settings: TracingSettings, providers: Mapping[str, ProviderSettings]
+    ) -> None:
+        if not log.isEnabledFor(logging.DEBUG):  # it logs each retry and each malformed header
+            logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
+        self._content = settings.content
+        self._providers = {name: _about_provider(one) for name, one in providers.items()}
+        release = version("intent-worker")
+        resource = Resource.create(
+            {"service.name": settings.service_name, "service.version": release}
+        )
+        is_sampler_set = os.environ.get("OTEL_TRACES_SAMPLER")
+        self._provider = TracerProvider(
+            sampler=None if is_sampler_set else ParentBasedTraceIdRatio(settings.sample_ratio),
+            resource=resource.merge(OTELResourceDetector().detect()),
+            shutdown_on_exit=False,
+        )
+        self._provider.add_span_processor(BatchSpanProcessor(_Exporter(settings.url())))
+        self._tracer = self._provider.get_tracer("intent-worker", release)
+
+    @staticmethod
+    def parent(headers: Iterable[tuple[str, bytes | None]]) -> Context:
+        """Empty where the record has no valid `traceparent`."""
+        carrier = {
+            name.lower(): value.decode("latin-1")
+            for name, value in headers
+            if value and name.lower() in _W3C.fields
+        }
+        return _W3C.extract(carrier, Context())
+
+    @contextmanager
+    def request(self, parent: Context, origin: Origin, group: str, route: str) -> Iterator[Span]:
+        """Model calls that are made inside become its children."""
+        attributes: dict[str, Any] = {
+            "messaging.system": "kafka",
+            "messaging.operation.name": "process",
+            "messaging.operation.type": "process",
+            "messaging.destination.name": origin.topic,
+            "messaging.destination.partition.id": str(origin.partition),
+            "messaging.kafka.offset": origin.offset,
+            "messaging.consumer.group.name": group,
+            "intent.route": route,
+        }
+        with self._tracer.start_as_current_span(
+            f"process {origin.topic}",
+            parent,
+            SpanKind.CONSUMER,
+            attributes,
+            record_exception=False,  # its text may quote the input
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                yield span
+            except BaseException:
+                _fail(span, "given_up")
+                raise
+
+    def conclude(self, span: Span, request: Request | NotARequest, result: Result[Any]) -> bytes:
+        """Returns the `traceparent` for the result's record."""
+        if span.is_recording():
+            usage = result.usage
+            attributes = {
+                "messaging.message.id": result.id,
+                "intent.outcome": result.outcome,
+                "intent.attempts": len(result.attempts),
+                "intent.model_calls": usage.model_calls,
+                "intent.cost": usage.cost,
+                "intent.from_memory": result.from_memory,
+            }
+            span.set_attributes(_known(attributes | _about_intent(result.intent)))
+            if result.failure:
+                _fail(span, result.outcome)
+            if self._content:
+                span.set_attributes(_content(request, result))
+        carrier: dict[str, str] = {}
+        _W3C.inject(carrier, trace.set_span_in_context(span))
+        return carrier["traceparent"].encode()
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, ModelCalled) or not trace.get_current_span().is_recording():
+            return
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": event.model,
+            "gen_ai.usage.input_tokens": event.input_tokens,
+            "gen_ai.usage.output_tokens": event.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": event.cache_read_tokens or None,
+            "intent.provider": event.provider,
+            "intent.cost": event.cost,
+            **self._providers[event.provider],
+            **_about_intent(event.intent),
+        }
+        now = time.time_ns()
+        span = self._tracer.start_span(
+            f"chat {event.model}",
+            kind=SpanKind.CLIENT,
+            attributes=_known(attributes),
+            start_time=now - int(event.seconds * 1e9),
+        )
+        if event.status != "ok":
+            _fail(span, event.status)
+        span.end(now)
+
+    async def close(self, seconds: float) -> None:
+        """Sends what is queued. A daemon thread does it, so that a dead collector holds no exit."""
+        sending = threading.Thread(target=self._provider.shutdown, daemon=True)
+        sending.start()
+        ends_at = time.monotonic() + seconds
+        while sending.is_alive() and time.monotonic() < ends_at:
+            await asyncio.sleep(0.01)
+        if sending.is_alive():
+            log.warning("traces_not_flushed")
+
+
+def _fail(span: Span, kind: str) -> None:
+    span.set_attribute("error.type", kind)
+    span.set_status(StatusCode.ERROR)
+
+
+def _known(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if value is not None}
+
+
+def _about_intent(intent: IntentRef | None) -> dict[str, Any]:
+    return {"intent.name": intent.name, "intent.version": intent.version} if intent else {}
+
+
+def _about_provider(settings: ProviderSettings) -> dict[str, Any]:
+    url = urlsplit(settings.base_url or "")
+    return {
+        "gen_ai.provider.name": settings.kind,
+        "server.address": url.hostname,
+        "server.port": url.port or {"http": 80, "https": 443}.get(url.scheme),
+    }
+
+
+def _content(request: Request | NotARequest, result: Result[Any]) -> dict[str, str]:
+    parts = {
+        "intent.input": request.input if isinstance(request, Request) else None,
+        "intent.value": result.value,
+        "intent.summary": result.failure and result.failure.summary,
+    }
+    encoded = {
+        key: part.encode() if isinstance(part, str) else strictjson.encode(part)
+        for key, part in _known(parts).items()
+    }
+    return {key: text[:_LONGEST_CONTENT].decode(errors="ignore") for key, text in encoded.items()}
