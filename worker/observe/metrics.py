@@ -1,11 +1,13 @@
 """Prometheus metrics. No label ever comes from a request, so their number is the catalog's."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
+from cachetools import LRUCache
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -17,137 +19,184 @@ from prometheus_client.core import (
 from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot
 from worker.errors import UnknownNameError
-from worker.observe.tally import BOUNDS, Tally
+from worker.observe.tally import BOUNDS, COUNTERS, Labels, Tally
+from worker.providers.calls import Cause
+from worker.providers.gateway import Target
 from worker.runtime.engine import Engine
 from worker.runtime.events import Event, Finished, ModelCalled, Skipped
 
 _VERSION = ("intent", "version")
-_COUNTERS = {
-    "requests": ("Documents delivered.", ("outcome",)),
-    "attempts": ("Attempts that finished their checks.", ("passed", "first")),
-    "issues": ("Findings in delivered documents.", ("source", "code")),
-    "model_calls": ("Calls sent, turned-away ones included.", ("provider", "model", "status")),
-    "tokens": ("Tokens that providers reported.", ("provider", "model", "kind")),
-    "cost": ("Spend, in the currency of the configured prices.", ("provider", "model")),
-    "values": ("Accepted answers of enum shapes.", ("value",)),
-    "memory_hits": ("Results that came from memory.", ()),
-}
+_MODEL = ("provider", "model")
+_UNRESOLVED = ("", "")
 _HISTOGRAMS = {
     "duration": "From the start of a run to its result.",
     "queue": "From a record's timestamp to the start of its run.",
 }
+_GAUGES: dict[str, tuple[str, Labels]] = {
+    "in_flight": ("Runs under way.", _VERSION),
+    "info": ("The definitions in use.", (*_VERSION, "source", "fingerprint", "rollout")),
+    "catalog_problems": ("Problems of intent files and data sources.", ()),
+    "provider_up": ("0 while the gate is closed.", _MODEL),
+    "provider_last_error": ("1 for the last failure, until a call succeeds.", (*_MODEL, "cause")),
+    "provider_waiting": ("Requests in line for a call.", _MODEL),
+    "consumer_lag": ("Records without a document.", ("topic", "partition")),
+    "oldest_request_age_seconds": ("Of the oldest record without a document.", ("route",)),
+}
 _EDGES = [*(str(float(bound)) for bound in BOUNDS), "+Inf"]
-Readings = Callable[[], Iterable[tuple[tuple[str, ...], float]]]
+_PROVIDER_FAULTS = [cause for cause in Cause if cause is not Cause.BAD_REQUEST]
+_MOST_REMOVED = 256
+Key = tuple[str, str]
+Reading = tuple[Labels, float]
+Readings = Callable[[], Iterable[Reading]]
+
+
+class Reader(Protocol):
+    @property
+    def reads(self) -> Sequence[str]:
+        """The topics that a route consumes."""
+        ...
 
 
 class Metrics:
     """An observer. Gauges are read when a scrape asks."""
 
-    def __init__(self, engine: Engine, routes: Iterable[str]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        routes: Mapping[str, Reader],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.lag: Readings = tuple
         self.oldest_request: Readings = tuple
         self._engine = engine
-        self._tallies = {("", ""): Tally()}
-        self._tallies["", ""].start_at_zero(None, [])
+        self._routes = routes
+        self._clock = clock
+        self._tallies = {_UNRESOLVED: Tally.of_unresolved()}
+        # Those known to follow the catalog as it is now, so that an event needs one look-up.
+        self._checked: dict[Key, Tally] = {}
+        # A document can be held long after its run, and must then add to the old counts.
+        self._removed: LRUCache[Key, Tally] = LRUCache(_MOST_REMOVED)
         self._skipped = dict.fromkeys(routes, 0)
+        self._blocked_since: dict[str | None, float] = {}
         self._reloads = 0
         engine.catalog.subscribe(self._on_reload)
+        engine.scope.sources.changes.subscribe(self._check_again)
 
-    def _on_reload(self, _: Snapshot) -> None:
+    def _on_reload(self, snapshot: Snapshot) -> None:
         self._reloads += 1
+        self._check_again(snapshot)
+
+    def _check_again(self, _: object) -> None:
+        self._checked = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ModelCalled):
-            self._tally((event.intent.name, event.intent.version)).count_call(event)
+            key = event.intent.name, event.intent.version
+            (self._checked.get(key) or self._check(key)).count_call(event)
         elif isinstance(event, Finished):
             intent = event.result.intent
-            self._tally((intent.name, intent.version) if intent else ("", "")).count_result(event)
+            key = (intent.name, intent.version) if intent else _UNRESOLVED
+            (self._checked.get(key) or self._check(key)).count_result(event)
+            if self._blocked_since:
+                self._blocked_since.pop(event.route, None)
         elif isinstance(event, Skipped):
             self._skipped[event.route] += 1
+            self._blocked_since.pop(event.route, None)
 
-    def _tally(self, key: tuple[str, str]) -> Tally:
+    def _check(self, key: Key) -> Tally:
+        checked = self._checked  # another thread may replace it meanwhile
+        for intent in self._engine.catalog.snapshot.versions(key[0]):
+            if (intent.name, intent.version) == key:
+                self._follow(intent)
+        tally = checked[key] = self._tally(key)
+        return tally
+
+    def _tally(self, key: Key) -> Tally:
         if key not in self._tallies:
-            self._tallies[key] = Tally()
-            snapshot = self._engine.catalog.snapshot
-            for intent in snapshot.versions(key[0]):
-                if intent.version == key[1]:
-                    self._adopt(intent)
+            self._tallies[key] = self._removed.pop(key, None) or Tally()
         return self._tallies[key]
 
-    def _adopt(self, intent: Intent) -> None:
-        tally = self._tallies.setdefault((intent.name, intent.version), Tally())
-        if tally.intent is not intent:
+    def _follow(self, intent: Intent) -> Tally:
+        tally = self._tally((intent.name, intent.version))
+        if not tally.follows(intent):
             try:
                 targets = self._engine.plan(intent).targets
             except UnknownNameError:
                 targets = []
-            tally.start_at_zero(intent, targets)
+            tally.follow(intent, targets)
+        return tally
 
     async def exposition(self) -> bytes:
         """With a large catalog this is long work, so it leaves the event loop as soon as it can."""
-        current = set()
-        for count, intent in enumerate(self._engine.catalog.snapshot):
-            self._adopt(intent)
-            current.add((intent.name, intent.version))
+        snapshot, used = self._engine.catalog.snapshot, set[Target]()
+        for count, intent in enumerate(snapshot):
+            tally = self._follow(intent)
+            tally.sweep()
+            used.update(tally.targets if intent.enabled else ())
             if count % 50 == 49:
                 await asyncio.sleep(0)
-        gauges = list(self._gauges(current))
+        if snapshot is not self._engine.catalog.snapshot:
+            self._check_again(snapshot)  # some tallies have just followed the older one
+        current = {(intent.name, intent.version) for intent in snapshot}
+        readings = self._of_catalog(snapshot, current) | self._of_gates(used) | self._of_routes()
+        unversioned = [*_gauges(readings), *self._counters()]
         tallies = dict(self._tallies)
         self._forget(current)
 
         def collect() -> Iterator[Metric]:
-            yield from gauges
+            yield from unversioned
             yield from _families(tallies)
             yield from PROCESS_COLLECTOR.collect()
 
         return await asyncio.to_thread(generate_latest, cast(Any, SimpleNamespace(collect=collect)))
 
-    def _forget(self, current: set[tuple[str, str]]) -> None:
+    def _forget(self, current: set[Key]) -> None:
         """A removed version's series go once its last requests have ended and been scraped."""
-        for key in self._tallies.keys() - current - {("", "")}:
+        for key in self._tallies.keys() - current - {_UNRESOLVED}:
             if not self._engine.in_flight.get(key):
-                del self._tallies[key]
+                self._removed[key] = self._tallies.pop(key)
+                self._checked.pop(key, None)
                 self._engine.in_flight.pop(key, None)
 
-    def _gauges(self, current: set[tuple[str, str]]) -> Iterator[Metric]:
+    def _of_catalog(self, snapshot: Snapshot, current: set[Key]) -> dict[str, list[Reading]]:
         engine = self._engine
-        snapshot = engine.catalog.snapshot
         running = current | {key for key, count in engine.in_flight.items() if count}
-        info = [((i.name, i.version, i.source, i.fingerprint, "stable"), 1) for i in snapshot]
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
-        gates = [((t.lane.name, t.model), t.gate) for t in engine.gateway.targets()]
-        for name, help_text, labels, readings in (
-            ("in_flight", "Runs under way.", _VERSION, [(k, engine.in_flight[k]) for k in running]),
-            (
-                "info",
-                "The definitions in use.",
-                (*_VERSION, "source", "fingerprint", "rollout"),
-                info,
-            ),
-            (
-                "catalog_problems",
-                "Problems of intent files and data sources.",
-                (),
-                [((), problems)],
-            ),
-            (
-                "provider_up",
-                "0 while the gate is closed.",
-                ("provider", "model"),
-                [(key, not gate.closed) for key, gate in gates],
-            ),
-            ("consumer_lag", "Records without a document.", ("topic", "partition"), self.lag()),
-            (
-                "oldest_request_age_seconds",
-                "Of the oldest record that was read and has no document.",
-                ("route",),
-                self.oldest_request(),
-            ),
-        ):
-            family = GaugeMetricFamily(f"intent_{name}", help_text, labels=labels)
-            for values, reading in readings:
-                family.add_metric(values, reading)
-            yield family
+        return {
+            "in_flight": [(key, engine.in_flight[key]) for key in running],
+            "info": [((i.name, i.version, i.source, i.fingerprint, "stable"), 1) for i in snapshot],
+            "catalog_problems": [((), problems)],
+        }
+
+    def _of_gates(self, used: set[Target]) -> dict[str, list[Reading]]:
+        """Only a call opens a gate, so one that nothing calls any more would stay down for ever."""
+        up: list[Reading] = []
+        errors: list[Reading] = []
+        lines: list[Reading] = []
+        for target in self._engine.gateway.targets():
+            gate, model = target.gate, (target.lane.name, target.model)
+            waiting = sum(not waiter.admission.done() for waiter in target.waiters)
+            if target in used or waiting or gate.in_flight:
+                last = gate.last_error.cause if gate.last_error else None
+                up.append((model, not gate.closed))
+                errors += [((*model, cause.value), cause is last) for cause in _PROVIDER_FAULTS]
+                lines.append((model, waiting))
+        return {"provider_up": up, "provider_last_error": errors, "provider_waiting": lines}
+
+    def _of_routes(self) -> dict[str, list[Reading]]:
+        """A blocked route has read no timestamp, but its backlog is as old as the block or more."""
+        lag, now = list(self.lag()), self._clock()
+        behind = {topic for (topic, _), records in lag if records}
+        ages: list[Reading] = []
+        for (route,), age in self.oldest_request():
+            if not age and behind.intersection(self._routes[route].reads):
+                age = now - self._blocked_since.setdefault(route, now)
+            else:
+                self._blocked_since.pop(route, None)
+            ages.append(((route,), age))
+        return {"consumer_lag": lag, "oldest_request_age_seconds": ages}
+
+    def _counters(self) -> Iterator[Metric]:
         yield CounterMetricFamily("intent_catalog_reloads", "Snapshots swapped in.", self._reloads)
         skipped = CounterMetricFamily(
             "intent_skipped", "Tombstones, and events that failed `when`.", labels=["route"]
@@ -157,12 +206,20 @@ class Metrics:
         yield skipped
 
 
-def _families(tallies: dict[tuple[str, str], Tally]) -> Iterator[Metric]:
+def _gauges(readings: dict[str, list[Reading]]) -> Iterator[Metric]:
+    for name, (help_text, labels) in _GAUGES.items():
+        family = GaugeMetricFamily(f"intent_{name}", help_text, labels=labels)
+        for values, reading in readings[name]:
+            family.add_metric(values, reading)
+        yield family
+
+
+def _families(tallies: dict[Key, Tally]) -> Iterator[Metric]:
     """Runs beside the event loop: each `copy` is one step for the interpreter."""
-    for name, (help_text, labels) in _COUNTERS.items():
+    for name, (help_text, labels) in COUNTERS.items():
         counter = CounterMetricFamily(f"intent_{name}", help_text, labels=(*_VERSION, *labels))
         for key, tally in tallies.items():
-            for values, count in tally.counters.get(name, {}).copy().items():
+            for values, count in tally.counters[name].copy().items():
                 counter.add_metric((*key, *values), count)
         yield counter
     for name, help_text in _HISTOGRAMS.items():

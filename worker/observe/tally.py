@@ -1,20 +1,47 @@
 """The counts of one intent version: plain numbers, turned into series only at a scrape."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from worker import strictjson
 from worker.catalog.intent import Intent
+from worker.checks.shapes import Shape
 from worker.providers.calls import Cause
 from worker.providers.gateway import Target
 from worker.runtime.events import Finished, ModelCalled
 from worker.runtime.result import Reason
 
-BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
-_UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large")
-_MOST_ENUM_VALUES = 200
 Labels = tuple[str, ...]
+BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
+# Each becomes intent_NAME_total: its help text, and its labels beside `intent` and `version`.
+COUNTERS: dict[str, tuple[str, Labels]] = {
+    "requests": ("Documents delivered.", ("outcome",)),
+    "attempts": ("Attempts that finished their checks.", ("passed", "first")),
+    "issues": ("Findings in delivered documents.", ("source", "code")),
+    "model_calls": ("Calls sent, turned-away ones included.", ("provider", "model", "status")),
+    "tokens": ("Tokens that providers reported.", ("provider", "model", "kind")),
+    "cost": ("Spend, in the currency of the configured prices.", ("provider", "model")),
+    "values": ("Accepted answers of enum shapes.", ("value",)),
+    "memory_hits": ("Results that came from memory.", ()),
+}
+_UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large", "internal_error")
+_STATUSES = ("ok", "cancelled", *map(str, Cause))
+_COMMON_CODES = {
+    "request": ("invalid_request", "disabled", "not_allowed"),
+    "provider": ("gate_closed", *map(str, Cause)),
+    "reply": ("empty", "cut_off", "invalid_json", "refused", "abstained"),
+    "shape": ("type",),
+    "guardrail": ("deadline", "timeout", "model_calls", "cost"),
+}
+_JUDGE_CODES = ("criteria", "refused", "unreadable")
+_SHAPE_KEYWORDS = frozenset(
+    {"enum", "const", "format", "pattern", "required", "additionalProperties", "anyOf", "oneOf"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "not"}
+    | {"minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "contains"}
+)
+_MOST_ENUM_VALUES = 200
+_MOST_HIDDEN = 1000
 
 
 def label(value: Any) -> str:
@@ -31,36 +58,80 @@ class Histogram:
         self.sum += seconds
 
 
+class Series(dict[Labels, float]):
+    """A counter's values by their labels. Those that the definition no longer names are hidden.
+
+    A request that began before an edit can bring a hidden one back. It goes on from its old
+    count, because Prometheus would take a smaller one for a restart.
+    """
+
+    __slots__ = ("_leaving", "hidden")
+
+    def __init__(self) -> None:
+        self.hidden: dict[Labels, float] = {}
+        self._leaving: dict[Labels, float] = {}  # with the count that the last scrape saw
+
+    def __missing__(self, labels: Labels) -> float:
+        if labels in self.hidden:
+            self._leaving[labels] = 0
+        return self.hidden.pop(labels, 0)
+
+    def expect(self, named: Iterable[Labels], dropped: Iterable[Labels]) -> None:
+        self._leaving |= dict.fromkeys(dropped, 0)
+        for labels in named:
+            self[labels] += 0
+            self._leaving.pop(labels, None)
+
+    def sweep(self) -> None:
+        """Before a scrape: hides what is leaving, once a scrape has had its last count."""
+        for labels, scraped in list(self._leaving.items()):
+            if self[labels] == scraped:
+                self.hidden[labels] = self.pop(labels)
+                del self._leaving[labels]
+            else:
+                self._leaving[labels] = self[labels]
+        while len(self.hidden) > _MOST_HIDDEN:
+            del self.hidden[next(iter(self.hidden))]
+
+
 class Tally:
     def __init__(self) -> None:
-        self.counters: dict[str, dict[Labels, float]] = defaultdict(lambda: defaultdict(int))
+        self.counters = {name: Series() for name in COUNTERS}
         self.duration = Histogram()
         self.queue = Histogram()
-        self.intent: Intent | None = None
-        self._values: frozenset[str] = frozenset()
+        self.targets: list[Target] = []
+        self._intent: Intent | None = None
+        self._shape: Shape | None = None
+        self._has_enum = False
 
-    def start_at_zero(self, intent: Intent | None, targets: list[Target]) -> None:
-        """`rate` and `increase` miss the first event of a series that appears with it."""
-        self.intent = intent
-        known: dict[str, list[Labels]] = {"requests": [(reason,) for reason in _UNRESOLVED]}
-        if intent:
-            flags = ("true", "false")
-            models = [(target.lane.name, target.model) for target in targets]
-            enum = intent.shape.current().enum or ()
-            self._values = frozenset(map(label, enum if len(enum) <= _MOST_ENUM_VALUES else ()))
-            known = {
-                "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],
-                "attempts": [(passed, first) for passed in flags for first in flags],
-                "issues": [("rule", code) for r in intent.rules for code in r.codes.values()],
-                "model_calls": [(*m, str(status)) for m in models for status in ("ok", *Cause)],
-                "tokens": [(*m, kind) for m in models for kind in ("input", "output")],
-                "cost": list(models),
-                "values": [(value,) for value in sorted(self._values)],
-                "memory_hits": [()],
-            }
-        for name, series in known.items():
-            for labels in series:
-                self.counters[name][labels] += 0
+    @classmethod
+    def of_unresolved(cls) -> "Tally":
+        tally = cls()
+        tally.counters["requests"].expect([(reason,) for reason in _UNRESOLVED], ())
+        tally.counters["issues"].expect([("request", reason) for reason in _UNRESOLVED], ())
+        return tally
+
+    def follows(self, intent: Intent) -> bool:
+        """A data source can change an enum while its definition stays the same."""
+        return self._intent is intent and self._shape is intent.shape.current()
+
+    def follow(self, intent: Intent, targets: list[Target]) -> None:
+        """Starts series at zero: `rate` misses the first event of one that appears with it."""
+        self._intent, self._shape, self.targets = intent, intent.shape.current(), targets
+        named = _named_series(intent, self._shape, targets)
+        self._has_enum = bool(named["values"])
+        for name, series in self.counters.items():
+            # Only these sources' codes come from the definition; the others outlive an edit.
+            dropped = [
+                labels
+                for labels in series
+                if name != "issues" or labels[0] in ("rule", "validator", "judge")
+            ]
+            series.expect(named[name], dropped)
+
+    def sweep(self) -> None:
+        for series in self.counters.values():
+            series.sweep()
 
     def count_call(self, call: ModelCalled) -> None:
         counters, provider, model = self.counters, call.provider, call.model
@@ -81,8 +152,45 @@ class Tally:
             counters["issues"][issue.source, issue.code] += 1
         if result.from_memory:
             counters["memory_hits"][()] += 1
-        if self._values and result.success and (value := label(result.value)) in self._values:
-            counters["values"][value,] += 1
+        if self._has_enum and result.success:
+            # Only what an enum named: the definition that ran may have allowed any text.
+            values, value = counters["values"], (label(result.value),)
+            if value in values or value in values.hidden:
+                values[value] += 1
         self.duration.observe(result.duration_ms / 1000)
         if event.queue_seconds is not None:
             self.queue.observe(event.queue_seconds)
+
+
+def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[str, list[Labels]]:
+    flags = ("true", "false")
+    models = [(target.lane.name, target.model) for target in targets]
+    enum = shape.enum or ()
+    return {
+        "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],
+        "attempts": [(passed, first) for passed in flags for first in flags],
+        "issues": list(_codes(intent, shape)),
+        "model_calls": [(*model, status) for model in models for status in _STATUSES],
+        "tokens": [(*model, kind) for model in models for kind in ("input", "output")],
+        "cost": list(models),
+        "values": [(label(value),) for value in enum] if len(enum) <= _MOST_ENUM_VALUES else [],
+        "memory_hits": [()],
+    }
+
+
+def _codes(intent: Intent, shape: Shape) -> Iterator[Labels]:
+    definition = intent.describe()
+    yield from ((source, code) for source, codes in _COMMON_CODES.items() for code in codes)
+    yield from (("shape", key) for key in _keys(shape.schema.document) if key in _SHAPE_KEYWORDS)
+    yield from (("rule", code) for rule in intent.rules for code in rule.codes.values())
+    yield from (("validator", name) for name in definition.validators)
+    yield from (("judge", code) for code in _JUDGE_CODES if definition.judge)
+
+
+def _keys(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _keys(child)

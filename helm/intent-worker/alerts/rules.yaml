@@ -1,0 +1,89 @@
+# Each alert has an entry in docs/runbook.md and cases in tests/deploy/alerts.yaml.
+# Grouping by namespace and job joins a deployment's replicas, and keeps deployments apart.
+groups:
+  - name: intent-worker
+    rules:
+      # Only a call opens a gate, so an idle replica's stays closed after the provider is back.
+      # The cause is no label: one that changes would start the wait again.
+      - alert: IntentProviderDown
+        expr: |
+          min by (namespace, job, provider, model) (
+            intent_provider_up == 0
+            unless on (namespace, job, instance, provider, model) (
+              intent_provider_waiting == 0
+              unless on (namespace, job, instance, provider, model)
+              rate(intent_model_calls_total[5m]) > 0
+            )
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The model {{ $labels.provider }}/{{ $labels.model }} is down."
+          description: >-
+            Requests wait in Kafka, or go to the fallback.
+            {{- range printf "max by (cause) (intent_provider_last_error{namespace=%q, job=%q, provider=%q, model=%q}) == 1" $labels.namespace $labels.job $labels.provider $labels.model | query | sortByLabel "cause" }}
+            Cause: {{ .Labels.cause }}.
+            {{- end }}
+          runbook: docs/runbook.md#intentproviderdown
+
+      - alert: IntentBacklogAgeing
+        expr: max by (namespace, job, route) (intent_oldest_request_age_seconds) > 600
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The route {{ $labels.route }} is falling behind."
+          description: "Its oldest request has waited {{ $value | humanizeDuration }}."
+          runbook: docs/runbook.md#intentbacklogageing
+
+      # Abstaining is an answer that the intent allows. The floor keeps a quiet version's few
+      # failures from being a high rate.
+      - alert: IntentFailureRateHigh
+        expr: |
+          sum by (namespace, job, intent, version) (
+            rate(intent_requests_total{intent!="", outcome!~"success|abstained"}[15m])
+          )
+          /
+          sum by (namespace, job, intent, version) (rate(intent_requests_total[15m]))
+          > 0.1
+          and
+          sum by (namespace, job, intent, version) (
+            increase(intent_requests_total{outcome!~"success|abstained"}[15m])
+          ) >= 5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.intent }} version {{ $labels.version }} fails too often."
+          description: "{{ $value | humanizePercentage }} of its requests failed in the last 15 minutes."
+          runbook: docs/runbook.md#intentfailureratehigh
+
+      - alert: IntentCatalogProblems
+        expr: max by (namespace, job) (intent_catalog_problems) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An intent file or a data source does not load.
+          description: "Problems: {{ $value }}. The last good definitions are in use, and a restarted worker may refuse to start."
+          runbook: docs/runbook.md#intentcatalogproblems
+
+      # Recorded, so that the alert reads a week of one series and not of every version's.
+      - record: job:intent_cost:increase1h
+        expr: sum by (namespace, job) (increase(intent_cost_total[1h]))
+
+      # Against the week's peak, since a mean would make every working day a spike.
+      # The last clause waits until there is a whole hour to compare with.
+      - alert: IntentSpendSpike
+        expr: |
+          job:intent_cost:increase1h > 1
+          and job:intent_cost:increase1h > 2 * max_over_time(job:intent_cost:increase1h[7d] offset 1h)
+          and count_over_time(job:intent_cost:increase1h[7d] offset 2h)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Spend is over twice that of the week's dearest hour.
+          description: 'The last hour cost {{ $value | printf "%.2f" }}.'
+          runbook: docs/runbook.md#intentspendspike

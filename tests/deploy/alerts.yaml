@@ -1,0 +1,133 @@
+# Cases for `promtool test rules`. A case without `exp_alerts` expects silence.
+rule_files: [../../helm/intent-worker/alerts/rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a provider that is down alerts once for all replicas, with its cause, until it is back
+    interval: 1m
+    input_series:
+      - {series: 'intent_provider_up{job="w", instance="a", provider="p", model="m"}', values: 1 0x10 1x5}
+      - {series: 'intent_provider_up{job="w", instance="b", provider="p", model="m"}', values: 1 0x10 1x5}
+      - {series: 'intent_provider_up{job="w", instance="c", provider="p", model="m"}', values: 1x17}
+      - {series: 'intent_provider_up{job="w", instance="a", provider="p", model="fine"}', values: 1x17}
+      - {series: 'intent_provider_waiting{job="w", instance="a", provider="p", model="m"}', values: 9x17}
+      - {series: 'intent_provider_waiting{job="w", instance="b", provider="p", model="m"}', values: 9x17}
+      - {series: 'intent_provider_last_error{job="w", instance="a", provider="p", model="m", cause="timeout"}', values: 1x3 0x13}
+      - {series: 'intent_provider_last_error{job="w", instance="a", provider="p", model="m", cause="no_credit"}', values: 0x3 1x13}
+      - {series: 'intent_provider_last_error{job="other", instance="z", provider="p", model="m", cause="bad_key"}', values: 1x17}
+    alert_rule_test:
+      - {alertname: IntentProviderDown, eval_time: 5m}
+      - alertname: IntentProviderDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, provider: p, model: m}
+            exp_annotations: &down
+              summary: The model p/m is down.
+              description: "Requests wait in Kafka, or go to the fallback. Cause: no_credit."
+              runbook: docs/runbook.md#intentproviderdown
+      - {alertname: IntentProviderDown, eval_time: 12m}
+
+  - name: with nobody waiting, a closed gate alerts only while its probes fail
+    interval: 1m
+    input_series:
+      - {series: 'intent_provider_up{job="w", instance="a", provider="p", model="m"}', values: 0x30}
+      - {series: 'intent_provider_waiting{job="w", instance="a", provider="p", model="m"}', values: 0x30}
+      - {series: 'intent_provider_last_error{job="w", instance="a", provider="p", model="m", cause="no_credit"}', values: 1x30}
+      - {series: 'intent_model_calls_total{job="w", instance="a", provider="p", model="m", status="no_credit"}', values: 0+12x10 120x19}
+    alert_rule_test:
+      - alertname: IntentProviderDown
+        eval_time: 10m
+        exp_alerts:
+          - {exp_labels: {severity: critical, job: w, provider: p, model: m}, exp_annotations: *down}
+      - {alertname: IntentProviderDown, eval_time: 20m}
+
+  - name: a backlog alerts by its oldest request on any replica, and not for a short peak
+    interval: 1m
+    input_series:
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="a", route="stuck"}', values: 0+60x20 0x5}
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="b", route="stuck"}', values: 2x26}
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="a", route="peak"}', values: 0x12 900x3 0x9}
+    alert_rule_test:
+      - {alertname: IntentBacklogAgeing, eval_time: 15m}
+      - alertname: IntentBacklogAgeing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, route: stuck}
+            exp_annotations:
+              summary: The route stuck is falling behind.
+              description: Its oldest request has waited 16m 0s.
+              runbook: docs/runbook.md#intentbacklogageing
+      - {alertname: IntentBacklogAgeing, eval_time: 22m}
+
+  - name: a bad version alerts though a busy good one hides it, and a replica restarts
+    interval: 1m
+    input_series:
+      - {series: 'intent_requests_total{job="w", instance="a", intent="T", version="1", outcome="success"}', values: 0+1000x30}
+      - {series: 'intent_requests_total{job="w", instance="a", intent="T", version="1", outcome="timeout"}', values: 0+50x30}
+      - {series: 'intent_requests_total{job="w", instance="a", intent="T", version="2", outcome="success"}', values: 0+6x30}
+      - {series: 'intent_requests_total{job="w", instance="a", intent="T", version="2", outcome="timeout"}', values: 0+1x30}
+      - {series: 'intent_requests_total{job="w", instance="b", intent="T", version="2", outcome="rejected"}', values: 0+1x20 1+1x9}
+    alert_rule_test:
+      - {alertname: IntentFailureRateHigh, eval_time: 10m}
+      - alertname: IntentFailureRateHigh
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, intent: T, version: "2"}
+            exp_annotations:
+              summary: T version 2 fails too often.
+              description: 25% of its requests failed in the last 15 minutes.
+              runbook: docs/runbook.md#intentfailureratehigh
+
+  - name: abstentions, unresolved requests, a few failures and no traffic are no failure rate
+    interval: 1m
+    input_series:
+      - {series: 'intent_requests_total{job="w", intent="Shy", version="1", outcome="abstained"}', values: 0+50x30}
+      - {series: 'intent_requests_total{job="w", outcome="unknown_intent"}', values: 0+50x30}
+      - {series: 'intent_requests_total{job="w", intent="Rare", version="1", outcome="timeout"}', values: 0x16 3x13}
+      - {series: 'intent_requests_total{job="w", intent="Idle", version="1", outcome="timeout"}', values: 80x30}
+    alert_rule_test:
+      - {alertname: IntentFailureRateHigh, eval_time: 30m}
+
+  - name: a catalog problem alerts if it stays, once for each deployment
+    interval: 1m
+    input_series:
+      - {series: 'intent_catalog_problems{namespace="live", job="w", instance="a"}', values: 0 2x10 0x3}
+      - {series: 'intent_catalog_problems{namespace="live", job="w", instance="b"}', values: 0 2x10 0x3}
+      - {series: 'intent_catalog_problems{namespace="test", job="w", instance="c"}', values: 0x3 1x3 0x7}
+    alert_rule_test:
+      - {alertname: IntentCatalogProblems, eval_time: 5m}
+      - alertname: IntentCatalogProblems
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: live, job: w}
+            exp_annotations:
+              summary: An intent file or a data source does not load.
+              description: "Problems: 2. The last good definitions are in use, and a restarted worker may refuse to start."
+              runbook: docs/runbook.md#intentcatalogproblems
+      - {alertname: IntentCatalogProblems, eval_time: 13m}
+
+  - name: spend alerts when it jumps, summed over replicas
+    interval: 5m
+    input_series:
+      - {series: 'intent_cost_total{job="w", instance="a"}', values: 0+1x48 58+10x11}
+      - {series: 'intent_cost_total{job="w", instance="b"}', values: 0+1x60}
+    alert_rule_test:
+      - {alertname: IntentSpendSpike, eval_time: 4h}
+      - alertname: IntentSpendSpike
+        eval_time: 5h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w}
+            exp_annotations:
+              summary: Spend is over twice that of the week's dearest hour.
+              description: The last hour cost 132.00.
+              runbook: docs/runbook.md#intentspendspike
+
+  - name: a new deployment, small change and the return of a daily peak are no spike
+    interval: 5m
+    input_series:
+      - {series: 'intent_cost_total{job="new"}', values: 0+10x324}
+      - {series: 'intent_cost_total{job="small"}', values: 0x312 0.05+0.05x11}
+      - {series: 'intent_cost_total{job="daily"}', values: 0+10x24 240x287 250+10x11}
+    alert_rule_test:
+      - {alertname: IntentSpendSpike, eval_time: 80m}
+      - {alertname: IntentSpendSpike, eval_time: 135m}
+      - {alertname: IntentSpendSpike, eval_time: 27h}
