@@ -113,7 +113,7 @@ class Metrics:
 
     def _tally(self, key: Key) -> Tally:
         if key not in self._tallies:
-            self._tallies[key] = self._removed.pop(key, None) or Tally()
+            self._tallies[key] = self._removed.pop(key) if key in self._removed else Tally()
         return self._tallies[key]
 
     def _follow(self, intent: Intent) -> Tally:
