@@ -162,6 +162,7 @@ class Runtime:
         attachments: Iterable[Attachment | Mapping[str, str]] | None = None,
         context: Any = None,
         id: str | None = None,
+        key: str | None = None,
     ) -> Result[Any]:
         """A wrong answer, a provider's error or a reached limit is a failed result.
 
@@ -170,7 +171,9 @@ class Runtime:
         """
         if not self._open:
             raise WorkerError("Open the runtime first: `async with runtime:`.")
-        chosen = self._choose(intent, None if version is None else str(version))
+        request_id = id or uuid.uuid4().hex
+        side = strictjson.encodable(str(key or request_id))  # of a canary
+        chosen = self._choose(intent, None if version is None else str(version), side)
         wanted = chosen.shape.converter if chosen.shape.kind == "python" else None
         if as_type is not None:
             wanted = chosen.shape.converter_for(as_type, chosen.name)
@@ -181,7 +184,6 @@ class Runtime:
             "attachments": attachments and list(attachments),
             "context": context,
         }
-        request_id = id or uuid.uuid4().hex
         written = {"id": request_id, "intent": chosen.name, "input": input}
         written |= {key: value for key, value in extras.items() if value is not None}
         try:
@@ -198,9 +200,9 @@ class Runtime:
         self.engine.events.notify(Finished(result))
         return result
 
-    def _choose(self, intent: str | IntentDefinition, version: str | None) -> Intent:
+    def _choose(self, intent: str | IntentDefinition, version: str | None, key: str) -> Intent:
         if isinstance(intent, str):
-            return self.catalog.snapshot.resolve(intent, version)
+            return self.catalog.snapshot.resolve(intent, version, key=key)
         chosen = Intent.from_code(intent, self.engine.scope)
         if not chosen.enabled:
             raise IntentDisabledError(f"{chosen.name} version {chosen.version} is disabled.")

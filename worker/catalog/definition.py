@@ -63,6 +63,28 @@ class Escalation(ModelChoice):
         return self
 
 
+class Rollout(Section):
+    """Percent of the requests that name no version. 0 is off."""
+
+    canary: float | None = Field(None, ge=0, le=100)
+    """This version answers them."""
+    shadow: float | None = Field(None, ge=0, le=100)
+    """This version runs as well, only to be compared."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_percent(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            raise ValueError("must be a percentage, from 0 to 100")
+        return given.removesuffix("%") if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.canary is None) == (self.shadow is None):
+            raise ValueError("give either canary or shadow")
+        return self
+
+
 class Example(Section):
     input: Any
     output: Any = None
@@ -118,6 +140,7 @@ class IntentDefinition(Section):
     """PLUGIN.TOOL, for each that the model may call."""
     data_sources: Names = Field(default_factory=list)
     """The model may look items up in these."""
+    rollout: Rollout | None = None
 
     _params = field_validator("params")(check_params)
 

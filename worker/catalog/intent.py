@@ -47,6 +47,9 @@ class Intent:
         self.version = definition.version
         self.enabled = definition.enabled
         self.level = definition.level
+        rollout = definition.rollout
+        self.rollout = "stable" if not rollout else "shadow" if rollout.canary is None else "canary"
+        self.share = (rollout.canary or rollout.shadow or 0) if rollout else 100
         self.tags = MappingProxyType(definition.tags)
         self.source = file.source
         self.version_line = file.lines.get(("version",)) or file.lines.get(("name",))
@@ -78,6 +81,13 @@ class Intent:
         """A copy to read or edit."""
         definition: IntentDefinition = pickle.loads(self._definition)
         return definition
+
+    def takes(self, key: bytes | str) -> bool:
+        """Whether a key falls in the rollout's share: the same answer in every process, and a
+        larger share only adds keys."""
+        salt = f"{self.name.lower()}\0{self.version}\0".encode()
+        digest = hashlib.sha256(salt + (key if isinstance(key, bytes) else key.encode())).digest()
+        return self.enabled and int.from_bytes(digest[:6]) < self.share / 100 * 2**48
 
     def check_input(self, given: Any) -> list[Issue]:
         if self._input is None or self._input.accepts(given):
@@ -153,6 +163,8 @@ class Intent:
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
 
     def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Slips:
+        if self.rollout == "shadow" and definition.tools:
+            yield ("tools",), "a shadow may not have tools: they would act a second time."
         resolvers: dict[str, Callable[[str], object]] = {
             "validators": scope.validators.resolve,
             "tools": scope.tool,

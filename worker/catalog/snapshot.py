@@ -51,25 +51,44 @@ class Snapshot:
         """
         versions = self._versions.get(name.lower(), [])
         for intent in versions:
-            if intent.enabled if version is None else intent.version == version:
+            is_default = intent.enabled and intent.rollout == "stable"
+            if is_default if version is None else intent.version == version:
                 return intent
         if versions and version is None:
-            return versions[0]
+            return next((intent for intent in versions if intent.rollout == "stable"), versions[0])
         raise self._not_found(name, version, may_run or (lambda _: True))
 
     def resolve(
-        self, name: str, version: str | None = None, may_run: Callable[[str], bool] | None = None
+        self,
+        name: str,
+        version: str | None = None,
+        may_run: Callable[[str], bool] | None = None,
+        key: bytes | str | None = None,
     ) -> Intent:
-        """What a request runs. Raises IntentNotFoundError or IntentDisabledError."""
+        """What a request runs. `key` is what a canary's share is taken by.
+
+        Raises IntentNotFoundError or IntentDisabledError.
+        """
+        for canary in self._versions.get(name.lower(), ()) if version is None else ():
+            if canary.rollout == "canary" and key is not None and canary.takes(key):
+                return canary
         intent = self.find(name, version, may_run)
         if not intent.enabled:
             raise IntentDisabledError(f"{intent.name} version {intent.version} is disabled.")
+        if version is None and intent.rollout != "stable":
+            raise IntentDisabledError(f"{intent.name} has no version without a `rollout`.")
         return intent
 
+    def shadows(self, name: str, key: bytes | str) -> list[Intent]:
+        versions = self._versions.get(name.lower(), ())
+        return [intent for intent in versions if intent.rollout == "shadow" and intent.takes(key)]
+
     def state(self, intent: Intent) -> str:
-        """Which requests get this version, in a word."""
+        """Which requests get this version, in a word or two."""
         if not intent.enabled:
             return "disabled"
+        if intent.rollout != "stable":
+            return f"{intent.rollout} {intent.share:g}%"
         return "default" if self.find(intent.name) is intent else "on request"
 
     def describe(self, name: str, version: str | None = None) -> IntentDefinition:

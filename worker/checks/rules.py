@@ -109,17 +109,17 @@ class Subject:
         return {"result": exact(self.result), "input": exact(self.input)}
 
 
-def _identity(value: Any) -> Hashable:
+def identity(value: Any) -> Hashable:
     """Equal for equal JSON values: 1 and 1.0 are, 1 and true are not."""
     if isinstance(value, dict):
-        return frozenset((key, _identity(member)) for key, member in value.items())
+        return frozenset((key, identity(member)) for key, member in value.items())
     if isinstance(value, list):
-        return ("array", *map(_identity, value))
+        return ("array", *map(identity, value))
     return ("boolean", value) if isinstance(value, bool) else exact(value)
 
 
 def _identities(values: list[Any] | None) -> Container[Hashable]:
-    return frozenset(map(_identity, values)) if values else ()
+    return frozenset(map(identity, values)) if values else ()
 
 
 def _pattern(source: str) -> Any:
@@ -227,21 +227,21 @@ class Rule:
         return f"must be text that matches {self.spec.pattern}, not {brief(value)}"
 
     def _one_of(self, value: Any, _: Subject) -> str | None:
-        if _identity(value) in self._allowed:
+        if identity(value) in self._allowed:
             return None
         return f"must be one of {brief(self.spec.one_of, 2000)}, not {brief(value)}"
 
     def _not_one_of(self, value: Any, _: Subject) -> str | None:
-        return f"must not be {brief(value)}" if _identity(value) in self._forbidden else None
+        return f"must not be {brief(value)}" if identity(value) in self._forbidden else None
 
     def _unique(self, value: Any, earlier_matches: set[Hashable]) -> str | None:
         if not isinstance(value, list) and None not in self.path.steps:
             return f"must be an array, not {brief(value)}"
         items, seen = (value, set()) if isinstance(value, list) else ([value], earlier_matches)
         for item in items:
-            if (identity := _identity(item)) in seen:
+            if (same := identity(item)) in seen:
                 return f"must be unique, but {brief(item)} is repeated"
-            seen.add(identity)
+            seen.add(same)
         return None
 
     def _grounded(self, value: Any, subject: Subject) -> str | None:

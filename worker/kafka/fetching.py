@@ -103,7 +103,7 @@ class Fetcher:
     async def starting_offset(self, tp: Any) -> int:
         """Where a group that has no checkpoint begins."""
         settings = self._route.settings
-        if settings.start == "earliest":
+        if settings.start == "earliest" or tp.topic == settings.retry:
             return (await self._offsets([tp], _EARLIEST))[tp]
         end = (await self._offsets([tp], _LATEST, READ_COMMITTED))[tp]
         if moment := settings.start_time:

@@ -37,7 +37,7 @@ class Intake:
                 f"{self._limit:,}, and no record beyond {LARGEST_RECORD:,} is read."
             )
             return NotARequest(refusal("too_large", cause), default_id)
-        if self._route.format == "request":
+        if self._route.format == "request" or record.topic == self._route.retry:
             return decode_request(record.value, default_id, self._limit)
         picked: dict[str, Any] = {}
         try:

@@ -10,6 +10,7 @@ from aiokafka import errors as codes
 
 from worker.kafka.at_least_once import AtLeastOnce
 from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.comparisons import Comparisons
 from worker.kafka.connection import Connections, explain
 from worker.kafka.delivery import Delivery
 from worker.kafka.documents import AuditRecord, Document, Headers, forwarded, matcher
@@ -25,9 +26,10 @@ from worker.observe.health import Health
 from worker.providers.gateway import GivenUp
 from worker.runtime.calling import Patience
 from worker.runtime.engine import Engine, Policy
-from worker.runtime.events import Finished, Skipped
+from worker.runtime.events import Finished, Shadowed, Skipped
 from worker.runtime.request import NotARequest, Request
 from worker.runtime.result import Origin
+from worker.runtime.shadows import Shadows
 from worker.tasks import Watched
 
 _RECORDS_PER_TURN = 500  # then the event loop gets a turn, however many records are skipped
@@ -74,11 +76,19 @@ class Route:
         exactly_once = connections.settings.delivery == "exactly_once"
         self.delivery: Delivery = ExactlyOnce(self) if exactly_once else AtLeastOnce(self)
         self.fetcher = Fetcher(self)
+        self._comparisons = Comparisons(connections, settings.shadow) if settings.shadow else None
+        self.shadows = Shadows(engine, settings.concurrency, self._compared)
         self.lease = Lease(group, connections.settings.session_timeout, tasks, self._look_again)
 
     def start(self) -> None:
         self.tasks.start(f"the poll loop of {self.name}", self.fetcher.run())
         self.delivery.start()
+        if self._comparisons:
+            self.tasks.start(f"the comparisons of {self.name}", self._comparisons.run())
+
+    def _compared(self, event: Shadowed) -> None:
+        if self._comparisons:
+            self._comparisons.add(event)
 
     def subject(self, partition: Partition) -> str:
         return f"{partition.name} of {self.name}"
@@ -103,6 +113,7 @@ class Route:
 
     def stop_taking(self) -> None:
         self._stopping = True
+        self.shadows.drop_all()
 
     def give_up_running(self) -> None:
         """Those records get no document, and stay uncommitted."""
@@ -219,7 +230,7 @@ class Route:
         partition = job.partition
         origin = Origin(partition.tp.topic, partition.tp.partition, job.offset)
         try:
-            result, intent = await self._engine.handle(request, self._policy, origin)
+            result, intent = await self._engine.handle(request, self._policy, origin, key)
             documents = [Document(result, key, headers, self.settings)]
             if intent and intent.level == "critical" and self.settings.audit:
                 documents.append(AuditRecord(documents[0], request.written))
@@ -237,6 +248,8 @@ class Route:
             job.size = size
             partition.has_run(job)
             self.delivery.changed(partition)
+            if intent and isinstance(request, Request):
+                self.shadows.follow(request, key, result)
 
     def _stop_running(self, job: Job, *, cancel: bool) -> bool:
         task, job.task = job.task, None

@@ -67,6 +67,10 @@ class RouteSettings(Section):
     failures: Topic = "intents.failures"
     audit: Topic | None = None
     """Gets request and document of `critical` intents, which need it."""
+    shadow: Topic | None = None
+    """Gets the comparisons of shadow versions, best effort."""
+    retry: Topic | None = None
+    """Also read, as requests. `redrive` writes here in place of a topic of events."""
     group_id: str | None = None
     """Default: kafka.group_id. Two routes that read one topic need different ones."""
     intents: Globs = Field(default_factory=lambda: ["*"])
@@ -93,7 +97,7 @@ class RouteSettings(Section):
 
     @property
     def reads(self) -> list[str]:
-        return [self.requests]
+        return [self.requests, self.retry] if self.retry else [self.requests]
 
     @property
     def writes(self) -> list[str]:
@@ -129,9 +133,14 @@ class RouteSettings(Section):
         return self
 
     @model_validator(mode="after")
-    def _audit_stands_apart(self) -> Self:
-        if self.audit in (self.results, self.failures):
-            raise ValueError("'audit' needs a topic of its own, since its records are no documents")
+    def _side_topics_stand_apart(self) -> Self:
+        for key in ("audit", "shadow"):
+            if getattr(self, key) in (self.results, self.failures):
+                raise ValueError(
+                    f"'{key}' needs a topic of its own, since its records are no documents"
+                )
+        if self.retry == self.requests:
+            raise ValueError("'retry' needs a topic of its own")
         return self
 
 
@@ -147,7 +156,11 @@ def check_routes(routes: Mapping[str, RouteSettings], default_group: str) -> Non
                     "give one of them a group_id of its own"
                 )
     fed_by = {
-        name: [feeder for feeder, other in routes.items() if {*other.writes} & {*route.reads}]
+        name: [
+            feeder
+            for feeder, other in routes.items()
+            if {*other.writes, other.shadow} & {*route.reads}
+        ]
         for name, route in routes.items()
     }
     try:

@@ -5,8 +5,10 @@ import heapq
 import itertools
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from worker.errors import ConfigError
 from worker.providers.calls import Provider, ProviderError
@@ -72,6 +74,7 @@ class Lane:
         self.settings = settings
         self.targets: dict[str, Target] = {}
         self.in_flight = 0
+        self.expendable: set[asyncio.Task[Any]] = set()  # cancelled as soon as a call must wait
         requests, tokens = settings.rate.requests_per_minute, settings.rate.tokens_per_minute
         self.requests = Bucket(requests / 60, 0.05) if requests else None
         self.tokens = Bucket(tokens / 60, 1) if tokens else None
@@ -186,6 +189,11 @@ class Gateway:
         moving = serving is not None and serving.gate.paused_until <= time.monotonic()
         if self._stopping and not (moving and caller.has_paid):
             raise GivenUp
+        if spare := (serving or first).lane.expendable:
+            if asyncio.current_task() in spare:
+                raise GivenUp
+            while spare:
+                spare.pop().cancel()
         loop = asyncio.get_running_loop()
         admission: asyncio.Future[_Admission | None] = loop.create_future()
         for target in self._choices(first, caller):
@@ -232,6 +240,19 @@ class Gateway:
         for over in self._pausing:
             _settle(over)
         self._look_again()
+
+    @contextmanager
+    def expendable(self, targets: list[Target]) -> Iterator[None]:
+        """Inside it the current task never waits in line, and makes way for whoever does."""
+        task = asyncio.current_task()
+        assert task
+        for target in targets:
+            target.lane.expendable.add(task)
+        try:
+            yield
+        finally:
+            for target in targets:
+                target.lane.expendable.discard(task)
 
     def is_queueing(self, first: Target) -> bool:
         target = first.serving()

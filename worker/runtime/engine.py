@@ -61,7 +61,11 @@ class Engine:
         return plan
 
     async def handle(
-        self, request: Request | NotARequest, policy: Policy, origin: Origin | None = None
+        self,
+        request: Request | NotARequest,
+        policy: Policy,
+        origin: Origin | None = None,
+        key: bytes | None = None,
     ) -> tuple[Result[Any], Intent | None]:
         """The result, and the definition that it was asked of. Raises GivenUp at shutdown."""
         if isinstance(request, NotARequest):
@@ -71,7 +75,9 @@ class Engine:
             snapshot = self.catalog.snapshot
             if policy.may_run and not policy.may_run(request.intent):
                 raise refusal("not_allowed", f"This route may not run '{request.intent[:200]}'.")
-            intent = snapshot.resolve(request.intent, request.version, policy.may_run)
+            intent = snapshot.resolve(
+                request.intent, request.version, policy.may_run, key or request.id
+            )
             if intent.level == "critical" and not policy.has_audit:
                 cause = f"{intent.name} is critical, and this route has no `audit` topic."
                 raise refusal("not_allowed", cause)

@@ -33,5 +33,12 @@ class Skipped(msgspec.Struct, frozen=True):
     route: str
 
 
-Event = ModelCalled | Finished | Skipped
+class Shadowed(msgspec.Struct, frozen=True):
+    live: Result[Any]
+    shadow: Result[Any]
+    agreed: bool
+    key: bytes | None = None
+
+
+Event = ModelCalled | Finished | Skipped | Shadowed
 Observer = Callable[[Event], object]

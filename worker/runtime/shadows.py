@@ -1,0 +1,63 @@
+"""Runs a second version on a share of live requests, to compare. It never costs them anything."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from worker.catalog.intent import Intent
+from worker.checks.rules import identity
+from worker.providers.gateway import GivenUp
+from worker.runtime.calling import Patience
+from worker.runtime.engine import Engine
+from worker.runtime.events import Shadowed
+from worker.runtime.request import Request
+from worker.runtime.result import Result
+
+log = logging.getLogger(__name__)
+# With these a version has said nothing about the input, so there is nothing to compare.
+_NO_VERDICT = {"provider_error", "expired", "not_allowed", "disabled"}
+
+
+def agree(one: Result[Any], other: Result[Any]) -> bool:
+    """Both accepted equal values, or neither accepted any."""
+    return one.success == other.success and identity(one.value) == identity(other.value)
+
+
+class Shadows:
+    def __init__(self, engine: Engine, most: int, report: Callable[[Shadowed], None]) -> None:
+        self._engine = engine
+        self._most = most
+        self._report = report
+        self._running: set[asyncio.Task[None]] = set()
+
+    def follow(self, request: Request, key: bytes | None, live: Result[Any]) -> None:
+        """After the live run, so that the two never compete for one request's turn."""
+        if request.version is not None or live.outcome in _NO_VERDICT:
+            return
+        for intent in self._engine.catalog.snapshot.shadows(request.intent, key or request.id):
+            if len(self._running) < self._most:
+                task = asyncio.create_task(self._run(intent, request, key, live))
+                self._running.add(task)
+                task.add_done_callback(self._running.discard)
+
+    async def _run(
+        self, intent: Intent, request: Request, key: bytes | None, live: Result[Any]
+    ) -> None:
+        engine = self._engine
+        try:
+            with engine.gateway.expendable(engine.plan(intent).targets):
+                result = await engine.run(intent, request, Patience.NOTHING, live.origin)
+            if result.outcome not in _NO_VERDICT:
+                event = Shadowed(live, result, agree(live, result), key)
+                engine.events.notify(event)
+                self._report(event)
+        except GivenUp:
+            pass
+        except Exception:
+            log.exception("shadow_crashed", extra={"request_id": request.id})
+
+    def drop_all(self) -> None:
+        self._most = 0
+        for task in self._running:
+            task.cancel()
