@@ -1,0 +1,175 @@
+"""`redrive`: a route's failures, sent again or written out as cases."""
+
+import contextlib
+import datetime
+import math
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO, get_args
+
+import typer
+from rich.table import Table
+
+from worker.assembly import Runtime
+from worker.cli.arguments import AsJson, ConfigPath, run_async
+from worker.cli.terminal import err, out, plain, print_json
+from worker.config import Settings
+from worker.durations import parse_duration
+from worker.errors import WorkerError, hint
+from worker.kafka.redrive.report import Report
+from worker.observe import logs
+from worker.runtime.result import Reason
+
+if TYPE_CHECKING:
+    from worker.kafka.connection import Connections
+
+_WHEN = "A time with its zone, or how long ago: 2h."
+
+
+def _connect(runtime: Runtime) -> "Connections":
+    from worker.kafka.connection import Connections
+
+    return Connections(runtime.settings.kafka)
+
+
+def _route_name(settings: Settings, name: str | None) -> str:
+    routes = settings.routes
+    if name is None and len(routes) == 1:
+        return next(iter(routes))
+    if name is None and "default" not in routes:
+        raise WorkerError(f"Name a route with --route: {', '.join(routes)}.")
+    if name is not None and name not in routes:
+        raise WorkerError(f"There is no route '{name}'.{hint(name, routes)}")
+    return name or "default"
+
+
+def _moment(option: str, written: str | None, default: float) -> float:
+    if written is None:
+        return default
+    with contextlib.suppress(ValueError):
+        if not written.strip().isdigit():  # a year or an epoch time is not meant as seconds ago
+            return time.time() - parse_duration(written)
+    with contextlib.suppress(ValueError):
+        if (moment := datetime.datetime.fromisoformat(written.upper())).tzinfo:
+            return moment.timestamp()
+    raise WorkerError(
+        f"{option} must be a time with its zone, such as 2027-01-05T10:00:00Z, "
+        f"or how long ago, such as 2h; not '{written}'."
+    )
+
+
+@contextlib.contextmanager
+def _new_file(path: Path) -> Iterator[BinaryIO]:
+    """It is removed again if the run fails, so that half a file is not taken for all of it."""
+    try:
+        file = path.open("xb")
+    except FileExistsError:
+        raise WorkerError(f"{path} exists, and --to-cases overwrites nothing.") from None
+    except OSError as error:
+        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
+    try:
+        yield file
+    except BaseException:
+        with contextlib.suppress(OSError):
+            file.close()
+        path.unlink()
+        raise
+    file.close()
+
+
+def _show(report: Report) -> None:
+    heading = f"Route {report.route}, to {report.target}{' (dry run)' * report.dry_run}"
+    out.print(plain(heading, "bold"))
+    if totals := report.totals:
+        table = Table("Reason", box=None, pad_edge=False)
+        for outcome in totals:
+            table.add_column(outcome, justify="right")
+        for reason, counts in sorted(report.reasons.items()):
+            table.add_row(reason, *(f"{counts[outcome]:,}" for outcome in totals))
+        table.add_row("all", *(f"{count:,}" for count in totals.values()), style="bold")
+        out.print(table)
+    else:
+        out.print("No failures were chosen.")
+    if report.passed_over:
+        passed = ", ".join(f"{count:,} {why}" for why, count in report.passed_over.items())
+        out.print(plain(f"Passed over: {passed}", "dim"))
+    for remark in report.remarks:
+        out.print(plain(remark, "yellow"))
+
+
+def redrive(
+    config: ConfigPath = None,
+    route: Annotated[
+        str | None, typer.Option(help="Default: the only one, else `default`.")
+    ] = None,
+    intent: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Only these intents. Repeatable.")
+    ] = None,
+    reason: Annotated[
+        list[str] | None, typer.Option(help="Only these reasons. Repeatable.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(help=f"Failed then or later. {_WHEN}")] = None,
+    until: Annotated[str | None, typer.Option(help=f"Failed before then. {_WHEN}")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    to_cases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a new file of cases; send nothing.")
+    ] = None,
+    drop_deadlines: Annotated[
+        bool,
+        typer.Option("--drop-deadlines", help="Remove passed deadlines. Default: leave those out."),
+    ] = False,
+    unpin: Annotated[
+        bool, typer.Option("--unpin", help="Remove pinned versions. Default: keep them.")
+    ] = False,
+    send_unsure: Annotated[
+        bool,
+        typer.Option("--send-unsure", help="Also send those that may have been redriven before."),
+    ] = False,
+    no_transactions: Annotated[
+        bool,
+        typer.Option("--no-transactions", help="For brokers with none. Run one redrive at a time."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a route's failed requests again, each once."""
+    from worker.kafka.redrive.choosing import Choice, Subject
+    from worker.kafka.redrive.run import Redrive
+
+    for given in reason or ():
+        if given not in get_args(Reason):
+            raise WorkerError(f"There is no reason '{given}'.{hint(given, get_args(Reason))}")
+    first, last = _moment("--since", since, -math.inf), _moment("--until", until, math.inf)
+    if first >= last:
+        raise WorkerError("--since must be earlier than --until.")
+    choice = Choice(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure)
+    runtime = Runtime.from_config(config)
+    settings = runtime.settings
+    logs.configure(settings.log)
+    subject = Subject(_route_name(settings, route), settings.routes, settings.max_request_bytes)
+    if (target := to_cases or subject.target) is None:
+        raise WorkerError(
+            f"The route '{subject.name}' reads events, and other applications may read "
+            f"{subject.route.requests} too. Give the route a `retry` topic for redriven requests."
+        )
+    report = Report(subject.name, str(target), dry_run)
+    run = Redrive(_connect(runtime), subject, choice, report)
+    try:
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(_new_file(to_cases)) if to_cases and not dry_run else None
+            stack.enter_context(err.status(plain(f"Going through {subject.route.failures}")))
+            run_async(run.write_cases(file) if to_cases else run.send(not no_transactions))
+    except (WorkerError, sqlite3.OperationalError) as error:
+        cause = str(error)
+        if not isinstance(error, WorkerError):
+            cause = f"The temporary file (see TMPDIR) cannot be used: {error}."
+        if sent := report.totals.get("sent"):
+            cause += f" At least {sent:,} were sent; the same command sends the rest."
+        raise WorkerError(cause) from None
+    if as_json or not sys.stdout.isatty():
+        print_json(report.to_dict())
+    else:
+        _show(report)
+    raise typer.Exit(1 if "unsure" in report.totals else 0)

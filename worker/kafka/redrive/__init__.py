@@ -1,0 +1,1 @@
+"""Sends the failed requests of a route again, each once."""

@@ -1,0 +1,183 @@
+"""Which failures are a route's and are asked for, and what is sent for each. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from re import Pattern
+from typing import Any
+
+from msgspec import UNSET
+
+from worker import strictjson
+from worker.kafka.documents import Headers, forwarded, matcher
+from worker.kafka.intake import Intake
+from worker.kafka.settings import RouteSettings
+from worker.runtime.request import NotARequest, Request, read_request
+from worker.runtime.result import Origin, Result, read_result
+
+MARK = "intent.redrive_of"  # a name under `intent.` is never forwarded to a document
+
+
+def label(origin: Origin) -> str:
+    return f"{origin.topic}-{origin.partition}-{origin.offset}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user asked for. Times are seconds since the epoch."""
+
+    intents: Sequence[str] = ()
+    reasons: Sequence[str] = ()
+    since: float = -inf
+    until: float = inf
+    drop_deadlines: bool = False
+    unpin: bool = False
+    send_unsure: bool = False
+
+    @cached_property
+    def _names(self) -> Pattern[str]:
+        return matcher(self.intents)
+
+    def takes_intent(self, name: str | None) -> bool:
+        return not self.intents or bool(name and self._names.match(name))
+
+    def takes(self, failed: "Failed") -> bool:
+        return (
+            (not self.reasons or failed.reason in self.reasons)
+            and self.since <= failed.at < self.until
+            and (self.takes_intent(failed.intent) or (not failed.intent and failed.needs_origin))
+        )
+
+
+@dataclass(slots=True)
+class Failed:
+    origin: Origin
+    id: str
+    reason: str
+    intent: str | None
+    at: float
+    key: bytes | None
+    headers: Headers
+    request: bytes | None = None  # as JSON, if it is a sound one
+    needs_origin: bool = False
+    obstacle: str = "not_a_request"  # why there is no request
+
+    def read_request(self) -> Request:
+        assert self.request
+        written = strictjson.loads(self.request, 2 * strictjson.MAX_DEPTH)
+        request = read_request(written, self.id)
+        assert isinstance(request, Request)
+        return request
+
+
+def read_document(record: Any) -> Result[Any] | None:
+    """None for whatever no worker wrote."""
+    try:
+        result = read_result(record.value) if isinstance(record.value, bytes) else None
+    except ValueError:
+        return None
+    if result is None or (origin := result.origin) is None:
+        return None
+    in_range = 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63
+    return result if in_range and result.success == (result.failure is None) else None
+
+
+def _may_run(route: RouteSettings, intent: str) -> bool:
+    if route.intent:
+        return route.intent.casefold() == intent.casefold()
+    return bool(matcher(route.intents).match(intent))
+
+
+class Subject:
+    """The route that is redriven, among the others."""
+
+    def __init__(
+        self, name: str, routes: Mapping[str, RouteSettings], max_request_bytes: int
+    ) -> None:
+        self.name = name
+        self.route = route = routes[name]
+        self.others = {other: settings for other, settings in routes.items() if other != name}
+        self.request_topics = [t for t in route.reads if not self._holds_events(t)]
+        self.target = self.request_topics[-1] if self.request_topics else None
+        self.max_request_bytes = route.max_request_bytes or max_request_bytes
+        self._intake = Intake(route, max_request_bytes)
+        self._forward = matcher(route.forward_headers)
+
+    def _holds_events(self, topic: str) -> bool:
+        return self.route.format != "request" and topic != self.route.retry
+
+    def twins(self, topic: str) -> dict[str, RouteSettings]:
+        """The routes whose failures for a record of this topic lie among this route's."""
+        return {
+            name: other
+            for name, other in self.others.items()
+            if other.failures == self.route.failures and topic in other.reads
+        }
+
+    def owns(self, failed: Failed) -> bool:
+        topic, intent = failed.origin.topic, failed.intent
+        if topic not in self.route.reads:
+            return False
+        twins = self.twins(topic).values()
+        if not intent or not twins:
+            return True
+        ran = failed.reason != "not_allowed"
+        fits_a_twin = any(_may_run(twin, intent) == ran for twin in twins)
+        return _may_run(self.route, intent) == ran or not fits_a_twin
+
+    def failed(self, result: Result[Any], record: Any) -> Failed:
+        assert result.origin
+        named = result.request.get("intent") if isinstance(result.request, dict) else None
+        failed = Failed(
+            result.origin,
+            result.id,
+            result.outcome,
+            result.intent.name if result.intent else named if isinstance(named, str) else None,
+            (record.timestamp or 0) / 1000,
+            # A compacted failures topic made the worker give a keyless document this key.
+            None if record.key == label(result.origin).encode() else record.key,
+            forwarded(record.headers, self._forward),
+        )
+        if isinstance(read_request(result.request, result.id), Request):
+            failed.request = strictjson.encode(result.request)
+        elif result.request is UNSET:
+            failed.needs_origin, failed.obstacle = True, "gone"
+        else:  # the route's expressions may have been put right since
+            failed.needs_origin = self._holds_events(result.origin.topic)
+        return failed
+
+    def compare(self, failed: Failed, record: Any) -> bool:
+        """Whether the record at its origin is the one that failed, as it need not be in a topic
+        that was made anew. If so, it supplies what the document lacked."""
+        request = self._intake.request(record)
+        if failed.request:
+            if isinstance(request, Request):
+                return strictjson.encode(request.written) == failed.request
+            return request is not None and request.stop.failure.reason == "too_large"
+        if request is None:
+            failed.obstacle = "not_a_request"
+            return False
+        is_default_id = failed.id == label(failed.origin)
+        if isinstance(request, NotARequest):
+            too_large = request.stop.failure.reason == "too_large"
+            failed.obstacle = "too_large" if too_large else "not_a_request"
+        elif is_default_id or request.id == failed.id:
+            failed.id, failed.intent = request.id, failed.intent or request.intent
+            failed.key, failed.headers = record.key, forwarded(record.headers, self._forward)
+            failed.request = strictjson.encode(request.written)
+        return failed.request is not None
+
+
+def rewritten(request: Request, choice: Choice, now: float) -> dict[str, Any] | None:
+    """The request to send, or None if it would only expire again."""
+    written = dict(request.written)
+    if written.get("id") in (None, ""):  # the default would name the new record
+        written["id"] = request.id
+    if choice.unpin:
+        written.pop("version", None)
+    if request.deadline is not None and request.deadline <= now:
+        if not choice.drop_deadlines:
+            return None
+        del written["deadline"]
+    return written
