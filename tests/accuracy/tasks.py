@@ -1,0 +1,75 @@
+"""The two tasks: what every system is told, which rows it gets, and what counts as right."""
+
+import json
+import string
+from dataclasses import dataclass
+
+TRIES = 2
+OUTPUT_TOKENS = 100
+SCORED_ROWS = 100  # the first ones; examples and tuning rows come after them
+_SLOTS = {"artist": "artist", "playlist": "playlist", "city": "city", "time": "timeRange"}
+_WITH_THESE_SLOTS = {"AddToPlaylist", "PlayMusic", "GetWeather", "BookRestaurant"}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    instruction: str
+    fields: dict  # each one's JSON Schema
+    grounded: bool
+    example_count: int
+    rows: list  # of (text, expected answer)
+
+    @property
+    def scored(self):
+        return self.rows[:SCORED_ROWS]
+
+    @property
+    def tuning(self):
+        return self.rows[SCORED_ROWS : -self.example_count]
+
+    @property
+    def examples(self):
+        return self.rows[-self.example_count :]
+
+    @property
+    def schema(self):
+        return {"type": "object", "properties": self.fields, "required": list(self.fields)}
+
+
+def _read(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def snips(folder):
+    rows = [
+        (row["text"], {field: row["slots"].get(slot) for field, slot in _SLOTS.items()})
+        for row in _read(folder / "snips.jsonl")
+        if row["intent"] in _WITH_THESE_SLOTS
+    ]
+    instruction = (
+        "Extract the music artist, the playlist name, the city and the time or date from the "
+        "request. Copy each exactly as it is written. Use null for any that it does not mention."
+    )
+    fields = {field: {"type": ["string", "null"]} for field in _SLOTS}
+    return Task("snips", instruction, fields, True, 6, rows)
+
+
+def banking77(folder):
+    rows = [(row["text"], {"label": row["label"]}) for row in _read(folder / "banking77.jsonl")]
+    labels = sorted({answer["label"] for _, answer in rows})
+    instruction = "Choose the label that best describes this bank customer's message."
+    fields = {"label": {"type": "string", "enum": labels}}
+    return Task("banking77", instruction, fields, False, 6, rows)
+
+
+TASKS = {"snips": snips, "banking77": banking77}
+
+
+def _plain(text):
+    return " ".join((text or "").casefold().split()).strip(string.punctuation + " ")
+
+
+def is_right(answer, expected):
+    """Every field agrees, but for case, spacing and punctuation at its ends. Blank equals null."""
+    return all(_plain(answer[field]) == _plain(value) for field, value in expected.items())
