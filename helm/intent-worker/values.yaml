@@ -23,7 +23,7 @@ config: {}
 #  shutdown_timeout: 60s
 
 # In place of `config`: a whole worker.yaml, which reaches the worker byte for byte.
-#   --set-file configText=config/worker.yaml
+#   --set-file configText=worker.yaml
 configText: ""
 
 # A change here reaches running pods without a restart. With neither key there is one example.
