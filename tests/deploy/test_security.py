@@ -289,10 +289,13 @@ async def test_a_refused_client_secret_or_token_is_named(rig, issuer):
     assert 'refused the token {"status":"invalid_token"}' in await refusal(rig)
 
 
-def test_serve_waits_for_a_broker_or_a_token_endpoint_that_is_away(rig):
+def test_serve_waits_for_a_broker_or_a_token_endpoint_that_is_away(rig, issuer):
     nowhere = f"127.0.0.1:{free_port()}"
     rig.connect("LOGIN", oauth(f"http://{nowhere}/token"))
-    moved = os.environ | {"INTENT_WORKER_KAFKA__BOOTSTRAP_SERVERS": nowhere}
+    moved = os.environ | {
+        "INTENT_WORKER_KAFKA__BOOTSTRAP_SERVERS": nowhere,
+        "INTENT_WORKER_KAFKA__SECURITY__OAUTH__TOKEN_URL": issuer.url,
+    }
     causes = {rig.launch(): "/token cannot be reached", rig.launch(env=moved): "no Kafka broker"}
     for worker, cause in causes.items():
         wait_for(lambda w=worker, cause=cause: cause in w.get("/readyz").text, cause, 20)
