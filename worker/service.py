@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
@@ -68,9 +69,7 @@ class Service:
             self.routes.append(route)
 
         metrics = Metrics(engine, settings.routes)
-        metrics.lag = lambda: dict(
-            reading for route in self.routes for reading in route.lag()
-        ).items()
+        metrics.lag = self._lag
         metrics.oldest_request = lambda: [((r.name,), r.oldest_age()) for r in self.routes]
         served = http.serving(settings.http, metrics, self.health)
         self.address = await self._stack.enter_async_context(served) + "/metrics"
@@ -88,6 +87,10 @@ class Service:
             self._tasks.start(f"the membership of {group.id}", group.run())
         self._tasks.start("the start", self._become_ready())
         return self
+
+    def _lag(self) -> Iterable[tuple[tuple[str, ...], float]]:
+        """Where two routes read one partition, that of the one further behind."""
+        return dict(sorted(reading for route in self.routes for reading in route.lag())).items()
 
     async def _become_ready(self) -> None:
         def has_started() -> bool:

@@ -132,6 +132,7 @@ def _answers() -> list[Panel]:
         answers = versions.by("version, value").count("values_total")
         return ratio(answers, versions.count("values_total"), "version")
 
+    agreed = VERSIONS.count("shadow_total", 'agreed="true"')
     about, empty = "Of the version's accepted answers.", "No answers from an enum"
     return [
         bars(
@@ -147,6 +148,13 @@ def _answers() -> list[Panel]:
             SHARE,
             {"{{value}}, " + VERSION: shares(VERSIONS)},
         ).no_value(empty),
+        graph(
+            "Shadow agreement",
+            "Shadow runs that ended as the live one did: with an equal value, or with none.",
+            SHARE,
+            {VERSION: ratio(agreed, VERSIONS.count("shadow_total"))},
+            width=24,
+        ).no_value("No shadow is running"),
     ]
 
 

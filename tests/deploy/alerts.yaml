@@ -87,6 +87,38 @@ tests:
     alert_rule_test:
       - {alertname: IntentFailureRateHigh, eval_time: 30m}
 
+  - name: a canary alerts when it fails more than its stable version, beyond what chance explains
+    interval: 1m
+    input_series:
+      - {series: 'intent_info{job="w", intent="Worse", version="1", rollout="stable"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Worse", version="1", outcome="success"}', values: 0+90x60}
+      - {series: 'intent_requests_total{job="w", intent="Worse", version="1", outcome="rejected"}', values: 0+10x60}
+      - {series: 'intent_info{job="w", intent="Worse", version="2", rollout="canary"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Worse", version="2", outcome="success"}', values: 0+6x60}
+      - {series: 'intent_requests_total{job="w", intent="Worse", version="2", outcome="rejected"}', values: 0+4x60}
+      - {series: 'intent_info{job="w", intent="Same", version="1", rollout="stable"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Same", version="1", outcome="success"}', values: 0+60x60}
+      - {series: 'intent_requests_total{job="w", intent="Same", version="1", outcome="rejected"}', values: 0+40x60}
+      - {series: 'intent_info{job="w", intent="Same", version="2", rollout="canary"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Same", version="2", outcome="success"}', values: 0+6x60}
+      - {series: 'intent_requests_total{job="w", intent="Same", version="2", outcome="rejected"}', values: 0+4x60}
+      - {series: 'intent_info{job="w", intent="Few", version="1", rollout="stable"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Few", version="1", outcome="success"}', values: 0+90x60}
+      - {series: 'intent_requests_total{job="w", intent="Few", version="1", outcome="rejected"}', values: 0+10x60}
+      - {series: 'intent_info{job="w", intent="Few", version="2", rollout="canary"}', values: 1x60}
+      - {series: 'intent_requests_total{job="w", intent="Few", version="2", outcome="success"}', values: 0+0.15x60}
+      - {series: 'intent_requests_total{job="w", intent="Few", version="2", outcome="rejected"}', values: 0+0.05x60}
+    alert_rule_test:
+      - {alertname: IntentCanaryWorse, eval_time: 3m}
+      - alertname: IntentCanaryWorse
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, intent: Worse, version: "2"}
+            exp_annotations:
+              summary: The canary Worse version 2 does worse than the stable version.
+              description: A further 30% of its requests failed in the last 30 minutes.
+              runbook: docs/runbook.md#intentcanaryworse
+
   - name: a catalog problem alerts if it stays, once for each deployment
     interval: 1m
     input_series:

@@ -97,6 +97,7 @@ def start_two_replicas(rig, provider):
     rules = [{"id": "no_junk", "not_one_of": ["junk"]}]
     for version in (1, 2):
         rig.intent("Mail.Sort", version=version, shape=shape, rules=rules)
+    rig.intent("Mail.Sort", version=3, shape=shape, rollout={"shadow": 100})
     rig.intent("Stuck", model="unpaid")
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
@@ -107,11 +108,11 @@ def start_two_replicas(rig, provider):
 
 
 def send_traffic(rig):
-    """Version 1 passes 4 of 4 in 4 calls, and version 2 passes 2 of 4 in 6."""
+    """Version 1 passes 4 of 4 in 4 calls, and version 2 passes 2 of 4 in 6. Its shadow passes all."""
     for partition in (0, 1):
         mail = {"intent": "Mail.Sort", "partition": partition}
         rig.send("bill 1", "spam 1", version="1", **mail)
-        rig.send("bill 2", "junk 2", version="2", **mail)
+        rig.send("bill 2", "junk 2", **mail)
     rig.send("lost", intent="Nowhere")
     rig.topics.produce(rig.requests, None, b"tombstone")
     rig.send(*"abcdef", intent="Stuck", partition=0)
@@ -133,6 +134,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         send_traffic(rig)
         reaches("sum(intent_requests_total)", 9)
         reaches("sum(intent_skipped_total)", 1)
+        reaches("sum(intent_shadow_total)", 4)
         reaches('count(ALERTS{alertname="IntentProviderDown", model="unpaid"})', 1)
 
         for key in QUERIES:
@@ -143,7 +145,8 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         # Each replica's rates are extrapolated a little differently.
         for where, expected in {
             ("intent", "Success rate"): {"1": 1, "2": 0.5},
-            ("intent", "First-attempt pass rate"): {"1": 1, "2": 0.5},
+            ("intent", "First-attempt pass rate"): {"1": 1, "2": 0.5, "3": 1},
+            ("intent", "Shadow agreement"): {"3": 0.5},
             ("intent", "Rules that fail most"): {"no_junk 2": 100},
             ("intent", "Cost per accepted result"): {"1": 0.2, "2": 0.6},
             ("intent", "Model calls per request"): {"1": 1, "2": 1.5},
@@ -166,7 +169,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
             "namespace": [],
             "job": ["worker"],
             "intent": ["Echo", "Mail.Sort", "Stuck"],
-            "version": ["1", "2"],
+            "version": ["1", "2", "3"],
         }
 
         (group,) = prometheus.get("rules")["groups"]
@@ -176,7 +179,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         # promtool's cases bring their own series, so only this shows a misspelt name.
         scraped = set(prometheus.get("label/__name__/values"))
         assert {
-            n for r in ALL_RULES for n in re.findall(r"\bintent_\w+\b(?!:)", r["expr"])
+            n for r in ALL_RULES for n in re.findall(r"(?<!:)\bintent_\w+\b(?!:)", r["expr"])
         } <= scraped
         documented = set(re.findall(r"`(intent_\w+)`", (ROOT / "docs/monitoring.md").read_text()))
         assert {

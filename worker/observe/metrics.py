@@ -23,7 +23,7 @@ from worker.observe.tally import BOUNDS, COUNTERS, Labels, Tally
 from worker.providers.calls import Cause
 from worker.providers.gateway import Target
 from worker.runtime.engine import Engine
-from worker.runtime.events import Event, Finished, ModelCalled, Skipped
+from worker.runtime.events import Event, Finished, ModelCalled, Shadowed, Skipped
 
 _VERSION = ("intent", "version")
 _MODEL = ("provider", "model")
@@ -99,6 +99,9 @@ class Metrics:
             (self._checked.get(key) or self._check(key)).count_result(event)
             if self._blocked_since:
                 self._blocked_since.pop(event.route, None)
+        elif isinstance(event, Shadowed) and (intent := event.shadow.intent):
+            key = intent.name, intent.version
+            (self._checked.get(key) or self._check(key)).count_shadow(event)
         elif isinstance(event, Skipped):
             self._skipped[event.route] += 1
             self._blocked_since.pop(event.route, None)
@@ -164,7 +167,9 @@ class Metrics:
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
         return {
             "in_flight": [(key, engine.in_flight[key]) for key in running],
-            "info": [((i.name, i.version, i.source, i.fingerprint, "stable"), 1) for i in snapshot],
+            "info": [
+                ((i.name, i.version, i.source, i.fingerprint, i.rollout), 1) for i in snapshot
+            ],
             "catalog_problems": [((), problems)],
         }
 

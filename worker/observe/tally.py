@@ -9,8 +9,8 @@ from worker.catalog.intent import Intent
 from worker.checks.shapes import Shape
 from worker.providers.calls import Cause
 from worker.providers.gateway import Target
-from worker.runtime.events import Finished, ModelCalled
-from worker.runtime.result import Reason
+from worker.runtime.events import Finished, ModelCalled, Shadowed
+from worker.runtime.result import Reason, Result
 
 Labels = tuple[str, ...]
 BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
@@ -23,6 +23,7 @@ COUNTERS: dict[str, tuple[str, Labels]] = {
     "tokens": ("Tokens that providers reported.", ("provider", "model", "kind")),
     "cost": ("Spend, in the currency of the configured prices.", ("provider", "model")),
     "values": ("Accepted answers of enum shapes.", ("value",)),
+    "shadow": ("Runs of a shadow version, by whether it agreed with the live one.", ("agreed",)),
     "memory_hits": ("Results that came from memory.", ()),
 }
 _UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large", "internal_error")
@@ -145,6 +146,17 @@ class Tally:
     def count_result(self, event: Finished) -> None:
         counters, result = self.counters, event.result
         counters["requests"][result.outcome,] += 1
+        self._count_run(result)
+        if event.queue_seconds is not None:
+            self.queue.observe(event.queue_seconds)
+
+    def count_shadow(self, event: Shadowed) -> None:
+        """As any run, but no request: nothing was delivered."""
+        self.counters["shadow"]["true" if event.agreed else "false",] += 1
+        self._count_run(event.shadow)
+
+    def _count_run(self, result: Result[Any]) -> None:
+        counters = self.counters
         for attempt in result.attempts:
             passed, first = "true" if attempt.passed else "false", attempt.number == 1
             counters["attempts"][passed, "true" if first else "false"] += 1
@@ -158,8 +170,6 @@ class Tally:
             if value in values or value in values.hidden:
                 values[value] += 1
         self.duration.observe(result.duration_ms / 1000)
-        if event.queue_seconds is not None:
-            self.queue.observe(event.queue_seconds)
 
 
 def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[str, list[Labels]]:
@@ -174,6 +184,7 @@ def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[s
         "tokens": [(*model, kind) for model in models for kind in ("input", "output")],
         "cost": list(models),
         "values": [(label(value),) for value in enum] if len(enum) <= _MOST_ENUM_VALUES else [],
+        "shadow": [(flag,) for flag in flags if intent.rollout == "shadow"],
         "memory_hits": [()],
     }
 

@@ -59,6 +59,37 @@ groups:
           description: "{{ $value | humanizePercentage }} of its requests failed in the last 15 minutes."
           runbook: docs/runbook.md#intentfailureratehigh
 
+      - record: version:intent_requests:increase30m
+        expr: sum by (namespace, job, intent, version) (increase(intent_requests_total[30m]))
+      - record: version:intent_failures:increase30m
+        expr: sum by (namespace, job, intent, version) (increase(intent_requests_total{outcome!="success"}[30m]))
+      - record: intent:intent_stable_failures:ratio30m
+        expr: |
+          sum by (namespace, job, intent) (
+            version:intent_failures:increase30m and on (namespace, job, intent, version) intent_info{rollout="stable"}
+          )
+          /
+          sum by (namespace, job, intent) (
+            version:intent_requests:increase30m and on (namespace, job, intent, version) intent_info{rollout="stable"}
+          )
+
+      # The gap must pass five points, and twice the largest standard error of so few requests.
+      - alert: IntentCanaryWorse
+        expr: |
+          (
+            version:intent_failures:increase30m / version:intent_requests:increase30m
+            - on (namespace, job, intent) group_left intent:intent_stable_failures:ratio30m
+          ) > 0.05
+          > 1 / sqrt(version:intent_requests:increase30m)
+          and on (namespace, job, intent, version) intent_info{rollout="canary"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The canary {{ $labels.intent }} version {{ $labels.version }} does worse than the stable version."
+          description: "A further {{ $value | humanizePercentage }} of its requests failed in the last 30 minutes."
+          runbook: docs/runbook.md#intentcanaryworse
+
       - alert: IntentCatalogProblems
         expr: max by (namespace, job) (intent_catalog_problems) > 0
         for: 5m
