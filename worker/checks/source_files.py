@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -42,7 +43,7 @@ class SourceSettings(Section):
         return [lambda source, id, label: holds({"source": source, "id": id, "label": label})]
 
 
-class _SlipError(Exception):
+class SlipError(Exception):
     def __init__(self, line: int | None, message: str) -> None:
         self.line, self.message = line, message
 
@@ -52,23 +53,23 @@ def read_items(content: bytes, name: str, settings: SourceSettings) -> dict[str,
     items: dict[str, str] = {}
     try:
         if len(content) > MAX_SOURCE_BYTES:
-            raise _SlipError(None, "the file is larger than the limit of 64 MiB.")
+            raise SlipError(None, "the file is larger than the limit of 64 MiB.")
         is_table = name.lower().endswith((".csv", ".tsv", ".txt"))
         if not is_table and not name.lower().endswith((".json", ".yaml", ".yml")):
-            raise _SlipError(None, "the file must end in .csv, .tsv, .json, .yaml or .yml.")
+            raise SlipError(None, "the file must end in .csv, .tsv, .json, .yaml or .yml.")
         rows = _table(content, settings) if is_table else _entries(content, name, settings)
         for line, id, label in rows:
             if not id or not label:
-                raise _SlipError(
+                raise SlipError(
                     line, f"this item has no '{settings.label if id else settings.id}'."
                 )
             # It looks like a space, so a filter written with a space must match it.
             label = label.replace("\N{NO-BREAK SPACE}", " ")
             if items.setdefault(id, label) != label:
-                raise _SlipError(line, "this id stands further up too, with another label.")
+                raise SlipError(line, "this id stands further up too, with another label.")
         if not items:
-            raise _SlipError(None, "the file holds no items.")
-    except _SlipError as slip:
+            raise SlipError(None, "the file holds no items.")
+    except SlipError as slip:
         raise DefinitionError([Problem(name, slip.line, slip.message)]) from None
     return items
 
@@ -78,32 +79,40 @@ def _reader(text: str, delimiter: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _find_header(text: str, wanted: list[str]) -> tuple[str, int, list[str]]:
-    """The first row that has both columns settles the delimiter, and skips a title above it."""
+def _column(name: str, header: list[str], dotted: bool) -> bool:
+    pattern = re.escape(name.casefold()) + (r"(\.[^,;\t|]+)?" if dotted else "")
+    return any(re.fullmatch(pattern, cell.casefold()) for cell in header)
+
+
+def _find_header(text: str, wanted: list[str], dotted: bool) -> tuple[str, int, list[str]]:
+    """The first row that has the columns settles the delimiter, and skips a title above it."""
     seen: list[str] = []
     for delimiter in ",;\t|":
         for index, row in enumerate(islice(_reader(text, delimiter, False), _LINES_ABOVE_HEADER)):
-            header = [cell.strip().casefold() for cell in row]
-            if all(name.casefold() in header for name in wanted):
+            header = [cell.strip() for cell in row]
+            if all(_column(name, header, dotted) for name in wanted):
                 return delimiter, index, header
-            seen = max(seen, [cell.strip() for cell in row if cell.strip()], key=len)
-    absent = next((n for n in wanted if n.casefold() not in map(str.casefold, seen)), wanted[0])
-    raise _SlipError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
+            seen = max(seen, [cell for cell in header if cell], key=len)
+    absent = next((name for name in wanted if not _column(name, seen, dotted)), wanted[0])
+    raise SlipError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
 
 
-def _table(content: bytes, settings: SourceSettings) -> _Rows:
+def read_table(
+    content: bytes, wanted: list[str], dotted: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """The header, then each row at the header's width, with their lines. Raises SlipError.
+
+    With `dotted`, a column NAME.PART stands for the wanted column NAME.
+    """
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise _SlipError(line, 'the file is not UTF-8; save it as "CSV UTF-8".') from None
-    wanted, line = [settings.id, settings.label], 1
+        raise SlipError(line, 'the file is not UTF-8; save it as "CSV UTF-8".') from None
+    line = 1
     try:
-        delimiter, above, header = _find_header(text[:100_000], wanted)
-        for name in wanted:
-            if header.count(name.casefold()) > 1:
-                raise _SlipError(above + 1, f"two columns are named '{name}'.")
-        columns = [header.index(name.casefold()) for name in wanted]
+        delimiter, above, header = _find_header(text[:100_000], wanted, dotted)
+        yield above + 1, header
         reader = _reader(text, delimiter, True)
         for index, row in enumerate(reader):
             cells = [cell.strip() for cell in row]
@@ -112,13 +121,26 @@ def _table(content: bytes, settings: SourceSettings) -> _Rows:
                     cause = (
                         f"this row is longer than the header; quote text that holds {delimiter!r}."
                     )
-                    raise _SlipError(line, cause)
-                id, label = (cells[column] if column < len(cells) else "" for column in columns)
-                if [id.casefold(), label.casefold()] != [header[column] for column in columns]:
-                    yield line, id, label  # else it is the header again, as on a second page
+                    raise SlipError(line, cause)
+                yield line, (cells + [""] * len(header))[: len(header)]
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _SlipError(line, f"not valid CSV ({error}); look for a stray quote.") from None
+        raise SlipError(line, f"not valid CSV ({error}); look for a stray quote.") from None
+
+
+def _table(content: bytes, settings: SourceSettings) -> _Rows:
+    wanted = [settings.id, settings.label]
+    rows = read_table(content, wanted)
+    line, header = next(rows)
+    header = [cell.casefold() for cell in header]
+    for name in wanted:
+        if header.count(name.casefold()) > 1:
+            raise SlipError(line, f"two columns are named '{name}'.")
+    columns = [header.index(name.casefold()) for name in wanted]
+    for line, cells in rows:
+        id, label = (cells[column] for column in columns)
+        if [id.casefold(), label.casefold()] != [header[column] for column in columns]:
+            yield line, id, label  # else it is the header again, as on a second page
 
 
 def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
@@ -133,7 +155,7 @@ def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
             if at:
                 file.keep_as_text(at)
     if not isinstance(file.data, dict | list):
-        raise _SlipError(1, "expected a list of items, or ids with their labels.")
+        raise SlipError(1, "expected a list of items, or ids with their labels.")
     is_mapping = isinstance(file.data, dict)
     entries: Any = file.data.items() if isinstance(file.data, dict) else enumerate(file.data)
     for place, entry in entries:
@@ -145,7 +167,7 @@ def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
         for key, text in ((settings.id, id), (settings.label, label)):
             if not isinstance(text, str):
                 where = place if is_mapping else place + 1
-                raise _SlipError(line, f"item {where} needs text or a number as its '{key}'.")
+                raise SlipError(line, f"item {where} needs text or a number as its '{key}'.")
         yield line, id.strip(), label.strip()
 
 

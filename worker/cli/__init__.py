@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli import batch, check, demo, describe, init, listing, run, send, serve
+from worker.cli import batch, check, demo, describe, eval, init, listing, redrive, run, send, serve
 from worker.errors import WorkerError
 
 app = typer.Typer(
@@ -23,11 +23,13 @@ for command in (
     run.run,
     batch.batch,
     send.send,
+    redrive.redrive,
     check.check,
     describe.describe,
 ):
     app.command()(command)
 app.command("list")(listing.list_intents)
+app.command("eval")(eval.evaluate)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+from tests.unit.cli.conftest import cli, project  # noqa: F401

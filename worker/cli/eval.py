@@ -1,0 +1,267 @@
+"""`eval`: versions side by side, on a file of cases or on a sample of real requests."""
+
+import io
+import math
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from worker import strictjson
+from worker.assembly import Runtime
+from worker.catalog.intent import Intent
+from worker.cli.arguments import ConfigPath, run_async, split_version
+from worker.cli.terminal import err, out, plain, progress_bar, working
+from worker.config import Settings, load_settings
+from worker.errors import WorkerError, hint
+from worker.evaluation import page, table
+from worker.evaluation.cases import ENDINGS, Case, read_cases
+from worker.evaluation.report import Report, build_report
+from worker.evaluation.running import OutageError, Results, run_all
+from worker.evaluation.wording import counted, percent
+from worker.kafka.settings import RouteSettings
+from worker.observe import logs
+
+_WIDE = 400  # in a file or a pipe no cell is folded
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    HTML = "html"
+
+
+def evaluate(
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="NAME[@VERSION]...", help="The others are compared with the first."),
+    ],
+    config: ConfigPath = None,
+    cases_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--cases",
+            metavar="FILE",
+            help="JSON Lines, YAML or CSV. Default: the *.cases.* file beside the intent's.",
+        ),
+    ] = None,
+    from_topic: Annotated[
+        bool, typer.Option("--from-topic", help="Sample real requests in place of a file.")
+    ] = False,
+    route: Annotated[
+        str | None, typer.Option(help="The route to sample. Default: one that may run NAME.")
+    ] = None,
+    sample: Annotated[int, typer.Option(min=1, help="Requests to sample.")] = 100,
+    window: Annotated[
+        int, typer.Option(min=1, help="Sample among this many last records of each partition.")
+    ] = 10_000,
+    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 16,
+    min_accuracy: Annotated[
+        str | None,
+        typer.Option(metavar="SHARE", help="Exit 1 if a version is right less often: 0.9 or 90%."),
+    ] = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", help="Default: by the ending of --output, else a table."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report here.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the HTML page here.")
+    ] = None,
+) -> None:
+    """Score versions of an intent side by side."""
+    if from_topic and cases_file:
+        raise WorkerError("Give --cases or --from-topic, not both.")
+    if route and not from_topic:
+        raise WorkerError("--route goes with --from-topic.")
+    if as_json and form not in (None, Format.JSON):
+        raise WorkerError(f"Give --json or --format {form}, not both.")
+    least = None if min_accuracy is None else _share(min_accuracy)
+    if from_topic and least is not None:
+        raise WorkerError("--min-accuracy needs expected answers, and a topic has none.")
+    runtime = Runtime(load_settings(config).model_copy(update={"memory": None}))
+    logs.configure(runtime.settings.log)
+    versions = [runtime.catalog.snapshot.find(*split_version(name)) for name in names]
+    if not from_topic:
+        cases_file = cases_file or _beside(runtime.settings, versions)
+    for path in filter(None, (output, html)):  # before any call is paid for
+        _check_writable(path, cases_file)
+
+    if cases_file:
+        source = strictjson.encodable(str(cases_file))
+        cases = read_cases(cases_file, versions[0])
+    else:
+        chosen = _choose_route(runtime.settings, route, versions[0].name)
+        source = f"the topic {chosen.requests}"
+        cases = _sample(runtime.settings, chosen, versions, sample, window)
+    if least is not None and not any(case.is_scored for case in cases):
+        raise WorkerError(f"--min-accuracy needs cases with `expected`, and {source} has none.")
+    for intent in dict.fromkeys(versions):
+        _warn(intent, cases)
+
+    report = build_report(source, versions, cases, _run(runtime, versions, cases, concurrency))
+    ending = output.suffix.lower()[1:] if output else ""
+    by_ending = next((one for one in Format if one == ending), Format.TABLE)
+    _write(report, Format.JSON if as_json else form or by_ending, output)
+    if html:
+        _write(report, Format.HTML, html)
+    if left_out := report.unanswered:
+        cases_left_out = counted(len(left_out), "case")
+        _tell(f"Left out for a provider's error: {cases_left_out}. {left_out[0].cause}", "yellow")
+    if least is not None and not _passes(report, least, sum(case.is_scored for case in cases)):
+        raise typer.Exit(1)
+
+
+def _tell(text: str, style: str = "") -> None:
+    err.print(plain(text, style), soft_wrap=True)
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share <= 1:
+        raise WorkerError(f"--min-accuracy is a share such as 0.9 or 90%, not '{text}'.")
+    return round(share, 12)
+
+
+def _beside(settings: Settings, versions: list[Intent]) -> Path:
+    for intent in versions:
+        stem = intent.source.rpartition(".intent.")[0]
+        for ending in ENDINGS:
+            if (path := settings.catalog.path / f"{stem}.cases{ending}").is_file():
+                return Path(os.path.relpath(path))
+    cause = f"There is no file of cases beside {versions[0].source}"
+    raise WorkerError(f"{cause}: give --cases FILE or --from-topic.")
+
+
+def _check_writable(path: Path, cases_file: Path | None) -> None:
+    if cases_file and path.resolve() == cases_file.resolve():
+        raise WorkerError(f"{path} holds the cases; write the report to another file.")
+    try:
+        is_new = not path.exists()
+        path.open("ab").close()
+        if is_new:
+            path.unlink()
+    except OSError as error:
+        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _choose_route(settings: Settings, name: str | None, intent: str) -> RouteSettings:
+    from worker.kafka.documents import matcher
+
+    routes = settings.routes
+    if name is not None:
+        if name not in routes:
+            raise WorkerError(f"There is no route '{name}'.{hint(name, routes)}")
+        return routes[name]
+    able = [n for n, route in routes.items() if matcher(route.intents).match(intent)]
+    own = [n for n in able if (routes[n].intent or "").lower() == intent.lower()]
+    able = own or [n for n in able if not routes[n].intent]
+    if not able:
+        raise WorkerError(f"No route runs {intent}; name one with --route.")
+    return routes["default" if "default" in able else able[0]]
+
+
+def _sample(
+    settings: Settings, route: RouteSettings, versions: list[Intent], size: int, window: int
+) -> list[Case]:
+    from worker.evaluation.sampling import sample_topic
+    from worker.kafka.connection import Connections
+    from worker.kafka.intake import Intake
+
+    names = dict.fromkeys(intent.name for intent in versions)
+    intake = Intake(route, settings.max_request_bytes)
+    with working(f"Sampling {route.requests}"):
+        connections = Connections(settings.kafka)
+        cases = run_async(sample_topic(connections, route.requests, intake, names, size, window))
+    if not cases:
+        raise WorkerError(
+            f"{route.requests} has no request for {' or '.join(names)} in the last "
+            f"{counted(window, 'record')} of its partitions. See --route and --window."
+        )
+    return cases
+
+
+def _warn(intent: Intent, cases: list[Case]) -> None:
+    label = f"{intent.name}@{intent.version}"
+    if tools := intent.describe().tools:
+        runs = counted(len(cases), "case")
+        _tell(f"{label} has tools, which will really act on {runs}: {', '.join(tools)}.", "yellow")
+    misfits = [
+        f"{case.request.id}: {issue.message}"
+        for case in cases
+        if case.expected is not msgspec.UNSET
+        for issue in [i for i in intent.shape.check(case.expected) if i.code != "required"][:1]
+    ]
+    if misfits:
+        count = counted(len(misfits), "case")
+        _tell(f"`expected` does not fit the shape of {label} in {count}. {misfits[0]}", "yellow")
+
+
+def _run(
+    runtime: Runtime, versions: list[Intent], cases: list[Case], concurrency: int
+) -> list[Results]:
+    async def work() -> list[Results]:
+        async with runtime:
+            return await run_all(
+                runtime.engine, versions, cases, concurrency, lambda: bar.advance(task)
+            )
+
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Evaluating", total=len(cases) * len(versions))
+            return run_async(work())
+    except OutageError as outage:
+        _tell(f"{outage} Stopped, and nothing was scored.", "red")
+        raise typer.Exit(1) from None
+
+
+def _print_table(report: Report, console: Console) -> None:
+    for part in table.render(report, plain):
+        console.print(part, soft_wrap=isinstance(part, Text))
+
+
+def _write(report: Report, form: Format, path: Path | None) -> None:
+    if form is Format.JSON:
+        content = msgspec.json.format(strictjson.encode(report), indent=2) + b"\n"
+    elif form is Format.HTML:
+        content = page.render(report).encode()
+    elif path is None and out.is_terminal:
+        _print_table(report, out)
+        return
+    else:
+        text = io.StringIO()
+        _print_table(report, Console(file=text, width=_WIDE, color_system=None))
+        content = text.getvalue().encode()
+    if path is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
+    _tell(f"Wrote {path}.")
+
+
+def _passes(report: Report, least: float, scored: int) -> bool:
+    """`scored` includes the cases that were left out: a gate passes only on what was seen."""
+    passes = True
+    for version in report.versions:
+        right = version.right.count if version.right else 0
+        if right / scored < least:
+            passes = False
+            share = f"{right:,} of {counted(scored, 'case')} ({percent(right / scored)})"
+            _tell(f"{version.label} got {share} right; --min-accuracy is {least:.1%}.", "red")
+    return passes

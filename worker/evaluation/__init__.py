@@ -1,0 +1,1 @@
+"""Runs versions of an intent on the same cases, and compares them."""
