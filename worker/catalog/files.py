@@ -62,6 +62,27 @@ def _no_full_collection() -> Iterator[None]:
             gc.set_threshold(young, middle, old)
 
 
+def intent_files(root: Path, recursive: bool) -> Iterator[tuple[str, Path]]:
+    """Each file, after its name within the folder. Raises OSError."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    visited = set()
+    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
+        real = os.path.realpath(folder)
+        # Hidden folders include a ConfigMap's ..data, whose files would all count twice.
+        subfolders[:] = sorted(s for s in subfolders if recursive and s[0] != ".")
+        if real in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                path = Path(folder, name)
+                yield encodable(path.relative_to(root).as_posix()), path
+
+
 class FileCatalog(CheckedCatalog):
     """Reads the folder when first asked. Inside `async with`, or a runtime, it also watches."""
 
@@ -106,7 +127,8 @@ class FileCatalog(CheckedCatalog):
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
         with self._lock, _no_full_collection():
             try:
-                readings = {source: self._read(source, path) for source, path in self._files()}
+                files = intent_files(self.path, self._recursive)
+                readings = {source: self._read(source, path) for source, path in files}
                 trouble = None if readings else f"no file here ends in {' or '.join(SUFFIXES)}."
             except OSError as error:
                 trouble = f"the folder {error.filename} cannot be read: {error.strerror}."
@@ -138,24 +160,6 @@ class FileCatalog(CheckedCatalog):
             self._serving = {}
         if self._loaded:
             self.reload()
-
-    def _files(self) -> Iterator[tuple[str, Path]]:
-        def fail(error: OSError) -> None:
-            raise error
-
-        visited = set()
-        for folder, subfolders, names in os.walk(self.path, onerror=fail, followlinks=True):
-            real = os.path.realpath(folder)
-            # Hidden folders include a ConfigMap's ..data, whose files would all count twice.
-            subfolders[:] = sorted(s for s in subfolders if self._recursive and s[0] != ".")
-            if real in visited:
-                subfolders.clear()
-                continue
-            visited.add(real)
-            for name in sorted(names):
-                if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                    path = Path(folder, name)
-                    yield encodable(path.relative_to(self.path).as_posix()), path
 
     def _read(self, source: str, path: Path) -> _Reading:
         try:

@@ -33,7 +33,7 @@ class Intent:
     def __init__(self, file: DataFile, scope: Scope) -> None:
         if file.data is None:
             raise DefinitionError([file.problem((), "the file is empty.")])
-        _keep_text_as_written(file)
+        keep_text_as_written(file)
         problems: list[Problem] = []
         try:
             definition = validate(IntentDefinition, file)
@@ -65,7 +65,9 @@ class Intent:
         problems += dict.fromkeys(file.problem(*slip) for slip in slips)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
-        meaning = [definition.as_written(), self.shape.schema.document]
+        written = definition.as_written()
+        written.pop("rollout", None)  # raising a share, or promoting, keeps what memory holds
+        meaning = [written, self.shape.schema.document]
         self.fingerprint = hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
 
     @classmethod
@@ -215,7 +217,7 @@ def _sound_part(data: dict[str, Any]) -> IntentDefinition:
     return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | sound)
 
 
-def _keep_text_as_written(file: DataFile) -> None:
+def keep_text_as_written(file: DataFile) -> None:
     """Unquoted numbers where only text can be meant: `version: 1.10`, a string `enum: [007]`."""
     file.keep_as_text(("version",))
     shape = file.data.get("shape") if isinstance(file.data, dict) else None

@@ -1,0 +1,144 @@
+"""What is unsafe in going from an earlier catalog to this one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from worker import datafiles
+from worker.catalog.compatibility import SOURCE, breaks
+from worker.catalog.definition import IntentDefinition
+from worker.catalog.files import SUFFIXES, intent_files
+from worker.catalog.intent import keep_text_as_written
+from worker.catalog.snapshot import Snapshot, natural_order
+from worker.checks.registries import TypeRegistry
+from worker.checks.rules import identity
+from worker.checks.schemas import SchemaError
+from worker.checks.shapes import Shape
+from worker.errors import DefinitionError, Problem, WorkerError
+from worker.sections import validate
+
+# These say who gets a version, when, and how it is labelled. They change no answer.
+_FREE_KEYS = {"name", "description", "tags", "enabled", "rollout", "priority", "mcp_visible"}
+
+
+@dataclass(frozen=True)
+class Version:
+    definition: IntentDefinition
+    schema: Any  # of its results. None for a Python type that is no longer registered
+    source: str
+    line: int | None = None
+
+    @property
+    def number(self) -> str:
+        return self.definition.version
+
+    def meaning(self) -> dict[str, Any]:
+        keys = self.definition.model_dump(exclude=_FREE_KEYS, warnings=False)
+        shape = self.definition.shape
+        return keys | {"shape": [shape.kind, shape.kind == "python" and shape.type, self.schema]}
+
+    def problem(self, message: str) -> Problem:
+        name = self.definition.name
+        return Problem(self.source, self.line, f"{name} version {self.number} {message}", name)
+
+
+def _result_schema(definition: IntentDefinition, types: TypeRegistry) -> Any:
+    spec = definition.shape
+    document = Shape(spec.model_copy(update={"enum_from": None}), types).schema.document
+    return document | {SOURCE: spec.enum_from.lower()} if spec.enum_from else document
+
+
+def read_earlier(
+    folder: Path, recursive: bool, types: TypeRegistry
+) -> tuple[list[Version], list[str]]:
+    """Its versions, and a note on each that cannot be compared. Raises WorkerError.
+
+    Only the keys and the shape must be sound: the providers, validators, tools and sources that an
+    earlier file names may be gone by now.
+    """
+    try:
+        files = list(intent_files(folder, recursive))
+    except OSError as error:
+        raise WorkerError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    if not files:
+        raise WorkerError(f"No file in {folder} ends in {' or '.join(SUFFIXES)}.")
+    versions, notes = [], []
+    for source, path in files:
+        try:
+            if not path.is_file():
+                raise OSError(0, "not a regular file")
+            file = datafiles.parse(datafiles.read_limited(path), source)
+            keep_text_as_written(file)
+            definition = validate(IntentDefinition, file)
+        except (DefinitionError, OSError) as error:
+            cause = (
+                f"{error.strerror}." if isinstance(error, OSError) else error.problems[0].message
+            )
+            notes.append(f"The earlier {source} is not compared: {cause}")
+            continue
+        try:
+            schema = _result_schema(definition, types)
+        except SchemaError as error:
+            schema = None
+            notes.append(f"The shape of the earlier {source} is not compared: {error}")
+        versions.append(Version(definition, schema, source))
+    return versions, notes
+
+
+def compare(
+    earlier: list[Version], snapshot: Snapshot, types: TypeRegistry
+) -> tuple[list[Problem], list[str]]:
+    """The problems, and a note on each intent that is gone."""
+    by_name: dict[str, list[Version]] = {}
+    for version in earlier:
+        by_name.setdefault(version.definition.name.lower(), []).append(version)
+    problems: list[Problem] = []
+    notes = []
+    for name, before in sorted(by_name.items()):
+        now = []
+        for intent in snapshot.versions(name):
+            definition = intent.describe()
+            schema = _result_schema(definition, types)
+            now.append(Version(definition, schema, intent.source, intent.version_line))
+        problems += dict.fromkeys(_problems(before, now))
+        if _answering(before) and not _answering(now):
+            notes.append(f"{before[0].definition.name} no longer answers requests.")
+    return problems, notes
+
+
+def _answering(versions: list[Version]) -> list[tuple[Version, float]]:
+    """Those that a request with no version may get, with their percent, in the order tried."""
+    enabled = [version for version in versions if version.definition.enabled]
+    enabled.sort(key=lambda version: natural_order(version.number), reverse=True)
+    chosen = []
+    for version in sorted(enabled, key=lambda version: version.definition.rollout is None):
+        rollout = version.definition.rollout
+        if share := rollout.canary if rollout else 100:
+            chosen.append((version, share))
+        if share == 100:
+            break
+    return chosen
+
+
+def _problems(before: list[Version], now: list[Version]) -> Iterator[Problem]:
+    by_number = {version.number: version for version in before}
+    for new in now:
+        if old := by_number.get(new.number):
+            was, keys = old.meaning(), new.meaning()
+            if changed := [key for key in keys if identity(keys[key]) != identity(was[key])]:
+                yield new.problem(f"changed, but kept its version: {', '.join(changed)}.")
+                yield from _broken_readers(old, new)  # those that name the version
+    if not (answered := _answering(before)):
+        return
+    # Readers cannot rely on what only a canary gave, so rolling one back breaks none.
+    usual = answered[-1][0]
+    shares = {version.number: share for version, share in answered}
+    for new, share in _answering(now):
+        if share > shares.get(new.number, 0) and new.number != usual.number:
+            yield from _broken_readers(usual, new)
+
+
+def _broken_readers(old: Version, new: Version) -> Iterator[Problem]:
+    for what in () if old.schema is None else breaks(old.schema, new.schema):
+        yield new.problem(f"would break readers of version {old.number}: {what}.")

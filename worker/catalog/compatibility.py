@@ -1,0 +1,239 @@
+"""Whether code that reads values of one JSON Schema can read those of another.
+
+It follows the structure that readers rely on: types, fields, items, formats and enums. A field may
+be added, and anything may be narrowed. Bounds, patterns, `if` and `not` are left out.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from worker.checks.rules import identity
+from worker.checks.schemas import JSON_TYPES, json_type
+from worker.strictjson import brief
+
+SOURCE = "x-enum-from"  # stands for an enum whose values only a data source knows
+_MOST_FORMS = 1024
+_MOST_BREAKS = 50
+_SIGNPOSTS = {"$ref", "$defs", "definitions", "$schema", "allOf", "anyOf", "oneOf", "description"}
+_ALL_VALUES: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
+
+
+class Break(NamedTuple):
+    path: str  # as in a rule, but with a dot before each key
+    what: str
+
+
+class _TooComplexError(Exception):
+    pass
+
+
+def breaks(old: Any, new: Any) -> list[str]:
+    """A clause for each, such as "lines[*].sku is no longer required"."""
+    if identity(old) == identity(new):
+        return []
+    try:
+        found = _Comparison(old, new).of([old], [new])
+    except Unresolvable as error:
+        return [f"the reference {error.ref} cannot be followed, so nothing can be said"]
+    except (_TooComplexError, RecursionError):
+        return ["the schemas differ, and are too complex to compare"]
+    return [f"{path.removeprefix('.') or 'the value'} {what}" for path, what in found]
+
+
+def _type_of(value: Any) -> str:
+    name = json_type(value)
+    return "integer" if name == "number" and value == int(value) else name
+
+
+class _Form:
+    """One way to fit a schema: parts that all apply, with no choice left among them."""
+
+    def __init__(self, parts: tuple[dict[str, Any], ...]) -> None:
+        self.parts = parts
+        self.key = frozenset(id(part) for part in parts if part.keys() - _SIGNPOSTS)
+        self.types = set(JSON_TYPES)
+        for given in self.each("type"):
+            names = {given} if isinstance(given, str) else set(given)
+            self.types &= names | {"integer"} if "number" in names else names
+        self.required = {name: None for names in self.each("required") for name in names}
+        self.fields = {name: None for names in self.each("properties") for name in names}
+        self.fields |= self.required
+        if not self.each("type") and (self.fields or self.each("items")):
+            self.types = {"object" if self.fields else "array"}  # what its author meant
+        self._values: dict[Hashable, Any] | None = None
+        for options in (*self.each("enum"), *([one] for one in self.each("const"))):
+            known: dict[Hashable, Any] | None = self._values
+            self._values = {
+                identity(one): one for one in options if known is None or identity(one) in known
+            }
+        if self._values is not None:
+            self.types &= set(map(_type_of, self._values.values()))
+
+    def each(self, keyword: str) -> list[Any]:
+        return [part[keyword] for part in self.parts if keyword in part]
+
+    def values(self, kind: str) -> list[Any] | None:
+        """None where they are not listed."""
+        if self._values is None:
+            return _ALL_VALUES.get(kind)
+        return [value for value in self._values.values() if _type_of(value) == kind]
+
+    def field(self, name: str) -> list[Any]:
+        named = [fields[name] for fields in self.each("properties") if name in fields]
+        return named or self.other_fields()
+
+    def other_fields(self) -> list[Any]:
+        return self.each("additionalProperties")
+
+    def matching(self, pattern: str) -> list[Any]:
+        named = [fields[pattern] for fields in self.each("patternProperties") if pattern in fields]
+        return named or self.other_fields()
+
+    def _arrays(self) -> Iterator[tuple[list[Any], Any]]:
+        for part in self.parts:
+            if isinstance(part.get("items"), list):  # a tuple, as drafts before 2020 write it
+                yield part["items"], part.get("additionalItems", True)
+            else:
+                yield part.get("prefixItems", []), part.get("items", True)
+
+    def positions(self) -> int:
+        return max((len(first) for first, _ in self._arrays()), default=0)
+
+    def item(self, index: int) -> list[Any]:
+        if any(index >= most for most in self.each("maxItems")):
+            return [False]
+        return [first[index] if index < len(first) else rest for first, rest in self._arrays()]
+
+
+class _Document:
+    def __init__(self, root: Any) -> None:
+        resource = Resource.from_contents(root, default_specification=DRAFT202012)
+        self._resolver = Registry().resolver_with_root(resource)
+
+    def forms(self, nodes: list[Any]) -> list[_Form]:
+        """Of a value that must fit all the nodes."""
+        return [form for form in map(_Form, self._all_of(nodes, ())) if form.types]
+
+    def _all_of(self, nodes: Iterable[Any], inside: tuple[int, ...]) -> list[tuple[Any, ...]]:
+        return _product(self._expand(node, inside) for node in nodes)
+
+    def _expand(self, node: Any, inside: tuple[int, ...]) -> list[tuple[Any, ...]]:
+        if not isinstance(node, dict):
+            return [()] if node else []
+        if id(node) in inside:  # a loop of references with no field or item in it adds no value
+            return []
+        inside = (*inside, id(node))
+        references = [node[key] for key in ("$ref", "$dynamicRef") if key in node]
+        also = [*node.get("allOf", ()), *(self._resolver.lookup(r).contents for r in references)]
+        choices = [
+            [parts for branch in node[key] for parts in self._expand(branch, inside)]
+            for key in ("anyOf", "oneOf")
+            if key in node
+        ]
+        return _product([[(node,)], self._all_of(also, inside), *choices])
+
+
+def _product(choices: Iterable[list[tuple[Any, ...]]]) -> list[tuple[Any, ...]]:
+    combined: list[tuple[Any, ...]] = [()]
+    for choice in choices:
+        if len(combined) * len(choice) > _MOST_FORMS:
+            raise _TooComplexError
+        combined = [so_far + parts for so_far in combined for parts in choice]
+    return combined
+
+
+def _named(types: set[str]) -> str:
+    shown = types - {"integer"} if "number" in types else types
+    return "anything" if types == JSON_TYPES else " or ".join(sorted(shown))
+
+
+class _Comparison:
+    def __init__(self, old: Any, new: Any) -> None:
+        self._old, self._new = _Document(old), _Document(new)
+        self._known: dict[Hashable, list[Break]] = {}
+
+    def of(self, old_nodes: list[Any], new_nodes: list[Any]) -> list[Break]:
+        if all(node is True or node == {} for node in old_nodes):
+            return []
+        old, new = self._old.forms(old_nodes), self._new.forms(new_nodes)
+        return list(dict.fromkeys(self._forms(old, new)))
+
+    def _once(self, kind: str, old: _Form, new: _Form) -> list[Break]:
+        pair = kind, old.key, new.key
+        if pair not in self._known:
+            self._known[pair] = []  # met again inside itself, a pair has nothing new to say
+            self._known[pair] = list(islice(self._inside(kind, old, new), _MOST_BREAKS))
+        return self._known[pair]
+
+    def _forms(self, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
+        if not old:  # nothing could stand here, so this is an addition
+            return
+        was, now = ({kind for form in forms for kind in form.types} for forms in (old, new))
+        if now - was == {"null"}:
+            yield Break("", "may now be null")
+        elif now - was:
+            yield Break("", f"was {_named(was)}, and is now {_named(now)}")
+        if now == JSON_TYPES != was:
+            return
+        for kind in sorted(now & was):
+            readers = [form for form in old if kind in form.types]
+            writers = [form for form in new if kind in form.types]
+            yield from _widened(kind, readers, writers)
+            for writer in writers:
+                # Of a union's branches, one that can read it is enough.
+                yield from min((self._once(kind, reader, writer) for reader in readers), key=len)
+
+    def _inside(self, kind: str, old: _Form, new: _Form) -> Iterator[Break]:
+        if kind == "object":
+            yield from self._fields(old, new)
+        elif kind == "array":
+            rest = max(old.positions(), new.positions())
+            for index in range(rest + 1):
+                step = "[*]" if index == rest else f"[{index}]"
+                if index < old.positions() and new.positions() <= index and not new.each("items"):
+                    yield Break(step, "is removed")
+                else:
+                    yield from self._under(step, old.item(index), new.item(index))
+        elif new.values(kind) is None:
+            for name in old.each("format") if kind == "string" else ():
+                if name not in new.each("format"):
+                    yield Break("", f"no longer has the format {name}")
+            for name in set(old.each(SOURCE)) - set(new.each(SOURCE)):
+                yield Break("", f"is no longer limited to the items of {name}")
+
+    def _fields(self, old: _Form, new: _Form) -> Iterator[Break]:
+        for name in old.fields:
+            if not self._old.forms(old.field(name)):
+                continue
+            if name not in new.fields or not self._new.forms(new.field(name)):
+                yield Break(f".{name}", "is removed")
+                continue
+            if name in old.required and name not in new.required:
+                yield Break(f".{name}", "is no longer required")
+            yield from self._under(f".{name}", old.field(name), new.field(name))
+        # Readers of a map take every key that it has.
+        for name in new.fields:
+            if name not in old.fields:
+                yield from self._under(f".{name}", old.other_fields(), new.field(name))
+        yield from self._under(".*", old.other_fields(), new.other_fields())
+        for pattern in (p for patterns in old.each("patternProperties") for p in patterns):
+            yield from self._under(f"./{pattern}/", old.matching(pattern), new.matching(pattern))
+
+    def _under(self, step: str, old: list[Any], new: list[Any]) -> Iterator[Break]:
+        return (Break(step + path, what) for path, what in self.of(old, new))
+
+
+def _widened(kind: str, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
+    was, now = ([form.values(kind) for form in forms] for forms in (old, new))
+    if None in was:
+        return
+    known = {identity(value): value for values in was for value in values or ()}
+    if None in now:
+        yield Break("", f"is no longer limited to {brief(list(known.values()), 200)}")
+    elif added := [one for values in now for one in values or () if identity(one) not in known]:
+        yield Break("", f"may now also be {brief(added, 200)[1:].removesuffix(']')}")
