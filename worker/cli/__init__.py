@@ -12,11 +12,13 @@ from worker.cli import (
     check,
     demo,
     describe,
+    eval,
     export,
     init,
     listing,
     mcp,
     plugins,
+    redrive,
     run,
     send,
     serve,
@@ -37,6 +39,7 @@ for command in (
     run.run,
     batch.batch,
     send.send,
+    redrive.redrive,
     check.check,
     describe.describe,
     export.export,
@@ -46,6 +49,7 @@ for command in (
 ):
     app.command()(command)
 app.command("list")(listing.list_intents)
+app.command("eval")(eval.evaluate)
 
 
 def _print_version(asked: bool) -> None:
