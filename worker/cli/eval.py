@@ -102,7 +102,7 @@ def evaluate(
     else:
         chosen = _choose_route(runtime.settings, route, versions[0].name)
         source = f"the topic {chosen.requests}"
-        cases = _sample(runtime.settings, chosen, versions, sample, window)
+        cases = _sample(runtime, chosen, versions, sample, window)
     if least is not None and not any(case.is_scored for case in cases):
         raise WorkerError(f"--min-accuracy needs cases with `expected`, and {source} has none.")
     for intent in dict.fromkeys(versions):
@@ -174,17 +174,20 @@ def _choose_route(settings: Settings, name: str | None, intent: str) -> RouteSet
 
 
 def _sample(
-    settings: Settings, route: RouteSettings, versions: list[Intent], size: int, window: int
+    runtime: Runtime, route: RouteSettings, versions: list[Intent], size: int, window: int
 ) -> list[Case]:
     from worker.evaluation.sampling import sample_topic
-    from worker.kafka.connection import Connections
     from worker.kafka.intake import Intake
 
     names = dict.fromkeys(intent.name for intent in versions)
-    intake = Intake(route, settings.max_request_bytes)
+    intake = Intake(route, runtime.settings.max_request_bytes)
+
+    async def sample() -> list[Case]:
+        async with runtime.kafka() as connections:
+            return await sample_topic(connections, route.requests, intake, names, size, window)
+
     with working(f"Sampling {route.requests}"):
-        connections = Connections(settings.kafka)
-        cases = run_async(sample_topic(connections, route.requests, intake, names, size, window))
+        cases = run_async(sample())
     if not cases:
         raise WorkerError(
             f"{route.requests} has no request for {' or '.join(names)} in the last "

@@ -1,23 +1,8 @@
-import asyncio
 import json
 
-from aiokafka import AIOKafkaProducer
-from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import Producer
 
-
-class NotUtf8(str):
-    def encode(self, *_):
-        return b"\xff"
-
-
-async def produce_with_a_broken_header_key(address, topic, value):
-    """Neither client's ordinary path writes one."""
-    async with AIOKafkaProducer(bootstrap_servers=address) as producer:
-        batch = producer.create_batch()
-        batch._builder = _DefaultRecordBatchBuilderPy(2, 0, 0, -1, -1, 0, 2**14)
-        batch.append(timestamp=None, key=None, value=value, headers=[(NotUtf8("x"), b"")])
-        await (await producer.send_batch(batch, topic, partition=0))
+from tests.harness.odd_records import produce_with_a_broken_header_key
 
 
 def test_real_requests_and_events_are_sampled_and_no_offset_moves(rig, provider):
@@ -33,7 +18,7 @@ def test_real_requests_and_events_are_sampled_and_no_offset_moves(rig, provider)
     rig.send("foreign", partition=1, intent="Other")
     rig.topics.produce(rig.requests, b"not JSON", partition=1)
     odd = b'{"kind": "new", "body": "odd"}'
-    asyncio.run(produce_with_a_broken_header_key(rig.topics.address, events, odd))
+    produce_with_a_broken_header_key(rig.topics.address, events, odd)
     for event in ({"kind": "old", "body": "no"}, None, {"kind": "new", "body": "yes"}):
         rig.topics.produce(events, event)
     rig.topics.flush()

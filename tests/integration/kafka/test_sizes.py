@@ -2,6 +2,7 @@ import json
 
 from confluent_kafka import Producer
 
+from tests.harness.odd_records import produce_with_a_broken_header_key
 from tests.harness.waiting import wait_for
 
 
@@ -74,7 +75,7 @@ def test_a_compacted_topic_gets_the_origin_as_key_where_the_request_had_none(rig
 def test_no_codec_size_or_header_blocks_a_partition(rig):
     rig.create(rig.requests)
     rig.route(max_request_bytes=5000, forward_headers="*")
-    odd = [(b"\xff\xfe", b"v"), ("null", None), ("intent.outcome", b"forged")]
+    odd = [("null", None), ("intent.outcome", b"forged")]
     expected = []
     for codec in ("none", "gzip", "snappy", "lz4", "zstd"):
         options = {"compression.type": codec, "message.max.bytes": 10**8, "batch.size": 10**8}
@@ -101,3 +102,19 @@ def test_no_codec_size_or_header_blocks_a_partition(rig):
             assert "max_request_bytes is 5,000" in failure["summary"]
         else:
             assert "limit of 64" in failure["summary"]
+
+
+def test_a_header_key_that_is_not_utf8_costs_neither_its_record_nor_the_others(rig, provider):
+    rig.create(rig.requests)
+    rig.route(forward_headers="*")
+    for codec in (0, 1):
+        before, odd, after = (request(f"{name} {codec}") for name in ("before", "odd", "after"))
+        produce_with_a_broken_header_key(
+            rig.topics.address, rig.requests, odd, [before], [after], codec
+        )
+    rig.start()
+    rig.drained()
+    records = rig.records(6)
+    assert outcomes(records) == dict.fromkeys(range(6), "success")
+    assert sum("\ufffd" in record.headers for record in records) == 2
+    assert provider.total() == 6
