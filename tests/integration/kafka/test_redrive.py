@@ -9,6 +9,7 @@ import typer
 from confluent_kafka import Producer, TopicPartition
 from typer.testing import CliRunner
 
+from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 from worker.cli.redrive import redrive as command
 from worker.errors import WorkerError
@@ -261,3 +262,15 @@ def test_a_refused_write_is_named_and_leaves_no_transaction_open(rig, redrive):
         redrive()
     rig.topics.produce(retry, b"after", b"k")
     assert [record.value for record in rig.records(1, retry, seconds=10)] == [b"after"]
+
+
+def test_the_embedded_cluster_stays_readable(tmp_path):
+    with Producer({"test.mock.num.brokers": 1, "log_level": 0}) as host:
+        (broker,) = host.list_topics(timeout=30).brokers.values()
+        rig = Rig(tmp_path, f"{broker.host}:{broker.port}", "http://127.0.0.1:1", embedded=True)
+        rig.send("a", partition=0)
+        request = {"id": "a", "intent": "Echo", "input": "a"}
+        rig.topics.produce(rig.failures, failure(rig.requests, 0, request))
+        rig.topics.flush()
+        totals = [json.loads(rig.command("redrive").stdout)["totals"] for _ in range(2)]
+    assert totals == [{"sent": 1}, {"already_sent": 1}]

@@ -165,6 +165,9 @@ class Redrive:
                 return
             room, resender = await self._scanner.room(target), None
             if not report.dry_run:
+                if transactional and await self._scanner.is_embedded():
+                    transactional = False
+                    report.note("On the embedded cluster, run one redrive at a time.")
                 resender = Resender(self._connections, target, room, transactional, self._sent)
                 stack.push_async_callback(resender.close)
                 await resender.open()  # before the marks are read, which another may be adding to

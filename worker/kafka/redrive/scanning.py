@@ -16,6 +16,7 @@ from aiokafka import errors as codes
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED
 from aiokafka.protocol.admin import DescribeConfigsRequest
 from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from worker.errors import WorkerError
@@ -174,6 +175,11 @@ class Scanner:
                 return None
         self._near = tp, chunk, record
         return record
+
+    async def is_embedded(self) -> bool:
+        """librdkafka's cluster writes transaction markers with no checksum, which stop a reader."""
+        response = await self._client.send(self._client.get_random_node(), MetadataRequest([]))
+        return str(getattr(response, "cluster_id", "")).startswith("mockCluster")
 
     async def room(self, topic: str) -> int:
         """Its max.message.bytes, or Kafka's default where the broker will not tell."""
