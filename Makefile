@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Test processes. Most tests wait for Kafka, so more than there are cores still helps.
+JOBS ?= 3
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
@@ -15,7 +17,7 @@ kafka: $(VENV)/.has-dev ## Run one Apache Kafka node on 127.0.0.1:9092 (needs Ja
 	$(BIN)/python -m tests.cluster $(ARGS)
 
 test: lint ## Run ruff, mypy and the tests (ARGS go to pytest)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-dev ## Run ruff and mypy alone
 	$(BIN)/ruff check .
@@ -26,7 +28,7 @@ test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against a 
 	$(BIN)/python -m pytest tests/models $(ARGS)
 
 test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart, dashboards, alerts and secured Kafka
-	$(BIN)/python -m pytest tests/deploy $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile tests/deploy $(ARGS)
 
 deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd and docker-compose into .cache, unless on PATH
 	@$(BIN)/python -m tests.deploy.programs

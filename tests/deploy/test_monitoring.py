@@ -115,7 +115,7 @@ def send_traffic(rig):
         rig.send("bill 2", "junk 2", **mail)
     rig.send("lost", intent="Nowhere")
     rig.topics.produce(rig.requests, None, b"tombstone")
-    rig.send(*"abcdef", intent="Stuck", partition=0)
+    rig.topics.flush()
 
 
 def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, provider):
@@ -135,6 +135,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         reaches("sum(intent_requests_total)", 9)
         reaches("sum(intent_skipped_total)", 1)
         reaches("sum(intent_shadow_total)", 4)
+        rig.send(*"abcdef", intent="Stuck", partition=0)  # not sooner: waiting calls drop shadows
         reaches('count(ALERTS{alertname="IntentProviderDown", model="unpaid"})', 1)
 
         for key in QUERIES:

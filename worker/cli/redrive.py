@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO, get_args
+from typing import Annotated, BinaryIO, get_args
 
 import typer
 from rich.table import Table
@@ -23,16 +23,7 @@ from worker.kafka.redrive.report import Report
 from worker.observe import logs
 from worker.runtime.result import Reason
 
-if TYPE_CHECKING:
-    from worker.kafka.connection import Connections
-
 _WHEN = "A time with its zone, or how long ago: 2h."
-
-
-def _connect(runtime: Runtime) -> "Connections":
-    from worker.kafka.connection import Connections
-
-    return Connections(runtime.settings.kafka)
 
 
 def _route_name(settings: Settings, name: str | None) -> str:
@@ -155,12 +146,17 @@ def redrive(
             f"{subject.route.requests} too. Give the route a `retry` topic for redriven requests."
         )
     report = Report(subject.name, str(target), dry_run)
-    run = Redrive(_connect(runtime), subject, choice, report)
+
+    async def work(file: BinaryIO | None) -> None:
+        async with runtime.kafka() as connections:
+            run = Redrive(connections, subject, choice, report)
+            await (run.write_cases(file) if to_cases else run.send(not no_transactions))
+
     try:
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(_new_file(to_cases)) if to_cases and not dry_run else None
             stack.enter_context(err.status(plain(f"Going through {subject.route.failures}")))
-            run_async(run.write_cases(file) if to_cases else run.send(not no_transactions))
+            run_async(work(file))
     except (WorkerError, sqlite3.OperationalError) as error:
         cause = str(error)
         if not isinstance(error, WorkerError):
