@@ -154,7 +154,7 @@ def _make_traces(settings: Settings) -> "Traces | None":
 
         return Traces(wanted, settings.providers)
     except ImportError:
-        cause = "it needs the `otel` extra: pip install 'intent-worker[otel]'"
+        cause = "it needs the `otel` extra: pip install '.[otel]'"
     except ValueError as error:
         cause = str(error).rstrip(".")
     if settings.tracing:

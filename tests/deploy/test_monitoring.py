@@ -108,7 +108,7 @@ def start_two_replicas(rig, provider):
 
 
 def send_traffic(rig):
-    """Version 1 passes 4 of 4 in 4 calls, and version 2 passes 2 of 4 in 6. Its shadow passes all."""
+    """Version 1 passes 4 of 4 in 4 calls; version 2 passes 2 of 4 in 6. A shadow passes all."""
     for partition in (0, 1):
         mail = {"intent": "Mail.Sort", "partition": partition}
         rig.send("bill 1", "spam 1", version="1", **mail)

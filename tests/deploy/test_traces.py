@@ -229,7 +229,7 @@ def test_off_it_needs_no_extra_and_leaves_the_header_alone(rig, section, variabl
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({}, "it needs the `otel` extra: pip install 'intent-worker[otel]'"),
+        ({}, "it needs the `otel` extra: pip install '.[otel]'"),
         (
             {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"},
             "the OTLP protocol must be http/protobuf, not grpc",
