@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -52,6 +53,14 @@ def _from_file_folder(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// address")
+    return url
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 RelativePath = Annotated[Path, AfterValidator(_from_file_folder)]
 Lowered = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Uppered = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)

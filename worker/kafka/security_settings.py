@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from worker.sections import Lowered, RelativePath, Section, Uppered
+from worker.sections import Lowered, RelativePath, Section, Uppered, WebAddress
 
 _TLS_KEYS = ("ca_file", "cert_file", "key_file", "key_password_env", "key_password_file")
 _LOGIN_KEYS = ("username", "password_env", "password_file")
@@ -27,7 +27,7 @@ def _one_source(section: Section, secret: str, *, needed_by: str | None = None) 
 class OAuthSettings(Section):
     """Where tokens come from: `token_url` with a client's credentials, or `function`."""
 
-    token_url: str | None = None
+    token_url: WebAddress | None = None
     client_id: str | None = None
     client_secret_env: str | None = None
     client_secret_file: RelativePath | None = None
@@ -44,13 +44,9 @@ class OAuthSettings(Section):
 
     @field_validator("token_url")
     @classmethod
-    def _is_url(cls, url: str | None) -> str | None:
-        if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("must be an http:// or https:// address")
-            if "@" in parts.netloc:
-                raise ValueError("must hold no credentials: use client_id and client_secret_env")
+    def _holds_no_credentials(cls, url: str | None) -> str | None:
+        if "@" in urlsplit(url or "").netloc:
+            raise ValueError("must hold no credentials: use client_id and client_secret_env")
         return url
 
     @field_validator("extensions")

@@ -2,11 +2,10 @@
 
 import os
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from worker.sections import Lowered, Section
+from worker.sections import Lowered, Section, WebAddress
 
 
 class HttpSettings(Section):
@@ -30,22 +29,13 @@ class TracingSettings(Section):
     """Needs the `otel` extra. OpenTelemetry's own variables win over these keys."""
 
     enabled: bool = True
-    endpoint: str | None = None
+    endpoint: WebAddress | None = None
     """A collector that takes OTLP over HTTP. Default: http://localhost:4318."""
     service_name: str = Field("intent-worker", min_length=1)
     sample_ratio: float = Field(1.0, ge=0, le=1)
     """Of the requests that bring no `traceparent`; the others follow its decision."""
     content: bool = False
     """Also record inputs, values and summaries."""
-
-    @field_validator("endpoint")
-    @classmethod
-    def _is_url(cls, url: str | None) -> str | None:
-        if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("must be an http:// or https:// address")
-        return url
 
     def url(self) -> str | None:
         """None leaves it to the exporter, which reads the variables."""

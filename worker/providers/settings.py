@@ -14,7 +14,7 @@ from pydantic import (
 
 from worker.durations import Duration, PositiveDuration
 from worker.providers.calls import Reply
-from worker.sections import Lowered, RelativePath, Section
+from worker.sections import Lowered, RelativePath, Section, WebAddress
 
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
@@ -69,7 +69,7 @@ class Fallback(Section):
 class ProviderSettings(Section):
     kind: Annotated[str, Lowered] = "openai"
     """openai (and compatible servers), anthropic, local, scripted, or a plugin's."""
-    base_url: str | None = None
+    base_url: WebAddress | None = None
     api_key_env: str | None = None
     api_key_file: RelativePath | None = None
     model: str | None = None
@@ -87,7 +87,7 @@ class ProviderSettings(Section):
     prompt_cache: bool = True
     """For `anthropic`: mark the stable part of the prompt for caching."""
     ca_file: RelativePath | None = None
-    proxy: str | None = None
+    proxy: WebAddress | None = None
     """Default: HTTPS_PROXY, HTTP_PROXY and NO_PROXY."""
     max_concurrency: PositiveInt = 1024
     rate: Rate = Field(default_factory=Rate)
@@ -101,14 +101,6 @@ class ProviderSettings(Section):
     """For `scripted` and for kinds that plugins add."""
 
     _params = field_validator("params")(check_params)
-
-    @field_validator("base_url", "proxy")
-    @classmethod
-    def _is_web_address(cls, url: str | None) -> str | None:
-        parts = urlsplit(url or "http://unset")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must be an address that starts with http:// or https://")
-        return url
 
     @model_validator(mode="after")
     def _one_key_source(self) -> Self:
