@@ -162,7 +162,7 @@ class Runtime:
         attachments: Iterable[Attachment | Mapping[str, str]] | None = None,
         context: Any = None,
         id: str | None = None,
-        key: str | None = None,
+        key: str | bytes | None = None,
     ) -> Result[Any]:
         """A wrong answer, a provider's error or a reached limit is a failed result.
 
@@ -172,7 +172,9 @@ class Runtime:
         if not self._open:
             raise WorkerError("Open the runtime first: `async with runtime:`.")
         request_id = id or uuid.uuid4().hex
-        side = strictjson.encodable(str(key or request_id))  # of a canary
+        if not isinstance(key, bytes | None):
+            key = strictjson.encodable(str(key))
+        side = key or strictjson.encodable(str(request_id))  # of a canary
         chosen = self._choose(intent, None if version is None else str(version), side)
         wanted = chosen.shape.converter if chosen.shape.kind == "python" else None
         if as_type is not None:
@@ -200,7 +202,9 @@ class Runtime:
         self.engine.events.notify(Finished(result))
         return result
 
-    def _choose(self, intent: str | IntentDefinition, version: str | None, key: str) -> Intent:
+    def _choose(
+        self, intent: str | IntentDefinition, version: str | None, key: str | bytes
+    ) -> Intent:
         if isinstance(intent, str):
             return self.catalog.snapshot.resolve(intent, version, key=key)
         chosen = Intent.from_code(intent, self.engine.scope)

@@ -11,12 +11,12 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 
 from worker import strictjson
-from worker.kafka.connection import BROKER_ERRORS, Connections, explain
+from worker.kafka.connection import BrokerError, Connections, explain, topic_faults
 from worker.runtime.events import Shadowed
 from worker.runtime.result import Result
 
 log = logging.getLogger(__name__)
-_MOST_WAITING = 1000
+_MOST_BYTES = 16 * 1024 * 1024
 _LARGEST = 256 * 1024
 _RETRY_SECONDS = 5.0
 
@@ -29,35 +29,48 @@ class Comparisons:
     def __init__(self, connections: Connections, topic: str) -> None:
         self._connections = connections
         self._topic = topic
-        self._waiting: asyncio.Queue[tuple[bytes | None, bytes]] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[tuple[bytes | None, bytes]] = asyncio.Queue()
+        self._bytes = 0
 
     def add(self, event: Shadowed) -> None:
         live = event.live
         record = {"format": 1, "id": live.id, "agreed": event.agreed, "origin": live.origin}
         value = strictjson.encode(record | {"live": _side(live), "shadow": _side(event.shadow)})
-        if len(value) + len(event.key or b"") <= _LARGEST and not self._waiting.full():
+        size = len(value) + len(event.key or b"")
+        if size <= _LARGEST and self._bytes + size <= _MOST_BYTES:
+            self._bytes += size
             self._waiting.put_nowait((event.key, value))
 
     async def run(self) -> None:
         while True:
-            first = await self._waiting.get()
-            producer = AIOKafkaProducer(**self._connections.options(), linger_ms=20)
+            batch = await self._next_batch()
             try:
-                await producer.start()
-                await self._keep_sending(producer, [first])
-            except BROKER_ERRORS as error:
+                await self._keep_sending(batch)
+            except Exception as error:  # whatever it is, it is no reason to stop the worker
                 cause = explain(error, f"write to the topic {self._topic}")
                 log.warning("comparisons_dropped", extra={"cause": cause})
-            finally:
-                with contextlib.suppress(*BROKER_ERRORS):
-                    await asyncio.wait_for(producer.stop(), 0.5)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _keep_sending(self, producer: Any, batch: list[tuple[bytes | None, bytes]]) -> None:
-        while True:
-            batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
-            sent = [await producer.send(self._topic, value, key) for key, value in batch]
-            for outcome in await asyncio.gather(*sent, return_exceptions=True):
-                if isinstance(outcome, Exception):
-                    raise outcome
-            batch = [await self._waiting.get()]
+    async def _next_batch(self) -> list[tuple[bytes | None, bytes]]:
+        batch = [await self._waiting.get()]
+        batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
+        self._bytes = 0
+        return batch
+
+    async def _keep_sending(self, batch: list[tuple[bytes | None, bytes]]) -> None:
+        producer = AIOKafkaProducer(**self._connections.options(), linger_ms=20)
+        try:
+            await producer.start()
+            # The producer itself would ask for a missing topic ten times a second.
+            for fault in (await topic_faults(producer.client, [self._topic])).values():
+                raise BrokerError(fault)
+            while True:
+                sent = [await producer.send(self._topic, value, key) for key, value in batch]
+                for outcome in await asyncio.gather(*sent, return_exceptions=True):
+                    if isinstance(outcome, Exception):
+                        raise outcome
+                batch = await self._next_batch()
+        finally:
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(producer.stop(), 0.5)
+            await producer.client.close()  # a stop that was cut short leaves it open

@@ -134,6 +134,8 @@ class RouteSettings(Section):
 
     @model_validator(mode="after")
     def _side_topics_stand_apart(self) -> Self:
+        if self.shadow and self.shadow == self.audit:
+            raise ValueError("'shadow' and 'audit' each need a topic of their own")
         for key in ("audit", "shadow"):
             if getattr(self, key) in (self.results, self.failures):
                 raise ValueError(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worker.errors import ConfigError
-from worker.providers.calls import Provider, ProviderError
+from worker.providers.calls import Cause, Provider, ProviderError
 from worker.providers.gate import Gate, Ticket, Verdict
 from worker.providers.pacing import Bucket
 from worker.providers.settings import Price, ProviderSettings
@@ -246,6 +246,9 @@ class Gateway:
         """Inside it the current task never waits in line, and makes way for whoever does."""
         task = asyncio.current_task()
         assert task
+        neighbours = (other for target in targets for other in target.lane.targets.values())
+        if any(not waiter.admission.done() for other in neighbours for waiter in other.waiters):
+            raise GivenUp
         for target in targets:
             target.lane.expendable.add(task)
         try:
@@ -265,9 +268,14 @@ class Gateway:
         self._leave(target, lambda: target.gate.succeeded(ticket, time.monotonic()))
 
     def failed(self, target: Target, ticket: Ticket, error: ProviderError, now: float) -> Verdict:
+        is_expendable = asyncio.current_task() in target.lane.expendable
+        if is_expendable and error.cause is not Cause.RATE_LIMIT:
+            # Its own short timeout or odd parameters must not close a gate that others need.
+            self.abandoned(target, ticket)
+            return Verdict.SPENT if error.cause is Cause.TIMEOUT else Verdict.FATAL
         verdict = self._leave(target, lambda: target.gate.failed(ticket, error, now))
         assert verdict
-        return verdict
+        return Verdict.FATAL if is_expendable else verdict
 
     def _leave(self, target: Target, tell_gate: Callable[[], Verdict | None]) -> Verdict | None:
         gate, lane = target.gate, target.lane

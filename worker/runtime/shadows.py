@@ -1,4 +1,4 @@
-"""Runs a second version on a share of live requests, to compare. It never costs them anything."""
+"""Runs a second version on a share of live requests, to compare. It makes way for them."""
 
 import asyncio
 import logging
@@ -19,6 +19,13 @@ log = logging.getLogger(__name__)
 _NO_VERDICT = {"provider_error", "expired", "not_allowed", "disabled"}
 
 
+def _has_verdict(result: Result[Any]) -> bool:
+    spent_on_errors = result.outcome == "model_calls_exhausted" and not result.attempts
+    return result.outcome not in _NO_VERDICT and not (
+        spent_on_errors and any(issue.source == "provider" for issue in result.issues)
+    )
+
+
 def agree(one: Result[Any], other: Result[Any]) -> bool:
     """Both accepted equal values, or neither accepted any."""
     return one.success == other.success and identity(one.value) == identity(other.value)
@@ -33,10 +40,10 @@ class Shadows:
 
     def follow(self, request: Request, key: bytes | None, live: Result[Any]) -> None:
         """After the live run, so that the two never compete for one request's turn."""
-        if request.version is not None or live.outcome in _NO_VERDICT:
+        if request.version is not None or live.outcome == "invalid_request":
             return
         for intent in self._engine.catalog.snapshot.shadows(request.intent, key or request.id):
-            if len(self._running) < self._most:
+            if len(self._running) < self._most and _has_verdict(live):
                 task = asyncio.create_task(self._run(intent, request, key, live))
                 self._running.add(task)
                 task.add_done_callback(self._running.discard)
@@ -48,7 +55,7 @@ class Shadows:
         try:
             with engine.gateway.expendable(engine.plan(intent).targets):
                 result = await engine.run(intent, request, Patience.NOTHING, live.origin)
-            if result.outcome not in _NO_VERDICT:
+            if _has_verdict(result):
                 event = Shadowed(live, result, agree(live, result), key)
                 engine.events.notify(event)
                 self._report(event)
