@@ -31,7 +31,7 @@ def run(
     runtime = Runtime.from_config(config)
     logs.configure(runtime.settings.log)
     intent, version = split_version(name)
-    runtime.catalog.snapshot.find(intent, version)  # before a model takes seconds to load
+    runtime.catalog.snapshot.resolve(intent, version)  # before a model takes seconds to load
     given = read_input(text, name, runtime.catalog.snapshot, json_input)
 
     async def once() -> Result[Any]:
