@@ -35,6 +35,10 @@ class Wire:
         self.is_json = abstain or shape.kind != "text"
         needs_object = mode == "json" or (mode == "native" and dialect.object_root)
         self.wrapped = abstain or (self.is_json and needs_object and shape.types != {"object"})
+        self._envelope = ("value", "abstain") if abstain else ("value",) if self.wrapped else ()
+        # A key that the schema never mentions can only be the envelope's.
+        written = strictjson.dumps(shape.schema.document) if self.wrapped else ""
+        self._envelope_only = {key for key in self._envelope if f'"{key}"' not in written}
         self.json_mode = self.is_json and mode == "json"
         self.reduced = None
         if self.is_json and mode == "native":
@@ -56,6 +60,8 @@ class Wire:
             return _unusable("cut_off", f"The reply was cut off at {limit}; it must be shorter.")
         if reply.finish == "discarded":
             return _unusable("discarded", "The provider marked the reply as not usable.")
+        if reply.tool_calls and not self.is_json:  # "Let me look that up" fits any text shape
+            return _unusable("tool_call", "The reply asks for a tool, and there is none; answer.")
         if not reply.text.strip():
             note = " Only its reasoning field was filled." if reply.has_reasoning else ""
             return _unusable("empty", f"The reply was empty.{note}")
@@ -91,6 +97,10 @@ class Wire:
     def _fit(self, answer: Answer) -> Answer:
         schema, sent = self._shape.schema, answer.value
         envelope = self._is_envelope(sent)
+        if not envelope and isinstance(sent, dict) and self._envelope_only & sent.keys():
+            # As a bare answer it would pass a loose shape, and every rule's path would be absent.
+            keys = " and ".join(f'"{key}"' for key in self._envelope)
+            return _unusable("envelope", f"The outer object must hold {keys}, and no other key.")
         if envelope and self._abstain and sent.get("abstain") not in (None, "", False):
             if sent.get("value") is not None or not isinstance(sent["abstain"], str):
                 both = (
