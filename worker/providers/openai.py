@@ -95,7 +95,7 @@ class OpenAIProvider(HostedProvider):
 
     def read(self, body: dict[str, Any]) -> Reply | None:
         choice, usage = body["choices"][0], body.get("usage")
-        reason = choice.get("finish_reason")
+        reason = str(choice.get("finish_reason")).lower()  # a gateway may pass on MAX_TOKENS
         if choice.get("error") or reason == "error":
             return None
         message = (choice.get("message") or {}) if reason in _FINISH else choice["message"]
