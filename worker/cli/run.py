@@ -1,5 +1,6 @@
 """`run`: one request, without Kafka."""
 
+import uuid
 from typing import Any
 
 import typer
@@ -31,12 +32,14 @@ def run(
     runtime = Runtime.from_config(config)
     logs.configure(runtime.settings.log)
     intent, version = split_version(name)
-    runtime.catalog.snapshot.resolve(intent, version)  # before a model takes seconds to load
+    request_id = uuid.uuid4().hex
+    # Before a model takes seconds to load. The id decides whether a canary takes the request.
+    runtime.catalog.snapshot.resolve(intent, version, key=request_id)
     given = read_input(text, name, runtime.catalog.snapshot, json_input)
 
     async def once() -> Result[Any]:
         async with runtime:
-            return await runtime.run(intent, given, version=version)
+            return await runtime.run(intent, given, version=version, id=request_id)
 
     with err.status(plain(f"Running {name}")):
         result = run_async(once())

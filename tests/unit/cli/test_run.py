@@ -81,3 +81,9 @@ def test_a_key_that_is_not_set_is_named(cli, project):
     ran = cli("run", "Orders.Extract", EMAIL)
     assert ran.code == 2
     assert "NOT_SET_ANYWHERE" in ran.err
+
+
+def test_a_canary_takes_its_share_even_with_no_stable_version(cli, project):
+    project("Hello.", intents={"new": "name: New\ninstruction: Greet.\nrollout: {canary: 100}"})
+    ran = cli("run", "New", "Hi")
+    assert (ran.code, ran.documents[0]["value"]) == (0, "Hello.")
