@@ -165,4 +165,8 @@ class Expression:
             outcome = context.vars["outcome"]
             if hasattr(outcome, "__next__"):  # `select` and `map` are lazy, and always true
                 return list(outcome)
-        return None if isinstance(outcome, Undefined) else outcome
+        if isinstance(outcome, Undefined):
+            return None
+        if callable(outcome):  # `value.isupper` without its () would be true of everything
+            raise TypeError("a method was named but not called")
+        return outcome

@@ -59,3 +59,8 @@ def test_a_slip_is_found_before_anything_runs(kind, source, cause):
 )
 def test_a_template_shows_text_as_it_is_and_the_rest_as_json(given, text):
     assert Template("{{ input }}", ["input"]).render(input=given) == text
+
+
+def test_a_method_that_is_not_called_is_no_truth():
+    with pytest.raises(TypeError, match="not called"):
+        Expression("value.isupper", ["value"]).evaluate({"value": "a"})

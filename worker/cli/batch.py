@@ -49,7 +49,8 @@ def batch(
         work = _Batch(runtime, concurrency, lambda: bar.advance(task))
         run_async(work.run(_lines(stream)))
     counts = ", ".join(f"{count} {outcome}" for outcome, count in work.outcomes.most_common())
-    err.print(f"{work.outcomes.total()} documents{f': {counts}' if counts else ''}.")
+    printed = f"{work.outcomes.total()} document{'s' * (work.outcomes.total() != 1)}"
+    err.print(f"{printed}: {counts}." if counts else f"{printed}.")
     if work.outage:
         stopped = f"Stopped after line {work.printed_line}; later lines got no document."
         if not work.printed_line:
