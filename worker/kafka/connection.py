@@ -1,12 +1,14 @@
 """Reaching the brokers, and their errors put into words."""
 
 import asyncio
+import functools
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaClient
 from aiokafka import errors as codes
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.protocol.metadata import MetadataRequest
 
 from worker.errors import ConfigError
@@ -19,6 +21,30 @@ from worker.plugin import TokenFunction
 # What a call to a broker can raise while the broker is away, busy, or refusing.
 BROKER_ERRORS: tuple[type[Exception], ...] = (codes.KafkaError, OSError, TimeoutError)
 _DIAGNOSE_EVERY = 2.0
+
+
+def _minding_closed_sockets(write: Callable[..., Any]) -> Callable[..., Any]:
+    """Under uvloop, writing to a socket that has just been reset raises RuntimeError.
+
+    aiokafka expects OSError. The other kind ends its metadata task, and the client then waits for
+    ever. It makes its connections itself, so the only place to mend this is their class.
+    """
+
+    @functools.wraps(write)
+    def guarded(connection: Any, *args: Any, **options: Any) -> Any:
+        try:
+            return write(connection, *args, **options)
+        except RuntimeError as error:
+            if connection._writer is None or not connection._writer.is_closing():
+                raise
+            connection.close(reason=CloseReason.CONNECTION_BROKEN)
+            raise codes.KafkaConnectionError("the broker closed the connection") from error
+
+    return guarded
+
+
+AIOKafkaConnection.send = _minding_closed_sockets(AIOKafkaConnection.send)
+AIOKafkaConnection._send_sasl_token = _minding_closed_sockets(AIOKafkaConnection._send_sasl_token)
 
 
 class BrokerError(codes.KafkaError):  # type: ignore[misc]

@@ -7,6 +7,7 @@ fetch between all topics. Here a full route just does not ask for more, and hold
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from aiokafka.protocol.offset import OffsetRequest
 from worker.kafka.connection import BROKER_ERRORS, explain, raise_for, topic_faults
 from worker.kafka.partition import Partition
 from worker.kafka.records import Chunk
+from worker.observe.health import Pulse
 
 if TYPE_CHECKING:
     from worker.kafka.route import Route
@@ -43,19 +45,27 @@ class Fetcher:
         """Watches the route's topics, and how far its partitions reach."""
         route = self._route
         pulse = route.health.pulse(f"the poll loop of {route.name}")
-        self._client = await route.connections.client(route.health)
-        try:
-            self._client.set_topics(route.topics)
-            while True:
-                pulse.expect_within(route.delivery.step_limit)
-                all_is_well = False
-                with contextlib.suppress(*BROKER_ERRORS):
-                    async with asyncio.timeout(route.connections.settings.request_timeout):
-                        all_is_well = await self._survey()
-                route.fill_soon()
-                await asyncio.sleep(5 if all_is_well else 0.5)
-        finally:
-            await self._client.close()
+        while True:
+            pulse.rest()
+            self._client = await route.connections.client(route.health)
+            try:
+                await self._keep_surveying(pulse)
+            finally:
+                await self._client.close()
+
+    async def _keep_surveying(self, pulse: Pulse) -> None:
+        """Returns when no broker has answered for so long that the client itself may hang."""
+        route, answered_at = self._route, time.monotonic()
+        self._client.set_topics(route.topics)
+        while time.monotonic() - answered_at < route.delivery.step_limit:
+            pulse.expect_within(route.delivery.step_limit)
+            all_is_well = False
+            with contextlib.suppress(*BROKER_ERRORS):
+                async with asyncio.timeout(route.connections.settings.request_timeout):
+                    all_is_well = await self._survey()
+                answered_at = time.monotonic()
+            route.fill_soon()
+            await asyncio.sleep(5 if all_is_well else 0.5)
 
     async def _survey(self) -> bool:
         route, client = self._route, self._client

@@ -65,26 +65,28 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         topics = {topic for member in self.members for topic in member.topics}
         # A join is answered only when the rebalance is over.
         patience = self._rebalance_timeout + self._settings.request_timeout
-        self._client = await self._connections.client(self._health, patience)
-        try:
-            with contextlib.suppress(*BROKER_ERRORS):  # spares a rebalance if brokers make them now
-                await topic_faults(self._client, topics)
-            await self._client.set_topics(topics)
-            while True:
+        while True:
+            self._pulse.rest()
+            self._client = await self._connections.client(self._health, patience)
+            try:
+                with contextlib.suppress(*BROKER_ERRORS):  # spares a rebalance if they are made now
+                    await topic_faults(self._client, topics)
+                await self._client.set_topics(topics)
                 try:
                     await self._belong(topics, 2 * patience)
                 finally:
                     await self._leave()
-                await self.on_partitions_revoked(set())
-        finally:
-            await self._client.close()
+            finally:
+                await self._client.close()
+            await self.on_partitions_revoked(set())
 
     async def _belong(self, topics: set[str], longest_join: float) -> None:
-        """Returns when the coordinator has died or hangs, and must be made anew."""
+        """Returns when the coordinator or its client has died or hangs: both are made anew."""
         subscription = SubscriptionState()
         subscription.register_fetch_waiters(set())  # it reads them to pass an error on
         subscription.subscribe(topics, self)
         session_ms = int(self._settings.session_timeout * 1000)
+        former = self._coordinator
         coordinator = self._coordinator = GroupCoordinator(
             self._client,
             subscription,
@@ -96,6 +98,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             enable_auto_commit=False,
             assignors=(self._assignor,),
         )
+        if former:  # else a broker that still knows the old id would wait for it to rejoin
+            coordinator.member_id = former.member_id
         settled_at = reached_at = time.monotonic()
         while not coordinator._coordination_task.done():
             self._pulse.expect_within(2 * longest_join)
@@ -108,6 +112,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 settled_at = reached_at = now
             if coordinator.coordinator_id is None:
                 settled_at = now
+                if now - reached_at > longest_join:
+                    break
                 if now - reached_at > 3:
                     self._health.report(self._subject, self._connections.unreachable())
                     await self._find_brokers_again()

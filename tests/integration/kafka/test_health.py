@@ -87,3 +87,27 @@ def test_a_worker_is_healthy_while_its_provider_is_away(rig, provider):
     rig.send(*"abcdefgh")
     wait_for(lambda: worker.metric("intent_provider_up") == 0)
     assert worker.get("/healthz").status_code == 200
+
+
+async def test_clients_that_hang_are_replaced(rig):
+    """With its metadata task gone, an aiokafka client waits for ever after the next error."""
+    rig.configure(kafka={"session_timeout": "2s", "request_timeout": "1s"})
+    for topic in (rig.requests, rig.results, rig.failures):
+        rig.create(topic)
+    async with Runtime.from_config(rig.config) as runtime, Service(runtime) as service:
+        await service.ready()
+        (route,) = service.routes
+        hung = [route.group._client, route.fetcher._client]
+
+        async def never(*_, **__):
+            await asyncio.Event().wait()
+
+        for client in hung:
+            client._sync_task.cancel()
+        route.group._client.coordinator_lookup = never
+        route.group._coordinator.coordinator_dead()
+        async with asyncio.timeout(90):
+            while route.group._client in hung or route.fetcher._client in hung:
+                await asyncio.sleep(0.1)
+        rig.send("after")
+        assert "after" in await asyncio.to_thread(rig.documents, 1)
