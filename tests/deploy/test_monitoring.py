@@ -190,7 +190,9 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
             assert promtool("check", "metrics", text=worker.get("/metrics").text) == (0, "")
 
         (rig.folder / "intents/Mail.Sort.2.intent.yaml").unlink()
-        wait_for(lambda: not prometheus.query('count({version="2"})'), "version 2 to go", 20)
+        exported = 'count({__name__=~"intent_.*", version="2"})'  # not what rules have recorded
+        assert prometheus.query(exported)
+        wait_for(lambda: not prometheus.query(exported), "version 2 to go", 40)
 
 
 def test_a_route_that_cannot_publish_reports_an_ageing_backlog(rig):
