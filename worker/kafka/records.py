@@ -124,5 +124,7 @@ class Chunk:
         try:
             return next(self._records, None)
         except UnicodeDecodeError:
-            self._records = self._reader(_CarefulBatches, self.position)
-            return next(self._records, None)
+            reached = self.position
+            self._records = self._reader(_CarefulBatches, reached)
+            # aiokafka moves its position back to the end of each earlier batch that it passes.
+            return next((record for record in self._records if record.offset >= reached), None)

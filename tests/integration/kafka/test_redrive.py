@@ -9,6 +9,7 @@ import typer
 from confluent_kafka import Producer, TopicPartition
 from typer.testing import CliRunner
 
+from tests.harness.odd_records import produce_with_a_broken_header_key
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 from worker.cli.redrive import redrive as command
@@ -160,7 +161,9 @@ def test_repeats_successes_aborted_failures_and_foreign_records_are_not_sent(rig
     rig.topics.produce(rig.failures, failure("elsewhere", 0, request))
     for topic in (rig.failures, rig.requests, rig.results):
         for value in (None, b"\xff", b"[]", b"[" * 2000):
-            rig.topics.produce(topic, value, headers=[(b"\xff", b""), ("intent.name", None)])
+            rig.topics.produce(topic, value, headers=[("intent.name", None)])
+        rig.topics.flush()
+        produce_with_a_broken_header_key(rig.topics.address, topic, b"[]")
     rig.topics.flush()
     aborted = failure(rig.requests, 2, {"id": "aborted", "intent": "Echo", "input": "aborted"})
     transaction(rig, rig.failures, aborted).abort_transaction(30)
@@ -168,7 +171,7 @@ def test_repeats_successes_aborted_failures_and_foreign_records_are_not_sent(rig
     assert redrive("--until", "1h")["totals"] == {}
     report = redrive("--since", "1h", "--reason", "timeout")
     assert report["reasons"] == {"timeout": {"sent": 1, "succeeded": 1}}
-    assert report["passed_over"] == {"repeat": 1, "other_route": 1, "not_a_failure": 4}
+    assert report["passed_over"] == {"repeat": 1, "other_route": 1, "not_a_failure": 5}
     assert redrive()["totals"] == {"already_sent": 1, "succeeded": 1}
 
 
