@@ -1,0 +1,3 @@
+name: Due
+instruction: When is it due?
+shape: {kind: primitive, type: date}

@@ -1,0 +1,3 @@
+name: Count
+instruction: Count the items.
+shape: {kind: primitive, type: integer}

@@ -1,0 +1,3 @@
+name: Total
+instruction: Find the total.
+shape: {kind: primitive, type: number}

@@ -1,0 +1,2 @@
+name: Summarize
+instruction: Summarize this.
