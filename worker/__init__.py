@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    # `from worker import strictjson` asks here first, while `worker.api` may be half imported.
+    # `from worker import plugin` asks here first, while `worker.api` may be half imported.
     if name == "__all__" or name[0].isupper() or name.startswith(("run_", "export_")):
         api = import_module("worker.api")
         if name == "__all__" or name in api.__all__:

@@ -7,7 +7,7 @@ from worker.agents.schemas import (
     export_json_schemas,
     export_schemas,
 )
-from worker.assembly import Runtime, run_intent
+from worker.app.runtime import Runtime, run_intent
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.files import FileCatalog
 from worker.catalog.in_memory import InMemoryCatalog

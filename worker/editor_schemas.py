@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from worker.app.settings import Settings
 from worker.catalog.definition import IntentDefinition
-from worker.config import Settings
-from worker.sections import Lowered, OneOrMany, Uppered
+from worker.formats.sections import Lowered, OneOrMany, Uppered
 
 _TEXT = ["string", "number", "boolean"]  # unquoted, the last two are kept as they were spelled
 

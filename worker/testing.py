@@ -7,7 +7,7 @@ async with Runtime.from_config(providers={"default": model}) as runtime:
 
 from typing import Any
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.providers.calls import Call, Cause, ProviderError, Reply, ToolCall
 from worker.providers.scripted import Delayed, ScriptedProvider
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tests.accuracy.tasks import OUTPUT_TOKENS, TRIES
 from tests.bench.stacks import peers_python
-from worker import InMemoryCatalog, Runtime, strictjson
+from worker import InMemoryCatalog, Runtime
+from worker.formats import strictjson
 
 WORKER = "intent-worker"
 

@@ -7,7 +7,7 @@ import yaml
 
 from tests.deploy.chart import CHART, EVERY_OPTION, Helm, HelmError
 from tests.deploy.programs import ROOT
-from worker.config import load_settings
+from worker.app.settings import load_settings
 
 
 @pytest.fixture(scope="module")

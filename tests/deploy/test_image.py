@@ -15,7 +15,7 @@ from tests.cluster.node import free_port
 from tests.deploy.chart import CHART, Helm
 from tests.deploy.pod import Pod
 from tests.deploy.programs import ROOT, need
-from worker.config import load_settings
+from worker.app.settings import load_settings
 
 
 def stages():

@@ -14,7 +14,7 @@ from tests.deploy.pod import Pod
 from tests.deploy.programs import ROOT
 from tests.harness.rig import merged
 from tests.harness.waiting import wait_for
-from worker.config import load_settings
+from worker.app.settings import load_settings
 
 
 @pytest.fixture(scope="module")

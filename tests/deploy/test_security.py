@@ -20,7 +20,7 @@ from tests.conftest import need_apache_kafka
 from tests.harness.provider import Provider
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.errors import ConfigError
 from worker.observe.health import Health
 
@@ -351,7 +351,7 @@ def test_a_plugin_supplies_the_token_and_send_starts_nothing_else(rig):
 async def test_rotated_files_apply_to_a_clients_new_connections(
     rig, monkeypatch, listener, security, swaps, cause
 ):
-    monkeypatch.setattr("worker.credentials._REREAD_SECONDS", 0)
+    monkeypatch.setattr("worker.formats.credentials._REREAD_SECONDS", 0)
     monkeypatch.setattr("worker.kafka.connection._DIAGNOSE_EVERY", 0)
 
     def swap():

@@ -4,8 +4,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from worker.datafiles import parse
 from worker.editor_schemas import editor_schemas
+from worker.formats.datafiles import parse
 
 ROOT = Path(__file__).parents[2]
 SCHEMAS = editor_schemas()

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import msgspec
 
-from worker import strictjson
 from worker.agents.embedding import Definitions, Json, as_draft_7
 from worker.agents.schemas import IntentSchema, request_schema
+from worker.formats import strictjson
 from worker.runtime.result import Result
 
 _SCHEMAS = "#/components/schemas/"

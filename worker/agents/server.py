@@ -13,12 +13,12 @@ from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from worker import strictjson
 from worker.agents.schemas import HasEngine, closed_object, export_schemas
 from worker.agents.tools import readable, tool_list
 from worker.catalog.tools import LOOKUP, lookup_schema
 from worker.checks.schemas import Schema
 from worker.errors import IntentDisabledError, IntentNotFoundError, hint
+from worker.formats import strictjson
 from worker.runtime.result import Result
 
 _ARGUMENTS = Schema(closed_object({"input": {}}, "input"))  # the run checks the input itself

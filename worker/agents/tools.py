@@ -6,7 +6,7 @@ from worker.agents.embedding import Definitions, Json, without_disputed_checks
 from worker.agents.schemas import IntentSchema, closed_object
 from worker.catalog.tools import LOOKUP, lookup_schema
 from worker.checks.schemas import root_types
-from worker.checks.sources import Sources
+from worker.sources.registry import Sources
 
 
 def readable(sources: Sources) -> list[str]:

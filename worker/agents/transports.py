@@ -13,8 +13,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from worker.agents.server import IntentServer
-from worker.credentials import Secret
 from worker.errors import ConfigError
+from worker.formats.credentials import Secret
 
 log = logging.getLogger(__name__)
 

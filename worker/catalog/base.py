@@ -8,8 +8,8 @@ from worker.catalog.definition import IntentDefinition
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
+from worker.concurrency.listeners import Listeners
 from worker.errors import Problem
-from worker.listeners import Listeners
 
 
 class CheckedCatalog(ABC):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from worker import datafiles
 from worker.catalog.compatibility import SOURCE, breaks
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.files import SUFFIXES, intent_files
@@ -16,7 +15,8 @@ from worker.checks.rules import identity
 from worker.checks.schemas import SchemaError
 from worker.checks.shapes import Shape
 from worker.errors import DefinitionError, Problem, WorkerError
-from worker.sections import validate
+from worker.formats import datafiles
+from worker.formats.sections import validate
 
 # These say who gets a version, when, and how it is labelled. They change no answer.
 _FREE_KEYS = {"name", "description", "tags", "enabled", "rollout", "priority", "mcp_visible"}

@@ -14,7 +14,7 @@ from referencing.jsonschema import DRAFT202012
 
 from worker.checks.rules import identity
 from worker.checks.schemas import JSON_TYPES, json_type
-from worker.strictjson import brief
+from worker.formats.strictjson import brief
 
 SOURCE = "x-enum-from"  # stands for an enum whose values only a data source knows
 _MOST_FORMS = 1024

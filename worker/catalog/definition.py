@@ -6,9 +6,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from worker.checks.rules import RuleSpec
 from worker.checks.shapes import ShapeSpec
-from worker.durations import PositiveDuration
+from worker.formats.durations import PositiveDuration
+from worker.formats.sections import Lowered, OneOrMany, Section
 from worker.providers.settings import check_params
-from worker.sections import Lowered, OneOrMany, Section
 
 Names = Annotated[list[str], OneOrMany]
 

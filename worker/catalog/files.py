@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from worker import datafiles
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
-from worker.durations import Duration
+from worker.concurrency.watching import Watcher
 from worker.errors import DefinitionError, Problem
-from worker.sections import RelativePath, Section
-from worker.strictjson import encodable
-from worker.watching import Watcher
+from worker.formats import datafiles
+from worker.formats.durations import Duration
+from worker.formats.sections import RelativePath, Section
+from worker.formats.strictjson import encodable
 
 SUFFIXES = (".intent.yaml", ".intent.yml", ".intent.json")
 _NEVER = 2**30

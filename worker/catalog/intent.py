@@ -9,20 +9,20 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from worker import strictjson
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.scope import Scope
 from worker.checks.issues import Issue, errors
-from worker.checks.rules import Rule, RuleError, Subject
+from worker.checks.rules import Rule, RuleContext, RuleError
 from worker.checks.schemas import Schema, SchemaError
 from worker.checks.shapes import Shape
-from worker.datafiles import DataFile, Location
 from worker.errors import DefinitionError, Problem, UnknownNameError, hint
-from worker.expressions import Template
+from worker.formats import strictjson
+from worker.formats.datafiles import DataFile, Location
+from worker.formats.expressions import Template
+from worker.formats.sections import validate
 from worker.providers.gateway import fallback_chain
-from worker.sections import validate
 
-_Slips = Iterator[tuple[Location, str]]
+_Mistakes = Iterator[tuple[Location, str]]
 
 
 class Intent:
@@ -56,13 +56,13 @@ class Intent:
         self.rules: tuple[Rule, ...] = ()
         self._input: Schema | None = None
         self._prompt: Template | None = None
-        # Beside other slips, the default shape may only stand in for a broken or misspelt one.
+        # Beside other mistakes, the default shape may only stand in for a broken or misspelt one.
         shape_is_meant = not problems or "shape" in definition.model_fields_set
-        slips = list(self._compile(definition, scope, shape_is_meant))
-        if not slips and not problems:
-            slips += self._check_examples(definition)
-        slips += self._check_names(definition, scope)
-        problems += dict.fromkeys(file.problem(*slip) for slip in slips)
+        mistakes = list(self._compile(definition, scope, shape_is_meant))
+        if not mistakes and not problems:
+            mistakes += self._check_examples(definition)
+        mistakes += self._check_names(definition, scope)
+        problems += dict.fromkeys(file.problem(*mistake) for mistake in mistakes)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
         written = definition.as_written()
@@ -109,7 +109,9 @@ class Intent:
             return self._prompt.render(input=given)
         return given if isinstance(given, str) else strictjson.dumps(given)
 
-    def _compile(self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool) -> _Slips:
+    def _compile(
+        self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool
+    ) -> _Mistakes:
         shape = None
         try:
             self.shape = Shape(definition.shape, scope.types, scope.sources)
@@ -136,7 +138,7 @@ class Intent:
             elif shape and (unknown := rule.path.unknown_key(shape.schema.document)):
                 yield ("rules", index, "path"), f"the schema has no '{unknown[0]}'.{hint(*unknown)}"
 
-    def _check_examples(self, definition: IntentDefinition) -> _Slips:
+    def _check_examples(self, definition: IntentDefinition) -> _Mistakes:
         for index, example in enumerate(definition.examples):
             for key, message in self._check_example(example, definition.abstain):
                 yield ("examples", index, key), message
@@ -157,14 +159,14 @@ class Intent:
             _, misfits = self.shape.converter.convert(example.output)
         for issue in misfits:
             yield "output", f"the example does not fit the shape. {issue.message}"
-        subject = Subject(example.output, example.input)
+        context = RuleContext(example.output, example.input)
         for rule in () if misfits else self.rules:
             if rule.source and not rule.source.loaded:
                 continue  # a plugin's, which `check` does not fetch
-            for issue in errors(rule.issues(subject)):
+            for issue in errors(rule.issues(context)):
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
 
-    def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Slips:
+    def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Mistakes:
         if self.rollout == "shadow" and definition.tools:
             yield ("tools",), "a shadow may not have tools: they would act a second time."
         resolvers: dict[str, Callable[[str], object]] = {
@@ -208,8 +210,8 @@ def _sound_part(data: dict[str, Any]) -> IntentDefinition:
     try:
         return IntentDefinition.model_validate(data)
     except ValidationError as error:
-        for slip in error.errors():
-            match slip["loc"]:
+        for mistake in error.errors():
+            match mistake["loc"]:
                 case ("rules", int(index), *_):
                     sound["rules"][index] = {"required": True}  # later rules keep their places
                 case (str(key), *_):

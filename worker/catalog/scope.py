@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from worker.catalog.definition import DEFAULT_LIMITS, IntentDefinition, Limits, ModelChoice
 from worker.catalog.tools import Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
-from worker.checks.sources import Sources
 from worker.errors import UnknownNameError, hint
 from worker.providers.settings import ProviderSettings
+from worker.sources.registry import Sources
 
 
 @dataclass(frozen=True)

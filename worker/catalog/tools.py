@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from worker.checks.schemas import Schema
-from worker.checks.sources import DataSource
 from worker.plugin import ToolResult
+from worker.sources.registry import DataSource
 
 LOOKUP = "data_source_items"
 
@@ -22,7 +22,7 @@ class Tool:
     hide: Callable[[str], str] = str  # takes the plugin's secrets out of a text
 
     @property
-    def wire_name(self) -> str:
+    def api_name(self) -> str:
         """Providers take no dots."""
         return re.sub(r"[^A-Za-z0-9_-]", "_", self.name)
 

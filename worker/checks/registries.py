@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from worker.concurrency.listeners import Listeners
 from worker.errors import UnknownNameError, hint
-from worker.listeners import Listeners
 
 Findings = Iterable[str] | str | None
 Validator = Callable[[Any], Findings | Awaitable[Findings]]

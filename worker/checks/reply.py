@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from worker import strictjson
-from worker.strictjson import JsonError, UnsafeJsonError
+from worker.formats import strictjson
+from worker.formats.strictjson import JsonError, UnsafeJsonError
 
 _TAG = "think|thinking|reasoning"
 _LEADING_REASONING = re.compile(rf"\s*<({_TAG})>", re.I)

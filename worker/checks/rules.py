@@ -11,11 +11,11 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 from worker.checks.grounding import Evidence
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
 from worker.checks.paths import Misfit, Steps, ValuePath, describe
-from worker.checks.sources import DataSource, Sources
 from worker.errors import UnknownNameError
-from worker.expressions import Expression, Template, exact
-from worker.sections import Lowered, Section
-from worker.strictjson import brief
+from worker.formats.expressions import Expression, Template, exact
+from worker.formats.sections import Lowered, Section
+from worker.formats.strictjson import brief
+from worker.sources.registry import DataSource, Sources
 
 _NAMES = ("result", "input", "value")
 _NUMBERS = (int, float, Decimal)  # compared with type(), since a bool is an int
@@ -92,7 +92,7 @@ class RuleError(ValueError):
         self.key = key
 
 
-class Subject:
+class RuleContext:
     """An answer with its input; what rules derive from the two is worked out once."""
 
     def __init__(self, result: Any, given: Any, has_attachments: bool = False) -> None:
@@ -156,17 +156,17 @@ class Rule:
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
         self._checks = tuple(spec.checks)
 
-    def issues(self, subject: Subject) -> list[Issue]:
+    def issues(self, context: RuleContext) -> list[Issue]:
         found: dict[Issue, None] = {}
-        for check, at, value, fault in self._faults(subject):
+        for check, at, value, fault in self._faults(context):
             # What a picture or a PDF says cannot be searched, so its absence proves nothing.
-            unprovable = check == "grounded" and subject.has_attachments
+            unprovable = check == "grounded" and context.has_attachments
             issue = Issue(
                 source="rule",
                 code=self.codes[check],
                 path=pointer(at),
                 severity="warn" if unprovable else self.spec.severity,
-                message=self._wording(subject, self._quotable(value)) or f"{describe(at)} {fault}.",
+                message=self._wording(context, self._quotable(value)) or f"{describe(at)} {fault}.",
             )
             found[issue] = None
             # Never on a mere warning, which could hide an error further on.
@@ -174,9 +174,9 @@ class Rule:
                 break
         return list(found)
 
-    def _faults(self, subject: Subject) -> Iterator[tuple[str, Steps, Any, str]]:
+    def _faults(self, context: RuleContext) -> Iterator[tuple[str, Steps, Any, str]]:
         seen: set[Hashable] = set()
-        for at, value in self.path.matches(subject.result):
+        for at, value in self.path.matches(context.result):
             if value is None:
                 if self.spec.required:
                     yield "required", at, None, "is required"
@@ -185,7 +185,7 @@ class Rule:
             else:
                 for check in self._checks:
                     test = getattr(self, f"_{check}")
-                    if fault := test(value, seen if check == "unique" else subject):
+                    if fault := test(value, seen if check == "unique" else context):
                         yield check, at, value, fault
 
     def _quotable(self, value: Any) -> Any:
@@ -193,45 +193,45 @@ class Rule:
         is_refused = self.source and value is not None and not self.source.items.has(value)
         return "that value" if is_refused else value
 
-    def _wording(self, subject: Subject, value: Any) -> str | None:
+    def _wording(self, context: RuleContext, value: Any) -> str | None:
         if self._message is None:
             return None
         shown = "null" if value is None else value
         try:
-            return self._message.render(result=subject.result, input=subject.input, value=shown)
+            return self._message.render(result=context.result, input=context.input, value=shown)
         except Exception:
             return None  # the rule is still violated, and the stock wording says how
 
-    def _required(self, value: Any, _: Subject) -> None:
+    def _required(self, value: Any, _: RuleContext) -> None:
         return None
 
-    def _min(self, value: Any, _: Subject) -> str | None:
+    def _min(self, value: Any, _: RuleContext) -> str | None:
         if type(value) in _NUMBERS and exact(value) >= exact(self.spec.min):
             return None
         return f"must be a number of at least {self.spec.min}, not {brief(value)}"
 
-    def _max(self, value: Any, _: Subject) -> str | None:
+    def _max(self, value: Any, _: RuleContext) -> str | None:
         if type(value) in _NUMBERS and exact(value) <= exact(self.spec.max):
             return None
         return f"must be a number of at most {self.spec.max}, not {brief(value)}"
 
-    def _min_length(self, value: Any, _: Subject) -> str | None:
+    def _min_length(self, value: Any, _: RuleContext) -> str | None:
         return _length_fault(value, "at least", self.spec.min_length, int.__ge__)
 
-    def _max_length(self, value: Any, _: Subject) -> str | None:
+    def _max_length(self, value: Any, _: RuleContext) -> str | None:
         return _length_fault(value, "at most", self.spec.max_length, int.__le__)
 
-    def _pattern(self, value: Any, _: Subject) -> str | None:
+    def _pattern(self, value: Any, _: RuleContext) -> str | None:
         if isinstance(value, str) and self._regex.search(value.encode()):
             return None
         return f"must be text that matches {self.spec.pattern}, not {brief(value)}"
 
-    def _one_of(self, value: Any, _: Subject) -> str | None:
+    def _one_of(self, value: Any, _: RuleContext) -> str | None:
         if identity(value) in self._allowed:
             return None
         return f"must be one of {brief(self.spec.one_of, 2000)}, not {brief(value)}"
 
-    def _not_one_of(self, value: Any, _: Subject) -> str | None:
+    def _not_one_of(self, value: Any, _: RuleContext) -> str | None:
         return f"must not be {brief(value)}" if identity(value) in self._forbidden else None
 
     def _unique(self, value: Any, earlier_matches: set[Hashable]) -> str | None:
@@ -244,24 +244,24 @@ class Rule:
             seen.add(same)
         return None
 
-    def _grounded(self, value: Any, subject: Subject) -> str | None:
+    def _grounded(self, value: Any, context: RuleContext) -> str | None:
         if isinstance(value, str):
-            found = subject.evidence.has_text(value)
+            found = context.evidence.has_text(value)
         elif type(value) in _NUMBERS:
-            found = subject.evidence.has_number(value)
+            found = context.evidence.has_number(value)
         else:
             return f"must be a string or a number from the input, not {brief(value)}"
         return None if found else f"must come from the input, and {brief(value)} is not in it"
 
-    def _in_source(self, value: Any, _: Subject) -> str | None:
+    def _in_source(self, value: Any, _: RuleContext) -> str | None:
         assert self.source
         if self.source.items.has(value):
             return None
         return f"must be the id of an item in {self.source.name}"
 
-    def _expr(self, value: Any, subject: Subject) -> str | None:
+    def _expr(self, value: Any, context: RuleContext) -> str | None:
         try:
-            if self._expression.evaluate(subject.variables | {"value": exact(value)}):
+            if self._expression.evaluate(context.variables | {"value": exact(value)}):
                 return None
         except Exception as error:
             return f"must satisfy {self.spec.expr}, which raised {type(error).__name__}"

@@ -8,9 +8,9 @@ from typing import Any
 import jsonschema
 import jsonschema_rs
 
-from worker import strictjson
 from worker.checks.issues import MOST_PER_CHECK, Issue, Source, pointer
 from worker.errors import hint
+from worker.formats import strictjson
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 JSON_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
@@ -33,21 +33,21 @@ def _explain(document: Any, error: Exception) -> SchemaError:
     default = jsonschema.Draft202012Validator
     named = isinstance(document, dict) and isinstance(document.get("$schema"), str)
     draft = jsonschema.validators.validator_for(document, default) if named else default
-    slip = jsonschema.exceptions.best_match(draft(draft.META_SCHEMA).iter_errors(document))
-    if slip is None:
+    found = jsonschema.exceptions.best_match(draft(draft.META_SCHEMA).iter_errors(document))
+    if found is None:
         cause = str(getattr(error, "message", error)).rstrip(".")
         at = tuple(getattr(error, "instance_path", ()))
         return SchemaError(f"not a valid schema: {cause}.", at)
-    at = tuple(slip.absolute_path)
-    if slip.validator == "type" and "object" in str(slip.validator_value):
+    at = tuple(found.absolute_path)
+    if found.validator == "type" and "object" in str(found.validator_value):
         return SchemaError("expected keys with values, such as {type: string}.", at)
     if "type" in at[-2:]:
-        for name in slip.instance if isinstance(slip.instance, list) else [slip.instance]:
+        for name in found.instance if isinstance(found.instance, list) else [found.instance]:
             if name is None:
                 return SchemaError('the type null needs quotes: "null".', at)
             if isinstance(name, str) and name not in JSON_TYPES:
                 return SchemaError(f"unknown type '{name}'.{hint(name, JSON_TYPES)}", at)
-    return SchemaError(f"not a valid schema: {slip.message}.", at)
+    return SchemaError(f"not a valid schema: {found.message}.", at)
 
 
 class Schema:

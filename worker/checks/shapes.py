@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, model_validator
 
-from worker import strictjson
 from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import JSON_TYPES, Schema, SchemaError, resolve_reference, root_types
-from worker.checks.sources import DataSource, Items, Sources
 from worker.errors import ShapeMismatchError, UnknownNameError, hint
-from worker.sections import Lowered, Section
+from worker.formats import strictjson
+from worker.formats.sections import Lowered, Section
+from worker.sources.registry import DataSource, Items, Sources
 
 MOST_LISTED = 500  # items of `enum_from` in a prompt; the model looks a longer list up
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -73,9 +73,9 @@ class Converter:
             return self._adapter.validate_json(strictjson.encode(value)), []
         except ValidationError as error:
             issues = []
-            for slip in error.errors()[:MOST_PER_CHECK]:
-                path = pointer(slip["loc"])
-                cause = slip["msg"].removeprefix("Value error, ").rstrip(".")
+            for mistake in error.errors()[:MOST_PER_CHECK]:
+                path = pointer(mistake["loc"])
+                cause = mistake["msg"].removeprefix("Value error, ").rstrip(".")
                 message = f"{path.removeprefix('/') or 'The answer'}: {cause}."
                 issues.append(Issue(source="shape", code="type", path=path, message=message))
             return None, issues

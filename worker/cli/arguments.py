@@ -9,10 +9,10 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from worker import strictjson
 from worker.catalog.snapshot import Snapshot
 from worker.checks.schemas import root_types
 from worker.errors import IntentNotFoundError, WorkerError
+from worker.formats import strictjson
 
 T = TypeVar("T")
 

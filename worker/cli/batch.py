@@ -13,7 +13,7 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import ConfigPath, run_async
 from worker.cli.terminal import err, plain, print_json, progress_bar
 from worker.errors import WorkerError

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from worker import datafiles
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import DEFAULT_PATH
 from worker.catalog import changes
 from worker.catalog.files import SUFFIXES, CatalogSettings
 from worker.cli.arguments import AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json
-from worker.config import DEFAULT_PATH
 from worker.errors import WorkerError
+from worker.formats import datafiles
 
 Against = Annotated[
     Path | None,

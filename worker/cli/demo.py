@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 import yaml
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import Settings, load_settings
 from worker.cli.arguments import run_async
 from worker.cli.init import starter_folder
 from worker.cli.terminal import err, out, plain, show_indented, show_result, working
-from worker.config import Settings, load_settings
 from worker.errors import WorkerError
 from worker.kafka.settings import KafkaSettings, RouteSettings
 from worker.observe import logs
@@ -146,8 +146,8 @@ class _Demo:
 
     async def _show(self) -> int:
         # Kafka's and aiohttp's imports would slow other commands.
+        from worker.app.service import Service
         from worker.kafka.sending import Sender
-        from worker.service import Service
 
         kafka = self._settings.kafka
         with working("Loading the model"):

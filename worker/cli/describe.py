@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from worker import strictjson
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import (
     AsJson,
     ConfigPath,
@@ -18,6 +17,7 @@ from worker.cli.arguments import (
 from worker.cli.sources import fetch_sources
 from worker.cli.terminal import out, plain, print_json
 from worker.errors import WorkerError
+from worker.formats import strictjson
 from worker.providers.calls import Call, Turn
 
 

@@ -13,18 +13,18 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from worker import strictjson
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import Settings, load_settings
 from worker.catalog.intent import Intent
 from worker.cli.arguments import ConfigPath, run_async, split_version
 from worker.cli.terminal import err, out, plain, progress_bar, working
-from worker.config import Settings, load_settings
 from worker.errors import WorkerError, hint
 from worker.evaluation import page, table
 from worker.evaluation.cases import ENDINGS, Case, read_cases
 from worker.evaluation.report import Report, build_report
 from worker.evaluation.running import OutageError, Results, run_all
 from worker.evaluation.wording import counted, percent
+from worker.formats import strictjson
 from worker.kafka.settings import RouteSettings
 from worker.observe import logs
 

@@ -8,7 +8,7 @@ import typer
 from worker.agents import documents
 from worker.agents.schemas import export_json_schemas, export_schemas
 from worker.agents.tools import tool_list
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import ConfigPath
 from worker.cli.terminal import err, print_json
 

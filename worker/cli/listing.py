@@ -4,7 +4,7 @@ import sys
 
 from rich.table import Table
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json
 

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import ConfigPath, run_async
-from worker.credentials import Secret
 from worker.errors import WorkerError
+from worker.formats.credentials import Secret
 from worker.observe import logs
 
 DEFAULT_PORT = 8765

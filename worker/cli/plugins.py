@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import AsJson, ConfigPath
 from worker.cli.terminal import out, plain, print_json, show_indented
 from worker.errors import UnknownNameError, hint

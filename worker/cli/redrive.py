@@ -13,12 +13,12 @@ from typing import Annotated, BinaryIO, get_args
 import typer
 from rich.table import Table
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import Settings
 from worker.cli.arguments import AsJson, ConfigPath, run_async
 from worker.cli.terminal import err, out, plain, print_json
-from worker.config import Settings
-from worker.durations import parse_duration
 from worker.errors import WorkerError, hint
+from worker.formats.durations import parse_duration
 from worker.kafka.redrive.report import Report
 from worker.observe import logs
 from worker.runtime.result import Reason

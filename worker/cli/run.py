@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import (
     AsJson,
     ConfigPath,

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from worker import strictjson
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import Settings
 from worker.cli.arguments import (
     AsJson,
     ConfigPath,
@@ -19,9 +19,9 @@ from worker.cli.arguments import (
     split_version,
 )
 from worker.cli.terminal import err, plain, print_json, print_result
-from worker.config import Settings
-from worker.durations import parse_duration
 from worker.errors import WorkerError, hint
+from worker.formats import strictjson
+from worker.formats.durations import parse_duration
 from worker.kafka.settings import RouteSettings
 from worker.observe import logs
 

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.cli.arguments import ConfigPath, run_async
 from worker.errors import ConfigError
 from worker.observe import logs
@@ -62,7 +62,9 @@ def _exit(status: int) -> None:
 
 
 async def _serve(runtime: Runtime) -> None:
-    from worker.service import Service  # Kafka's and aiohttp's imports would slow other commands
+    from worker.app.service import (
+        Service,  # Kafka's and aiohttp's imports would slow other commands
+    )
 
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     service = Service(runtime)

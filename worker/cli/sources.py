@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from worker.assembly import Runtime
-from worker.checks.sources import DataSource
+from worker.app.runtime import Runtime
 from worker.cli.arguments import AsJson, ConfigPath, run_async
 from worker.cli.terminal import out, plain, print_json
+from worker.sources.registry import DataSource
 
 
 def sources(

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.status import Status
 from rich.text import Text
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.runtime.result import Attempt, Result
 
 out = Console(markup=False, highlight=False, emoji=False)

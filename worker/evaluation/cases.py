@@ -8,13 +8,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from worker import datafiles, strictjson
 from worker.catalog.intent import Intent
-from worker.checks.source_files import SlipError
 from worker.errors import DefinitionError, Problem, WorkerError, hint
 from worker.evaluation.cells import table_rows
 from worker.evaluation.places import Place
-from worker.runtime.request import NotARequest, Request, read_request
+from worker.formats import datafiles, strictjson
+from worker.formats.tables import LineError
+from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Reason
 
 MAX_CASES_BYTES = 64 * 1024 * 1024
@@ -48,7 +48,7 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
     }
     try:
         if len(content) > MAX_CASES_BYTES:
-            raise SlipError(None, "the file is larger than the limit of 64 MiB.")
+            raise LineError(None, "the file is larger than the limit of 64 MiB.")
         if not content.removeprefix(codecs.BOM_UTF8).strip():
             rows: _Rows = iter(())
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
@@ -59,21 +59,21 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
             rows = _entries(content, str(path), places)
         if cases := [_case(line, row, intent) for line, row in rows]:
             return cases
-        raise SlipError(None, "the file holds no cases.")
-    except SlipError as slip:
-        raise DefinitionError([Problem(str(path), slip.line, slip.message)]) from None
+        raise LineError(None, "the file holds no cases.")
+    except LineError as error:
+        raise DefinitionError([Problem(str(path), error.line, error.message)]) from None
 
 
 def _lines(content: bytes) -> _Rows:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise SlipError(1, "the file is UTF-16; save it as UTF-8.")
+        raise LineError(1, "the file is UTF-16; save it as UTF-8.")
     for number, line in enumerate(content.splitlines(), 1):
         if line.removeprefix(codecs.BOM_UTF8).strip():
             try:
                 yield number, strictjson.loads(line)
             except strictjson.JsonError as error:
                 cause = str(error).replace("line 1, ", "")
-                raise SlipError(number, f"not valid JSON: {cause}.") from None
+                raise LineError(number, f"not valid JSON: {cause}.") from None
 
 
 def _entries(content: bytes, name: str, places: Mapping[str, Place]) -> _Rows:
@@ -83,7 +83,7 @@ def _entries(content: bytes, name: str, places: Mapping[str, Place]) -> _Rows:
     top = ("cases",) if isinstance(file.data, dict) and "cases" in file.data else ()
     rows = file.data["cases"] if top else file.data
     if not isinstance(rows, list | None):
-        raise SlipError(1, "expected a list of cases, each with an `input`.")
+        raise LineError(1, "expected a list of cases, each with an `input`.")
     for at in () if name.lower().endswith(".json") else file.spellings:
         match at[len(top) :]:  # 007 and 1.10 stay as written where only text can be meant
             case (_, "id"):
@@ -97,23 +97,23 @@ def _entries(content: bytes, name: str, places: Mapping[str, Place]) -> _Rows:
 
 def _case(line: int, row: Any, intent: Intent) -> Case:
     if not isinstance(row, dict):
-        raise SlipError(line, "a case is an object with an `input`.")
+        raise LineError(line, "a case is an object with an `input`.")
     # Other keys are the user's own notes, but a misspelt one would quietly score nothing.
     absent = [key for key in _KEYS[1:] if key not in row]
     for key in (key for key in row if key not in _KEYS):
         if meant := difflib.get_close_matches(key.casefold().partition(".")[0], absent, 1, 0.8):
-            raise SlipError(line, f"unknown key '{key}'. Did you mean '{meant[0]}'?")
+            raise LineError(line, f"unknown key '{key}'. Did you mean '{meant[0]}'?")
     if "input" not in row:
-        raise SlipError(line, "this case has no `input`.")
+        raise LineError(line, "this case has no `input`.")
     written = {key: row[key] for key in ("id", "input", "attachments") if key in row}
     request = read_request({"intent": intent.name, **written}, f"line-{line}")
-    if isinstance(request, NotARequest):
-        raise SlipError(line, request.stop.failure.summary)
+    if isinstance(request, InvalidRequest):
+        raise LineError(line, request.stop.failure.summary)
     expected, fails = row.get("expected", msgspec.UNSET), _failure(line, row.get("fails"))
     if expected is None and (fails or "null" not in intent.shape.types):
         expected = msgspec.UNSET
     if fails and expected is not msgspec.UNSET:
-        raise SlipError(line, "give `expected` or `fails`, not both.")
+        raise LineError(line, "give `expected` or `fails`, not both.")
     return Case(request, expected, fails)
 
 
@@ -123,5 +123,5 @@ def _failure(line: int, given: Any) -> bool | str:
         return word in ("true", "yes")
     if word not in get_args(Reason):
         cause = f"`fails` is true or a failure's reason, not {strictjson.brief(given)}."
-        raise SlipError(line, cause + hint(word, get_args(Reason)))
+        raise LineError(line, cause + hint(word, get_args(Reason)))
     return word

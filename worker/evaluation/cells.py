@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from worker import strictjson
 from worker.checks.schemas import JSON_TYPES, json_type
-from worker.checks.source_files import SlipError, read_table
 from worker.evaluation.places import Place
+from worker.formats import strictjson
+from worker.formats.tables import LineError, read_table
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 # Not with three digits after it: 1,200 has two readings.
@@ -35,26 +35,26 @@ def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[in
         for earlier, other in enumerate(columns[:index] if steps[0] else ()):
             if steps[: len(other)] == other[: len(steps)]:
                 cause = f"the columns '{header[earlier]}' and '{header[index]}' fill one place."
-                raise SlipError(line, cause)
+                raise LineError(line, cause)
     for line, cells in rows:
         if cells == header:  # as on a second page
             continue
         row: dict[str, Any] = {}
         for name, steps, types, cell in zip(header, columns, kinds, cells, strict=True):
             if cell and not name:
-                raise SlipError(line, f"the cell {strictjson.brief(cell)} has no column name.")
+                raise LineError(line, f"the cell {strictjson.brief(cell)} has no column name.")
             if not cell:
                 continue
             parent = row
             for step in steps[:-1]:
                 parent = parent.setdefault(step, {})
             if has_decimal_commas and "string" not in types and _GROUPED_BY_POINT.fullmatch(cell):
-                raise SlipError(line, f"{name}: beside decimal commas, {cell} has two readings.")
+                raise LineError(line, f"{name}: beside decimal commas, {cell} has two readings.")
             try:
                 is_text = types == JSON_TYPES and steps[0] != "expected"
                 parent[steps[-1]] = cell if is_text else _typed(cell, types)
             except ValueError as error:
-                raise SlipError(line, f"{name}: {error}.") from None
+                raise LineError(line, f"{name}: {error}.") from None
         yield line, row
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from worker import strictjson
 from worker.evaluation.report import Answer, Comparison, Report, Row, Version
 from worker.evaluation.statistics import SIGNIFICANT, Rate
+from worker.formats import strictjson
 
 _MOST_CHECKS = 10
 UNKNOWN = "-"

@@ -9,9 +9,10 @@ from urllib.parse import quote_plus
 import httpx
 from cachetools import TLRUCache
 
-from worker import plugin, strictjson
-from worker.credentials import Secret
+from worker import plugin
 from worker.extensions.settings import PluginSettings
+from worker.formats import strictjson
+from worker.formats.credentials import Secret
 
 _CACHE_ENTRIES = 10_000
 

@@ -16,16 +16,16 @@ import httpx
 from worker.catalog.tools import LOOKUP, Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.checks.schemas import Schema, root_types
-from worker.checks.source_files import SourceSettings
-from worker.checks.sources import DataSource, Sources
 from worker.errors import ConfigError, UnknownNameError, WorkerError
 from worker.extensions.context import PluginContext, PluginSecrets
-from worker.extensions.feeds import FileFeed, FunctionFeed
 from worker.extensions.settings import PluginSettings
 from worker.plugin import AgentFilter, Plugin, TokenFunction, ToolSpec
 from worker.providers.calls import Provider
 from worker.providers.settings import ProviderSettings
 from worker.runtime.events import Observer
+from worker.sources.feeds import FileFeed, FunctionFeed
+from worker.sources.files import SourceSettings
+from worker.sources.registry import DataSource, Sources
 
 log = logging.getLogger(__name__)
 _CLOSE_SECONDS = 5.0
@@ -152,8 +152,8 @@ class Installed:
         invoke = partial(self.plugin.invoke, spec.name)
         schema = Schema(spec.schema)
         tool = Tool(name, spec.summary, schema, invoke, self._tool_timeout, self._secrets.hide)
-        taken = [LOOKUP, *(t.wire_name.lower() for t in self._host.tools.values())]
-        if tool.wire_name.lower() in taken:
+        taken = [LOOKUP, *(t.api_name.lower() for t in self._host.tools.values())]
+        if tool.api_name.lower() in taken:
             raise ValueError(f"a model could not tell {name} from another tool")
         self._host.tools[name.lower()] = tool
         self.tools.append(tool)

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from worker.durations import PositiveDuration
-from worker.sections import RelativePath, Section
+from worker.formats.durations import PositiveDuration
+from worker.formats.sections import RelativePath, Section
 
 
 class SecretSource(Section):

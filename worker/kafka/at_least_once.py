@@ -69,20 +69,20 @@ class AtLeastOnce(Delivery):
 
     async def _publish(self) -> None:
         route = self.route
-        pulse = route.health.pulse(f"the publisher of {route.name}")
+        watchdog = route.health.watchdog(f"the publisher of {route.name}")
         while True:
             writer = Writer(route.connections, self.limits)
             try:
-                pulse.expect_within(self.step_limit)
+                watchdog.expect_within(self.step_limit)
                 async with asyncio.timeout(self.kafka.request_timeout):
                     await writer.open()
                     await writer.prepare(route.settings.writes)
                 while True:
                     while not self._has_work():
-                        pulse.rest()
+                        watchdog.rest()
                         self._to_publish.clear()
                         await self._to_publish.wait()
-                    pulse.expect_within(self.step_limit)
+                    watchdog.expect_within(self.step_limit)
                     began = time.monotonic()
                     await self._round(writer)
                     self._set_trouble(None)
@@ -116,12 +116,12 @@ class AtLeastOnce(Delivery):
 
     async def _keep_committing(self) -> None:
         health, subject = self.route.health, f"committing for {self.route.name}"
-        pulse = health.pulse(f"the committer of {self.route.name}")
+        watchdog = health.watchdog(f"the committer of {self.route.name}")
         while True:
-            pulse.rest()
+            watchdog.rest()
             await self._to_commit.wait()
             self._to_commit.clear()
-            pulse.expect_within(self.step_limit + self.kafka.commit_interval)
+            watchdog.expect_within(self.step_limit + self.kafka.commit_interval)
             try:
                 await self._commit(self._owned())
                 health.report(subject, None)

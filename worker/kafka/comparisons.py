@@ -10,7 +10,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.kafka.connection import BrokerError, Connections, explain, topic_faults
 from worker.runtime.events import Shadowed
 from worker.runtime.result import Result

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.kafka.settings import RouteSettings
 from worker.runtime.result import Failure, Result
 

@@ -19,7 +19,7 @@ from worker.kafka.group import NOT_THE_OWNER
 from worker.kafka.partition import Partition
 from worker.kafka.rounds import Round
 from worker.kafka.writer import UnfitError, Writer
-from worker.observe.health import Pulse
+from worker.observe.health import Watchdog
 
 if TYPE_CHECKING:
     from worker.kafka.route import Route
@@ -47,14 +47,14 @@ class ExactlyOnce(Delivery):
     async def _own(self, partition: Partition) -> None:
         route = self.route
         transactional_id = f"{route.group.id}:{partition.tp.topic}:{partition.tp.partition}"
-        pulse = route.health.pulse(f"the publisher of {partition.name} for {route.name}")
+        watchdog = route.health.watchdog(f"the publisher of {partition.name} for {route.name}")
         work = self._work[partition] = asyncio.Event()
         try:
             while True:
                 writer = Writer(route.connections, self.limits, transactional_id)
                 pause = RETRY_SECONDS
                 try:
-                    pulse.expect_within(self.step_limit)
+                    watchdog.expect_within(self.step_limit)
                     async with asyncio.timeout(self.kafka.request_timeout):
                         await route.group.confirm()  # a zombie must not fence the real owner
                         await writer.open()
@@ -63,7 +63,7 @@ class ExactlyOnce(Delivery):
                     for job in partition.progress.open.values():
                         for document in job.documents:
                             document.acknowledged = False  # in a transaction that was aborted
-                    await self._keep_writing(partition, writer, work, pulse)
+                    await self._keep_writing(partition, writer, work, watchdog)
                 except UnfitError:
                     pause = 0
                 except WRITE_ERRORS as error:
@@ -73,7 +73,7 @@ class ExactlyOnce(Delivery):
                     await writer.discard()
                 await asyncio.sleep(pause)
         finally:
-            pulse.rest()
+            watchdog.rest()
             if self._work.get(partition) is work:
                 del self._work[partition]
                 self._set_trouble(partition, None)
@@ -95,13 +95,13 @@ class ExactlyOnce(Delivery):
         self.route.health.report(f"publishing {self.route.subject(partition)}", trouble)
 
     async def _keep_writing(
-        self, partition: Partition, writer: Writer, work: asyncio.Event, pulse: Pulse
+        self, partition: Partition, writer: Writer, work: asyncio.Event, watchdog: Watchdog
     ) -> None:
         while True:
-            pulse.rest()
+            watchdog.rest()
             await work.wait()
             work.clear()
-            pulse.expect_within(self.step_limit + self.kafka.commit_interval)
+            watchdog.expect_within(self.step_limit + self.kafka.commit_interval)
             began = time.monotonic()
             async with asyncio.timeout(self.kafka.request_timeout):
                 if await self._transact(partition, writer) and partition.ready:

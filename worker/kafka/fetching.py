@@ -19,7 +19,7 @@ from aiokafka.protocol.offset import OffsetRequest
 from worker.kafka.connection import BROKER_ERRORS, explain, raise_for, topic_faults
 from worker.kafka.partition import Partition
 from worker.kafka.records import Chunk
-from worker.observe.health import Pulse
+from worker.observe.health import Watchdog
 
 if TYPE_CHECKING:
     from worker.kafka.route import Route
@@ -44,21 +44,21 @@ class Fetcher:
     async def run(self) -> None:
         """Watches the route's topics, and how far its partitions reach."""
         route = self._route
-        pulse = route.health.pulse(f"the poll loop of {route.name}")
+        watchdog = route.health.watchdog(f"the poll loop of {route.name}")
         while True:
-            pulse.rest()
+            watchdog.rest()
             self._client = await route.connections.client(route.health)
             try:
-                await self._keep_surveying(pulse)
+                await self._keep_surveying(watchdog)
             finally:
                 await self._client.close()
 
-    async def _keep_surveying(self, pulse: Pulse) -> None:
+    async def _keep_surveying(self, watchdog: Watchdog) -> None:
         """Returns when no broker has answered for so long that the client itself may hang."""
         route, answered_at = self._route, time.monotonic()
         self._client.set_topics(route.topics)
         while time.monotonic() - answered_at < route.delivery.step_limit:
-            pulse.expect_within(route.delivery.step_limit)
+            watchdog.expect_within(route.delivery.step_limit)
             all_is_well = False
             with contextlib.suppress(*BROKER_ERRORS):
                 async with asyncio.timeout(route.connections.settings.request_timeout):
@@ -157,8 +157,8 @@ class Fetcher:
     async def _fetch(self, node: int, partitions: list[Partition]) -> None:
         route = self._route
         asked = {p.tp: (p, p.progress, p.progress.next_wanted) for p in partitions}
-        pulse = route.health.pulse(f"the fetch from broker {node} for {route.name}")
-        pulse.expect_within(route.delivery.step_limit)
+        watchdog = route.health.watchdog(f"the fetch from broker {node} for {route.name}")
+        watchdog.expect_within(route.delivery.step_limit)
         try:
             response = await self._client.send(node, self._request(partitions))
             faults = []
@@ -185,7 +185,7 @@ class Fetcher:
             self._client.force_metadata_update()
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
-            pulse.rest()
+            watchdog.rest()
             self._busy_nodes.discard(node)
             self._asked.difference_update(partitions)
         route.fill_soon()

@@ -18,10 +18,10 @@ from aiokafka.consumer.subscription_state import SubscriptionState
 from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, LeaveGroupRequest
 
+from worker.concurrency.tasks import cancel_and_wait
 from worker.kafka.assignor import Assignor
 from worker.kafka.connection import BROKER_ERRORS, Connections, explain, raise_for, topic_faults
 from worker.observe.health import Health
-from worker.tasks import cancel_and_wait
 
 log = logging.getLogger(__name__)
 RELEASE_SECONDS = 5.0  # for publishing and committing what is finished before a rebalance
@@ -49,7 +49,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = connections.settings
         self._health = health
         self._subject = f"group {group_id}"
-        self._pulse = health.pulse(f"the membership of {group_id}")
+        self._watchdog = health.watchdog(f"the membership of {group_id}")
         self._assignor = Assignor()
         self._rebalance_timeout = self._settings.session_timeout + RELEASE_SECONDS
         self._client: Any = None
@@ -66,7 +66,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         # A join is answered only when the rebalance is over.
         patience = self._rebalance_timeout + self._settings.request_timeout
         while True:
-            self._pulse.rest()
+            self._watchdog.rest()
             self._client = await self._connections.client(self._health, patience)
             try:
                 with contextlib.suppress(*BROKER_ERRORS):  # spares a rebalance if they are made now
@@ -102,7 +102,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             coordinator.member_id = former.member_id
         settled_at = reached_at = time.monotonic()
         while not coordinator._coordination_task.done():
-            self._pulse.expect_within(2 * longest_join)
+            self._watchdog.expect_within(2 * longest_join)
             await asyncio.sleep(_LOOK_EVERY)
             now = time.monotonic()
             try:

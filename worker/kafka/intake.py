@@ -4,11 +4,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from worker import strictjson
-from worker.expressions import Expression, exact
+from worker.formats import strictjson
+from worker.formats.expressions import Expression, exact
 from worker.kafka.records import LARGEST_RECORD, Unread
 from worker.kafka.settings import EVENT_NAMES, RouteSettings
-from worker.runtime.request import NotARequest, Request, decode_request, decode_with, read_request
+from worker.runtime.request import (
+    InvalidRequest,
+    Request,
+    decode_request,
+    decode_with,
+    read_request,
+)
 from worker.runtime.result import refusal
 
 
@@ -26,7 +32,7 @@ class Intake:
             if (source := getattr(route, key)) is not None
         }
 
-    def request(self, record: Any) -> Request | NotARequest | None:
+    def request(self, record: Any) -> Request | InvalidRequest | None:
         """None for a tombstone, and for an event that fails `when`."""
         if record.value is None:
             return None
@@ -36,7 +42,7 @@ class Intake:
                 f"The record unpacks to {len(record.value):,} bytes; max_request_bytes is "
                 f"{self._limit:,}, and no record beyond {LARGEST_RECORD:,} is read."
             )
-            return NotARequest(refusal("too_large", cause), default_id)
+            return InvalidRequest(refusal("too_large", cause), default_id)
         if self._route.format == "request" or record.topic == self._route.retry:
             return decode_request(record.value, default_id, self._limit)
         picked: dict[str, Any] = {}
@@ -46,7 +52,7 @@ class Intake:
             )
         except _NotWantedError:
             return None
-        if isinstance(request, NotARequest):  # whoever awaits the answer knows it by these
+        if isinstance(request, InvalidRequest):  # whoever awaits the answer knows it by these
             found = read_request(picked, default_id)
             return replace(request, id=found.id, context=found.context)
         return request

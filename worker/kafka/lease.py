@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 from aiokafka import errors as codes
 
+from worker.concurrency.tasks import Supervisor
 from worker.kafka.connection import BROKER_ERRORS
 from worker.kafka.group import Group
-from worker.tasks import Watched
 
 _RETRY_SECONDS = 0.2
 
@@ -22,7 +22,7 @@ class Lease:
     """Renewed only while there is work, so it costs an idle worker nothing."""
 
     def __init__(
-        self, group: Group, seconds: float, tasks: Watched, on_renewed: Callable[[], None]
+        self, group: Group, seconds: float, tasks: Supervisor, on_renewed: Callable[[], None]
     ) -> None:
         self._group = group
         self._seconds = seconds

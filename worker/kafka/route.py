@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiokafka import errors as codes
 
+from worker.concurrency.tasks import Supervisor
 from worker.kafka.at_least_once import AtLeastOnce
 from worker.kafka.checkpoint import Checkpoint
 from worker.kafka.comparisons import Comparisons
@@ -27,10 +28,9 @@ from worker.providers.gateway import GivenUp
 from worker.runtime.calling import Patience
 from worker.runtime.engine import Engine, Policy
 from worker.runtime.events import Finished, Shadowed, Skipped
-from worker.runtime.request import NotARequest, Request
+from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Origin
 from worker.runtime.shadows import Shadows
-from worker.tasks import Watched
 
 if TYPE_CHECKING:
     from worker.observe.traces import Traces
@@ -48,7 +48,7 @@ class Route:
         connections: Connections,
         group: Group,
         health: Health,
-        tasks: Watched,
+        tasks: Supervisor,
     ) -> None:
         self.name = name
         self.settings = settings
@@ -209,7 +209,7 @@ class Route:
         return record is not None
 
     def _start(
-        self, partition: Partition, record: Any, request: Request | NotARequest | None
+        self, partition: Partition, record: Any, request: Request | InvalidRequest | None
     ) -> None:
         if request is None:
             self._engine.events.notify(Skipped(self.name))
@@ -232,7 +232,7 @@ class Route:
     async def _run(
         self,
         job: Job,
-        request: Request | NotARequest,
+        request: Request | InvalidRequest,
         key: bytes | None,
         headers: Headers,
         parent: Any,

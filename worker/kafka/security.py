@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from worker.credentials import Secret
 from worker.errors import ConfigError
+from worker.formats.credentials import Secret
 from worker.kafka.security_settings import SecuritySettings
 from worker.kafka.tokens import ClientCredentials, Tokens
 from worker.plugin import TokenFunction

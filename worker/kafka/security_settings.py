@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from worker.sections import Lowered, RelativePath, Section, Uppered, WebAddress
+from worker.formats.sections import Lowered, RelativePath, Section, Uppered, WebAddress
 
 _TLS_KEYS = ("ca_file", "cert_file", "key_file", "key_password_env", "key_password_file")
 _LOGIN_KEYS = ("username", "password_env", "password_file")

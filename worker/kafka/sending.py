@@ -8,8 +8,8 @@ from typing import Any, Self
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka import errors as codes
 
-from worker import strictjson
 from worker.errors import WorkerError
+from worker.formats import strictjson
 from worker.kafka.connection import BROKER_ERRORS, Connections, explain, topic_faults
 from worker.kafka.settings import RouteSettings
 from worker.runtime.result import Origin, Result, read_result

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
-from worker.durations import PositiveDuration
-from worker.expressions import Expression
+from worker.formats.durations import PositiveDuration
+from worker.formats.expressions import Expression
+from worker.formats.sections import Lowered, OneOrMany, Section
 from worker.kafka.security_settings import SecuritySettings
-from worker.sections import Lowered, OneOrMany, Section
 
 EVENT_NAMES = ("event", "key")
 _EVENT_KEYS = ("intent", "when", "id", "input", "context")

@@ -14,9 +14,9 @@ import httpx
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
-from worker import strictjson
-from worker.credentials import Secret
 from worker.errors import ConfigError, WorkerError
+from worker.formats import strictjson
+from worker.formats.credentials import Secret
 from worker.kafka.security_settings import OAuthSettings
 from worker.plugin import Token, TokenFunction
 

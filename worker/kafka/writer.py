@@ -12,10 +12,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
 from aiokafka.structs import OffsetAndMetadata
 
+from worker.concurrency.tasks import cancel_and_wait
 from worker.kafka.connection import BROKER_ERRORS, BrokerError, Connections, explain
 from worker.kafka.documents import Document
 from worker.kafka.rounds import Destination, Round, SizeLimits
-from worker.tasks import cancel_and_wait
 
 
 class UnfitError(BrokerError):

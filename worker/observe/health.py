@@ -7,7 +7,7 @@ import time
 log = logging.getLogger(__name__)
 
 
-class Pulse:
+class Watchdog:
     """A loop says how long its next step may take. Every wait for a broker has a time limit,
     so a broker that is away makes steps fail, not overrun."""
 
@@ -26,13 +26,13 @@ class Pulse:
 class Health:
     def __init__(self) -> None:
         self.phase: str | None = "starting"  # None while it serves
-        self._pulses: dict[str, Pulse] = {}
+        self._watchdogs: dict[str, Watchdog] = {}
         self._troubles: dict[str, str] = {}
         self._dead: list[str] = []
 
-    def pulse(self, name: str) -> Pulse:
-        self._pulses[name] = Pulse(name)
-        return self._pulses[name]
+    def watchdog(self, name: str) -> Watchdog:
+        self._watchdogs[name] = Watchdog(name)
+        return self._watchdogs[name]
 
     def died(self, name: str) -> None:
         self._dead.append(f"{name} has died")
@@ -48,7 +48,7 @@ class Health:
 
     def not_alive(self) -> list[str]:
         now = time.monotonic()
-        return self._dead + [f"{p.name} is stuck" for p in self._pulses.values() if p.due < now]
+        return self._dead + [f"{p.name} is stuck" for p in self._watchdogs.values() if p.due < now]
 
     def not_ready(self) -> list[str]:
         troubles = [f"{subject}: {trouble}" for subject, trouble in self._troubles.items()]

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
+from worker.formats.strictjson import encodable
 from worker.observe.settings import LogSettings
 from worker.runtime.events import Event, Finished, ModelCalled
-from worker.strictjson import encodable
 
 log = logging.getLogger("worker.requests")
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "taskName"}

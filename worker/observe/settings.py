@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from worker.sections import Lowered, Section, WebAddress
+from worker.formats.sections import Lowered, Section, WebAddress
 
 
 class HttpSettings(Section):

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
-from worker import strictjson
 from worker.catalog.intent import Intent
 from worker.checks.shapes import Shape
+from worker.formats import strictjson
 from worker.providers.calls import Cause
 from worker.providers.gateway import Target
 from worker.runtime.events import Finished, ModelCalled, Shadowed

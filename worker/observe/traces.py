@@ -21,11 +21,11 @@ from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.runtime.events import Event, ModelCalled
-from worker.runtime.request import NotARequest, Request
+from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import IntentRef, Origin, Result
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ class Traces:
                 _fail(span, "given_up")
                 raise
 
-    def conclude(self, span: Span, request: Request | NotARequest, result: Result[Any]) -> bytes:
+    def conclude(self, span: Span, request: Request | InvalidRequest, result: Result[Any]) -> bytes:
         """Returns the `traceparent` for the result's record."""
         if span.is_recording():
             usage = result.usage
@@ -190,7 +190,7 @@ def _about_provider(settings: ProviderSettings) -> dict[str, Any]:
     }
 
 
-def _content(request: Request | NotARequest, result: Result[Any]) -> dict[str, str]:
+def _content(request: Request | InvalidRequest, result: Result[Any]) -> dict[str, str]:
     parts = {
         "intent.input": request.input if isinstance(request, Request) else None,
         "intent.value": result.value,

@@ -3,9 +3,9 @@
 import json
 from typing import Any, Literal
 
+from worker.formats.strictjson import encodable
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
 from worker.providers.hosted import HostedProvider, arguments_of, count
-from worker.strictjson import encodable
 
 # The newer version refuses any `temperature`; `headers` can still select it.
 _API_VERSION = "2023-06-01"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from worker.strictjson import encodable
+from worker.formats.strictjson import encodable
 
 
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -7,9 +7,9 @@ from typing import Any
 import httpx
 import msgspec
 
-from worker import strictjson
-from worker.credentials import Secret
 from worker.errors import ConfigError
+from worker.formats import strictjson
+from worker.formats.credentials import Secret
 from worker.providers.calls import (
     Call,
     Cause,

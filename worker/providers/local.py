@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from worker import strictjson
 from worker.errors import ConfigError
+from worker.formats import strictjson
 from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply
 from worker.providers.settings import ProviderSettings
 

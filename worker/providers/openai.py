@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import httpx
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
 from worker.providers.hosted import HostedProvider, arguments_of, count
 from worker.providers.settings import ProviderSettings

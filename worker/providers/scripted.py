@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from worker import strictjson
-from worker.datafiles import DataFile
-from worker.durations import Duration
+from worker.formats import strictjson
+from worker.formats.datafiles import DataFile
+from worker.formats.durations import Duration
+from worker.formats.sections import Section, validate
 from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply
 from worker.providers.settings import ProviderSettings
-from worker.sections import Section, validate
 
 
 class _Script(Section):

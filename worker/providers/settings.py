@@ -12,9 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from worker.durations import Duration, PositiveDuration
+from worker.formats.durations import Duration, PositiveDuration
+from worker.formats.sections import Lowered, RelativePath, Section, WebAddress
 from worker.providers.calls import Reply
-from worker.sections import Lowered, RelativePath, Section, WebAddress
 
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}

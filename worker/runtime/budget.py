@@ -4,7 +4,7 @@ import math
 
 from worker.catalog.definition import Limits
 from worker.checks.issues import Issue
-from worker.durations import format_duration
+from worker.formats.durations import format_duration
 from worker.providers.calls import Call, Reply
 from worker.providers.settings import Price
 from worker.runtime.result import Reason, Stop, Usage

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from worker.checks.issues import Issue
-from worker.durations import format_duration
+from worker.formats.durations import format_duration
 from worker.providers.calls import Call, Cause, ProviderError, Reply, Turn
 from worker.providers.gate import Ticket, Verdict
 from worker.providers.gateway import Caller, Gateway, Target

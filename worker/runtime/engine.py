@@ -16,15 +16,15 @@ from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
 from worker.checks.issues import Issue
 from worker.checks.shapes import Converter
+from worker.concurrency.listeners import Listeners
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
-from worker.listeners import Listeners
 from worker.providers.gateway import Gateway
 from worker.runtime.budget import Budget
 from worker.runtime.calling import Calling, Patience
 from worker.runtime.events import Event
 from worker.runtime.memory import Memory
 from worker.runtime.plan import Plan, reference
-from worker.runtime.request import NotARequest, Request
+from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Origin, Result, Stop, refusal
 from worker.runtime.run import Run
 
@@ -62,13 +62,13 @@ class Engine:
 
     async def handle(
         self,
-        request: Request | NotARequest,
+        request: Request | InvalidRequest,
         policy: Policy,
         origin: Origin | None = None,
         key: bytes | None = None,
     ) -> tuple[Result[Any], Intent | None]:
         """The result, and the definition that it was asked of. Raises GivenUp at shutdown."""
-        if isinstance(request, NotARequest):
+        if isinstance(request, InvalidRequest):
             return _refused(request, request.stop, None, origin), None
         intent = None
         try:
@@ -185,7 +185,7 @@ def _with_last_error(stop: Stop, issues: list[Issue]) -> Stop:
 
 
 def _refused(
-    request: Request | NotARequest, stop: Stop, intent: Intent | None, origin: Origin | None
+    request: Request | InvalidRequest, stop: Stop, intent: Intent | None, origin: Origin | None
 ) -> Result[Any]:
     return Result(
         id=request.id,

@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal, Protocol
 from cachetools import TTLCache
 from pydantic import PositiveInt
 
-from worker import strictjson
-from worker.credentials import Secret
-from worker.durations import PositiveDuration
 from worker.errors import ConfigError
+from worker.formats import strictjson
+from worker.formats.credentials import Secret
+from worker.formats.durations import PositiveDuration
+from worker.formats.sections import Lowered, RelativePath, Section
 from worker.runtime.plan import Plan
 from worker.runtime.request import Request
 from worker.runtime.result import Attempt
-from worker.sections import Lowered, RelativePath, Section
 
 log = logging.getLogger(__name__)
 _FORMAT = 1

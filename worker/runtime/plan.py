@@ -50,7 +50,7 @@ class Plan:
         if self.shape.source and self.shape.items and self.shape.enum is None:
             sources.append(self.shape.source)  # too long to list
         tools = [*map(scope.tool, definition.tools), *([lookup_tool(sources)] if sources else [])]
-        self.tools = {tool.wire_name: tool for tool in tools}
+        self.tools = {tool.api_name: tool for tool in tools}
         self.remembers = definition.memory and not tools
         self._examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
         self._forms: dict[Target, Form] = {}

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from worker import strictjson
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.tools import LOOKUP
 from worker.checks.issues import Issue, errors
 from worker.checks.shapes import Shape
+from worker.formats import strictjson
 from worker.providers.calls import Turn
 
 LONGEST_ECHO = 6000

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
-from worker import strictjson
 from worker.catalog.definition import Limits
-from worker.datafiles import DataFile
 from worker.errors import hint
+from worker.formats import strictjson
+from worker.formats.datafiles import DataFile
+from worker.formats.sections import explain
 from worker.providers.calls import Attachment
 from worker.runtime.result import Stop, refusal
-from worker.sections import explain
 
 MAX_REQUEST_BYTES = 1024 * 1024
 _LONGEST_ID = 1024  # it travels in a header and in the smallest document
@@ -38,7 +38,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     written: Any = None  # as it arrived, for the failure document
 
 
-class NotARequest(msgspec.Struct, frozen=True):
+class InvalidRequest(msgspec.Struct, frozen=True):
     """Why not, with whatever could be saved for the failure document."""
 
     stop: Stop
@@ -49,9 +49,9 @@ class NotARequest(msgspec.Struct, frozen=True):
 
 def decode_request(
     payload: bytes, default_id: str, limit: int = MAX_REQUEST_BYTES
-) -> Request | NotARequest:
+) -> Request | InvalidRequest:
     request = decode_with(payload, default_id, limit, strictjson.loads)
-    if isinstance(request, NotARequest) and isinstance(request.written, str):
+    if isinstance(request, InvalidRequest) and isinstance(request.written, str):
         # A NaN or half a character in the input must not hide the answer from whoever awaits it.
         with contextlib.suppress(ValueError, AttributeError, RecursionError):
             found = _text(json.loads(payload), "id") or default_id
@@ -61,21 +61,21 @@ def decode_request(
 
 def decode_with(
     payload: bytes, default_id: str, limit: int, read: Callable[[bytes], Any]
-) -> Request | NotARequest:
+) -> Request | InvalidRequest:
     """`read` turns the payload into a request document, or raises JsonError or Stop."""
     if len(payload) > limit:
         cause = f"The request has {len(payload):,} bytes; max_request_bytes is {limit:,}."
-        return NotARequest(refusal("too_large", cause), default_id)
+        return InvalidRequest(refusal("too_large", cause), default_id)
     try:
         return read_request(read(payload), default_id)
     except strictjson.JsonError as error:
         stop = refusal("invalid_request", f"The request is not valid JSON: {error}.")
     except Stop as refused:
         stop = refused.with_traceback(None)
-    return NotARequest(stop, default_id, payload.decode(errors="backslashreplace"))
+    return InvalidRequest(stop, default_id, payload.decode(errors="backslashreplace"))
 
 
-def read_request(written: Any, default_id: str) -> Request | NotARequest:
+def read_request(written: Any, default_id: str) -> Request | InvalidRequest:
     request_id, context = default_id, None
     try:
         if not isinstance(written, dict):
@@ -100,7 +100,7 @@ def read_request(written: Any, default_id: str) -> Request | NotARequest:
             written=written,
         )
     except ValueError as error:
-        return NotARequest(refusal("invalid_request", str(error)), request_id, written, context)
+        return InvalidRequest(refusal("invalid_request", str(error)), request_id, written, context)
 
 
 def _text(written: dict[str, Any], key: str) -> str | None:

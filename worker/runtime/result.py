@@ -4,8 +4,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from worker import strictjson
 from worker.checks.issues import Issue
+from worker.formats import strictjson
 
 T = TypeVar("T")
 Reason = Literal[

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from worker import strictjson
 from worker.catalog.intent import Intent
 from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
 from worker.checks.registries import ValidatorRegistry, run_validator
-from worker.checks.rules import Subject
+from worker.checks.rules import RuleContext
 from worker.checks.shapes import Converter
+from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
 from worker.providers.gateway import Target
 from worker.runtime import prompt
@@ -183,9 +183,9 @@ class Run:
             self.typed, issues = (typed, []) if is_own else wanted.convert(value)
         if issues:
             return issues
-        subject = Subject(value, self._request.input, bool(self._request.attachments))
+        context = RuleContext(value, self._request.input, bool(self._request.attachments))
         for rule in self._intent.rules:
-            if found := rule.issues(subject):
+            if found := rule.issues(context):
                 issues += found
                 self._rejected |= not rule.spec.retry and bool(errors(found))
         for name in () if errors(issues) else self._plan.definition.validators:

@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Mapping
 from typing import Any
 
-from worker import strictjson
 from worker.catalog.tools import Tool
 from worker.checks.issues import summarize
+from worker.formats import strictjson
 from worker.plugin import ToolError, ToolResult
 from worker.providers.calls import Reply, ToolCall, ToolOutput, Turn
 from worker.runtime.result import ToolUse

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from worker import strictjson
 from worker.checks.issues import Issue
 from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
 from worker.checks.schemas import JSON_TYPES
 from worker.checks.shapes import Shape
+from worker.formats import strictjson
 from worker.providers.calls import Reply
 from worker.providers.gateway import Lane
 from worker.providers.reduction import DIALECTS, reduce_schema

@@ -15,8 +15,8 @@ from worker import Runtime
 from worker.agents.server import IntentServer
 from worker.agents.transports import check_exposure
 from worker.cli.export import Format, export
-from worker.credentials import Secret
 from worker.errors import ConfigError
+from worker.formats.credentials import Secret
 from worker.testing import ScriptedProvider, tool_call
 
 TIERS = "id,name\ng1,Gold\nzz9,Executive\n"

@@ -9,11 +9,11 @@ import pytest
 from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
 from worker import Runtime
+from worker.app.service import Service
 from worker.kafka.fetching import Fetcher
 from worker.kafka.group import Group
 from worker.kafka.writer import Writer
 from worker.observe import health
-from worker.service import Service
 
 LOOPS = [
     ("at_least_once", Fetcher, "_survey", "the poll loop of default"),

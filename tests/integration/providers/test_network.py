@@ -11,7 +11,8 @@ from aiohttp import web
 
 from tests.integration.providers.server import GOOD, ask, ask_at, chat, runtime_at, serving
 from tests.unit.runtime.harness import codes
-from worker import ConfigError, credentials
+from worker import ConfigError
+from worker.formats import credentials
 
 KEY = "sk-test/0123456789abcdef"
 KEYED = {"api_key_env": "TEST_KEY"}

@@ -3,8 +3,8 @@ import pytest
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.checks.registries import ValidatorRegistry
-from worker.datafiles import parse
 from worker.errors import DefinitionError
+from worker.formats.datafiles import parse
 from worker.providers.settings import ProviderSettings
 
 HEAD = "name: A\ninstruction: Do it.\n"

@@ -2,11 +2,11 @@ from decimal import Decimal
 
 import pytest
 
-from worker.checks.rules import Rule, RuleSpec, Subject
+from worker.checks.rules import Rule, RuleContext, RuleSpec
 
 
 def issues(rule, result, given="", attachments=False):
-    return Rule(RuleSpec(**rule)).issues(Subject(result, given, attachments))
+    return Rule(RuleSpec(**rule)).issues(RuleContext(result, given, attachments))
 
 
 CHECKS = [

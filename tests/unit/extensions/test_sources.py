@@ -5,8 +5,8 @@ import pytest
 
 from tests.harness.waiting import wait_for
 from worker import DefinitionError, IntentDefinition, Runtime
-from worker.checks.source_files import SourceSettings, read_items
 from worker.cli.sources import sources
+from worker.sources.files import SourceSettings, read_items
 from worker.testing import ScriptedProvider, tool_call
 
 CHOICE = {"kind": "primitive", "type": "string", "enum_from": "Tiers"}

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.kafka.intake import Intake
 from worker.kafka.settings import RouteSettings
 

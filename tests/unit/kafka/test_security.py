@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from cryptography.hazmat.primitives import serialization as formats
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
 from worker.errors import ConfigError
 from worker.kafka import tokens as tokens_module
 from worker.kafka.connection import Connections

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec import UNSET
 
-from worker import strictjson
+from worker.formats import strictjson
 from worker.kafka.documents import Headers, forwarded, matcher
 from worker.kafka.intake import Intake
 from worker.kafka.settings import RouteSettings
-from worker.runtime.request import NotARequest, Request, read_request
+from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Origin, Result, read_result
 
 MARK = "intent.redrive_of"  # a name under `intent.` is never forwarded to a document
@@ -159,7 +159,7 @@ class Subject:
             failed.obstacle = "not_a_request"
             return False
         is_default_id = failed.id == label(failed.origin)
-        if isinstance(request, NotARequest):
+        if isinstance(request, InvalidRequest):
             too_large = request.stop.failure.reason == "too_large"
             failed.obstacle = "too_large" if too_large else "not_a_request"
         elif is_default_id or request.id == failed.id:

@@ -13,11 +13,11 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from aiokafka import errors as codes
 
+from worker.concurrency.tasks import cancel_and_wait
 from worker.errors import WorkerError
 from worker.kafka.connection import BROKER_ERRORS, Connections
 from worker.kafka.documents import Headers
 from worker.kafka.sending import in_words
-from worker.tasks import cancel_and_wait
 
 _ROUND_RECORDS, _ROUND_BYTES = 1000, 4 * 1024 * 1024
 _BATCH_BYTES = 256 * 1024

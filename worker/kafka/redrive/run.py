@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from worker import strictjson
 from worker.errors import WorkerError
+from worker.formats import strictjson
 from worker.kafka.connection import Connections
 from worker.kafka.redrive.choosing import (
     MARK,

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from worker import strictjson
 from worker.errors import DefinitionError, Problem
+from worker.formats import strictjson
 
 MAX_FILE_BYTES = 1024 * 1024
 Location = tuple[str | int, ...]

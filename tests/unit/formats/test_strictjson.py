@@ -2,7 +2,7 @@ import datetime
 
 import pytest
 
-from worker import strictjson
+from worker.formats import strictjson
 
 
 @pytest.mark.parametrize("text", ["81234567890123457", "0.12345678901234567890123", "19.99", '"é"'])

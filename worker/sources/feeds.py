@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
-from worker import datafiles
-from worker.checks.source_files import MAX_SOURCE_BYTES, SourceSettings, read_items
-from worker.checks.sources import DataSource, Sources
+from worker.concurrency.tasks import cancel_and_wait
+from worker.concurrency.watching import Watcher
 from worker.errors import ConfigError, DefinitionError
-from worker.tasks import cancel_and_wait
-from worker.watching import Watcher
+from worker.formats import datafiles
+from worker.sources.files import MAX_SOURCE_BYTES, SourceSettings, read_items
+from worker.sources.registry import DataSource, Sources
 
 log = logging.getLogger(__name__)
 _QUIET_SECONDS = 0.25

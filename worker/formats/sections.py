@@ -1,4 +1,4 @@
-"""The base of every model that people write by hand, and their slips put into words."""
+"""The base of every model that people write by hand, and their mistakes put into words."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from worker.datafiles import DataFile, Location
 from worker.errors import DefinitionError, Problem, hint
+from worker.formats.datafiles import DataFile, Location
 
 
 class Section(BaseModel):
@@ -70,40 +70,42 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def validate(model: type[S], file: DataFile, folder: Path | None = None) -> S:
-    """Raises DefinitionError with every slip in the file."""
+    """Raises DefinitionError with every mistake in the file."""
     problems = [replace(p, name=file.problem((), "").name) for p in file.repeated_keys]
     try:
         section = model.model_validate(file.data, context={"folder": folder or Path()})
     except ValidationError as error:
-        slips = error.errors()
-        if [s for s in slips if s["type"] == "string_type" and file.keep_as_text(s["loc"])]:
+        mistakes = error.errors()
+        if [s for s in mistakes if s["type"] == "string_type" and file.keep_as_text(s["loc"])]:
             return validate(model, file, folder)
-        raise DefinitionError(problems + explain(model, slips, file)) from None
+        raise DefinitionError(problems + explain(model, mistakes, file)) from None
     if problems:
         raise DefinitionError(problems)
     return section
 
 
-def explain(model: type[BaseModel], slips: list[ErrorDetails], file: DataFile) -> list[Problem]:
-    return [file.problem(slip["loc"], _cause(model, slip)) for slip in slips]
+def explain(model: type[BaseModel], mistakes: list[ErrorDetails], file: DataFile) -> list[Problem]:
+    return [file.problem(mistake["loc"], _cause(model, mistake)) for mistake in mistakes]
 
 
-def _cause(model: type[BaseModel], slip: ErrorDetails) -> str:
-    match slip["type"]:
+def _cause(model: type[BaseModel], mistake: ErrorDetails) -> str:
+    match mistake["type"]:
         case "extra_forbidden":
-            keys = getattr(_annotation(model, slip["loc"][:-1]), "model_fields", {})
+            keys = getattr(_annotation(model, mistake["loc"][:-1]), "model_fields", {})
             names = [field.alias or name for name, field in keys.items()]
-            return f"unknown key.{hint(str(slip['loc'][-1]), names)}"
+            return f"unknown key.{hint(str(mistake['loc'][-1]), names)}"
         case "missing":
             return "this key is required."
         case "literal_error":
-            choices = [str(choice) for choice in get_args(_annotation(model, slip["loc"]))]
-            return f"'{slip['input']}' is not a choice here.{hint(str(slip['input']), choices)}"
+            choices = [str(choice) for choice in get_args(_annotation(model, mistake["loc"]))]
+            return (
+                f"'{mistake['input']}' is not a choice here.{hint(str(mistake['input']), choices)}"
+            )
         case "model_type" | "dict_type":
             return "expected keys with values."
-        case "string_type" if isinstance(slip["input"], dict):
+        case "string_type" if isinstance(mistake["input"], dict):
             return "expected text; put quotes around text that holds ': ' or starts with {."
-    cause = slip["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+    cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
     return cause if cause.endswith((".", "?")) else f"{cause}."
 
 

@@ -10,19 +10,19 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
-from worker import datafiles, strictjson
 from worker.catalog.definition import Limits
 from worker.catalog.files import CatalogSettings
-from worker.checks.source_files import SourceSettings
-from worker.durations import Duration
 from worker.errors import ConfigError, DefinitionError, hint
 from worker.extensions.settings import AgentSettings, PluginSettings
+from worker.formats import datafiles, strictjson
+from worker.formats.durations import Duration
+from worker.formats.sections import RelativePath, Section, validate
 from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
 from worker.observe.settings import HttpSettings, LogSettings, TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.runtime.memory import MemorySettings
 from worker.runtime.request import MAX_REQUEST_BYTES
-from worker.sections import RelativePath, Section, validate
+from worker.sources.files import SourceSettings
 
 DEFAULT_PATH = Path("config/worker.yaml")
 _PREFIX = "INTENT_WORKER_"
@@ -95,7 +95,7 @@ def _from_environment() -> dict[str, Any]:
 
 def _lay_over(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Location) -> Any:
     if not isinstance(over, dict):
-        file.lines[at] = 0  # a slip here is not on any line of the file
+        file.lines[at] = 0  # a mistake here is not on any line of the file
         file.spellings.pop(at, None)
         return over
     merged = dict(base) if isinstance(base, dict) else {}

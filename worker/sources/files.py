@@ -1,24 +1,20 @@
 """A data source's items from a CSV, JSON or YAML file. Ids stay text as written: 007 is not 7."""
 
-import csv
-import io
 import json
-import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from pydantic import field_validator
 
-from worker import datafiles
-from worker.errors import DefinitionError, Problem, hint
-from worker.expressions import Expression
+from worker.errors import DefinitionError, Problem
+from worker.formats import datafiles
+from worker.formats.expressions import Expression
+from worker.formats.sections import RelativePath, Section
+from worker.formats.tables import LineError, read_table
 from worker.plugin import AgentFilter
-from worker.sections import RelativePath, Section
 
 MAX_SOURCE_BYTES = 64 * 1024 * 1024
 _FILTER_NAMES = ("source", "id", "label")
-_LINES_ABOVE_HEADER = 50
 _Rows = Iterator[tuple[int | None, str, str]]  # line, id, label
 
 
@@ -43,89 +39,30 @@ class SourceSettings(Section):
         return [lambda source, id, label: holds({"source": source, "id": id, "label": label})]
 
 
-class SlipError(Exception):
-    def __init__(self, line: int | None, message: str) -> None:
-        self.line, self.message = line, message
-
-
 def read_items(content: bytes, name: str, settings: SourceSettings) -> dict[str, str]:
     """Raises DefinitionError. The ending of `name` picks the format."""
     items: dict[str, str] = {}
     try:
         if len(content) > MAX_SOURCE_BYTES:
-            raise SlipError(None, "the file is larger than the limit of 64 MiB.")
+            raise LineError(None, "the file is larger than the limit of 64 MiB.")
         is_table = name.lower().endswith((".csv", ".tsv", ".txt"))
         if not is_table and not name.lower().endswith((".json", ".yaml", ".yml")):
-            raise SlipError(None, "the file must end in .csv, .tsv, .json, .yaml or .yml.")
+            raise LineError(None, "the file must end in .csv, .tsv, .json, .yaml or .yml.")
         rows = _table(content, settings) if is_table else _entries(content, name, settings)
         for line, id, label in rows:
             if not id or not label:
-                raise SlipError(
+                raise LineError(
                     line, f"this item has no '{settings.label if id else settings.id}'."
                 )
             # It looks like a space, so a filter written with a space must match it.
             label = label.replace("\N{NO-BREAK SPACE}", " ")
             if items.setdefault(id, label) != label:
-                raise SlipError(line, "this id stands further up too, with another label.")
+                raise LineError(line, "this id stands further up too, with another label.")
         if not items:
-            raise SlipError(None, "the file holds no items.")
-    except SlipError as slip:
-        raise DefinitionError([Problem(name, slip.line, slip.message)]) from None
+            raise LineError(None, "the file holds no items.")
+    except LineError as error:
+        raise DefinitionError([Problem(name, error.line, error.message)]) from None
     return items
-
-
-def _reader(text: str, delimiter: str, strict: bool) -> Any:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _column(name: str, header: list[str], dotted: bool) -> bool:
-    pattern = re.escape(name.casefold()) + (r"(\.[^,;\t|]+)?" if dotted else "")
-    return any(re.fullmatch(pattern, cell.casefold()) for cell in header)
-
-
-def _find_header(text: str, wanted: list[str], dotted: bool) -> tuple[str, int, list[str]]:
-    """The first row that has the columns settles the delimiter, and skips a title above it."""
-    seen: list[str] = []
-    for delimiter in ",;\t|":
-        for index, row in enumerate(islice(_reader(text, delimiter, False), _LINES_ABOVE_HEADER)):
-            header = [cell.strip() for cell in row]
-            if all(_column(name, header, dotted) for name in wanted):
-                return delimiter, index, header
-            seen = max(seen, [cell for cell in header if cell], key=len)
-    absent = next((name for name in wanted if not _column(name, seen, dotted)), wanted[0])
-    raise SlipError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
-
-
-def read_table(
-    content: bytes, wanted: list[str], dotted: bool = False
-) -> Iterator[tuple[int, list[str]]]:
-    """The header, then each row at the header's width, with their lines. Raises SlipError.
-
-    With `dotted`, a column NAME.PART stands for the wanted column NAME.
-    """
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise SlipError(line, 'the file is not UTF-8; save it as "CSV UTF-8".') from None
-    line = 1
-    try:
-        delimiter, above, header = _find_header(text[:100_000], wanted, dotted)
-        yield above + 1, header
-        reader = _reader(text, delimiter, True)
-        for index, row in enumerate(reader):
-            cells = [cell.strip() for cell in row]
-            if index > above and any(cells):
-                if any(cells[len(header) :]):
-                    cause = (
-                        f"this row is longer than the header; quote text that holds {delimiter!r}."
-                    )
-                    raise SlipError(line, cause)
-                yield line, (cells + [""] * len(header))[: len(header)]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise SlipError(line, f"not valid CSV ({error}); look for a stray quote.") from None
 
 
 def _table(content: bytes, settings: SourceSettings) -> _Rows:
@@ -135,7 +72,7 @@ def _table(content: bytes, settings: SourceSettings) -> _Rows:
     header = [cell.casefold() for cell in header]
     for name in wanted:
         if header.count(name.casefold()) > 1:
-            raise SlipError(line, f"two columns are named '{name}'.")
+            raise LineError(line, f"two columns are named '{name}'.")
     columns = [header.index(name.casefold()) for name in wanted]
     for line, cells in rows:
         id, label = (cells[column] for column in columns)
@@ -145,7 +82,7 @@ def _table(content: bytes, settings: SourceSettings) -> _Rows:
 
 def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
     file = datafiles.DataFile(name)
-    try:  # the quick way, for JSON that has no slip to place
+    try:  # the quick way, for JSON that has no mistake to place
         file.data = json.loads(content, parse_int=str, parse_float=str, object_pairs_hook=_unique)
     except (ValueError, RecursionError):
         file = datafiles.parse(content, name, MAX_SOURCE_BYTES)
@@ -155,7 +92,7 @@ def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
             if at:
                 file.keep_as_text(at)
     if not isinstance(file.data, dict | list):
-        raise SlipError(1, "expected a list of items, or ids with their labels.")
+        raise LineError(1, "expected a list of items, or ids with their labels.")
     is_mapping = isinstance(file.data, dict)
     entries: Any = file.data.items() if isinstance(file.data, dict) else enumerate(file.data)
     for place, entry in entries:
@@ -167,7 +104,7 @@ def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
         for key, text in ((settings.id, id), (settings.label, label)):
             if not isinstance(text, str):
                 where = place if is_mapping else place + 1
-                raise SlipError(line, f"item {where} needs text or a number as its '{key}'.")
+                raise LineError(line, f"item {where} needs text or a number as its '{key}'.")
         yield line, id.strip(), label.strip()
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 import httpx
 
-from worker import strictjson
+from worker.app.settings import Settings, load_settings, validate_settings
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import DEFAULT_LIMITS, IntentDefinition, Limits
 from worker.catalog.files import FileCatalog
@@ -19,13 +19,12 @@ from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
-from worker.checks.sources import Sources
-from worker.config import Settings, load_settings, validate_settings
 from worker.errors import ConfigError, IntentDisabledError, WorkerError, hint
 from worker.extensions import loading
 from worker.extensions.builtin import BuiltIn
 from worker.extensions.host import Host, Installed
 from worker.extensions.settings import PluginSettings
+from worker.formats import strictjson
 from worker.plugin import AgentFilter, Plugin
 from worker.providers.calls import Attachment, Provider
 from worker.providers.gateway import Gateway
@@ -35,8 +34,9 @@ from worker.runtime.calling import Patience
 from worker.runtime.engine import Engine, Policy
 from worker.runtime.events import Finished, Observer
 from worker.runtime.memory import Memory
-from worker.runtime.request import NotARequest, read_request
+from worker.runtime.request import InvalidRequest, read_request
 from worker.runtime.result import Result, refusal
+from worker.sources.registry import Sources
 
 if TYPE_CHECKING:
     from worker.kafka.connection import Connections
@@ -217,8 +217,8 @@ class Runtime:
             request = read_request(strictjson.plain(written), request_id)
         except strictjson.JsonError as error:
             stop = refusal("invalid_request", f"The request is not JSON data: {error}.")
-            request = NotARequest(stop, strictjson.encodable(request_id))
-        if isinstance(request, NotARequest):
+            request = InvalidRequest(stop, strictjson.encodable(request_id))
+        if isinstance(request, InvalidRequest):
             result, _ = await self.engine.handle(request, Policy(Patience.NOTHING))
         else:
             result = await self.engine.run(

@@ -13,8 +13,8 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from worker import strictjson
 from worker.errors import hint
+from worker.formats import strictjson
 
 _ARITHMETIC = decimal.Context(prec=100)
 _ROUNDING = {

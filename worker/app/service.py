@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
-from worker.assembly import Runtime
+from worker.app.runtime import Runtime
+from worker.app.settings import Settings
 from worker.catalog.snapshot import Snapshot
-from worker.config import Settings
+from worker.concurrency.tasks import Supervisor
 from worker.errors import ConfigError
 from worker.kafka.connection import Connections
 from worker.kafka.delivery import until
@@ -20,7 +21,6 @@ from worker.observe.health import Health
 from worker.observe.logs import RequestLog
 from worker.observe.metrics import Metrics
 from worker.observe.settings import tracing_protocol, wanted_tracing
-from worker.tasks import Watched
 
 if TYPE_CHECKING:
     from worker.observe.traces import Traces
@@ -42,7 +42,7 @@ class Service:
         self._runtime = runtime
         self._settings = runtime.settings
         self._groups: dict[str, Group] = {}
-        self._tasks = Watched(self._on_death)
+        self._tasks = Supervisor(self._on_death)
         self._stack = AsyncExitStack()
         self._traces = _make_traces(self._settings)
 

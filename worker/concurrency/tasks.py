@@ -20,7 +20,7 @@ async def cancel_and_wait(*tasks: "asyncio.Task[Any] | None") -> None:
                 task.exception()
 
 
-class Watched:
+class Supervisor:
     def __init__(self, on_death: Callable[[str], None]) -> None:
         self._on_death = on_death
         self._running: set[asyncio.Task[None]] = set()

@@ -1,6 +1,6 @@
 import pytest
 
-from worker.config import load_settings
+from worker.app.settings import load_settings
 from worker.errors import ConfigError
 
 BASE = "providers:\n  My-Host: {model: m, params: {topP: 1}}\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from worker.datafiles import parse
 from worker.errors import DefinitionError
+from worker.formats.datafiles import parse
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from worker.concurrency.listeners import Listeners
 from worker.errors import UnknownNameError, hint
-from worker.listeners import Listeners
+from worker.formats.strictjson import encodable
 from worker.plugin import AgentFilter, SourceItems
-from worker.strictjson import encodable
 
 log = logging.getLogger(__name__)
 DEFAULT_PAGE, LARGEST_PAGE = 50, 200

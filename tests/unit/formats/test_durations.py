@@ -1,6 +1,6 @@
 import pytest
 
-from worker.durations import format_duration, parse_duration
+from worker.formats.durations import format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

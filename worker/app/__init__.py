@@ -1,0 +1,1 @@
+"""Wires the parts together: the settings, a project, the public runtime and the service."""

@@ -1,0 +1,1 @@
+"""Background tasks, change notification and watching of folders."""

@@ -1,0 +1,1 @@
+"""Reading and writing what people and programs hand over: JSON, YAML, CSV, templates, secrets."""
