@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from worker import Runtime
+from worker.app.process import tune_garbage_collection
 from worker.testing import ScriptedProvider
 
 ROUNDS = 3
@@ -78,6 +79,7 @@ async def main(count):
         settings = {"catalog": {"path": folder}}
         async with Runtime(settings, providers={"default": ScriptedProvider()}) as runtime:
             assert len(runtime.catalog.snapshot) == count, runtime.catalog.problems[:1]
+            tune_garbage_collection(runtime.catalog, 256)  # as `serve` does
             for version in range(1, ROUNDS + 1):
                 began = time.perf_counter()
                 (stall, cpu), _ = await asyncio.gather(

@@ -11,8 +11,7 @@ from tests.bench.workloads import SMALL, Workload
 from tests.cluster.node import KafkaNode
 from tests.harness.rig import Rig
 from worker import InMemoryCatalog, Runtime
-from worker.runtime.calling import Patience
-from worker.runtime.engine import Policy
+from worker.runtime.policy import LIBRARY
 from worker.runtime.request import decode_request
 from worker.testing import Reply, ScriptedProvider
 
@@ -36,8 +35,8 @@ async def microseconds(input_bytes=10_000, rules=5, intents=100):
         for _ in range(5):
             began = time.thread_time()
             for _ in range(300):
-                request = decode_request(payload, "id")
-                result, _ = await runtime.engine.handle(request, Policy(Patience.OUTAGES))
+                request = decode_request(payload, "id", LIBRARY)
+                result, _ = await runtime.engine.submit(request, LIBRARY)
                 assert result.success
                 result.to_json()
             best = min(best, (time.thread_time() - began) / 300 * 1e6)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
-from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint
 
 
 def nothing_lost(history):

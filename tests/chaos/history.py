@@ -4,7 +4,7 @@ import io
 import struct
 from dataclasses import dataclass, field
 
-from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint
 
 
 @dataclass

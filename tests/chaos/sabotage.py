@@ -7,9 +7,14 @@ import sys
 
 from msgspec.structs import replace
 
-from worker.cli import main, serve
-from worker.kafka import documents, exactly_once, partition, progress, records
-from worker.kafka.checkpoint import Checkpoint
+from worker.app import process
+from worker.cli import main
+from worker.kafka.client import reader
+from worker.kafka.consuming import partition, progress
+from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.kafka.publishing import exactly_once
+from worker.records import documents
+from worker.records.record import Outgoing
 
 
 def commit_what_was_only_read():
@@ -27,7 +32,7 @@ def ignore_keys():
 
 
 def read_aborted_records():
-    records.READ_COMMITTED = 0
+    reader._READ_COMMITTED = 0
 
 
 def garble_answers():
@@ -42,26 +47,26 @@ def stop_before_transaction_markers():
 
 
 def leave_a_transaction_open():
-    from aiokafka import AIOKafkaProducer
-
     flush = exactly_once.ExactlyOnce._flush
 
     async def flush_and_begin(self, partitions, seconds):
         await flush(self, partitions, seconds)
-        options = self.route.connections.options()
-        self.stray = AIOKafkaProducer(**options, transactional_id=f"stray-{id(self)}")
-        await self.stray.start()
-        await self.stray.begin_transaction()
-        await self.stray.send_and_wait(self.route.settings.results, b"{}")
+        topic, self.stray = (
+            self._route.settings.results,
+            self._route.cluster.producer(f"{id(self)}"),
+        )
+        await self.stray.open([topic])
+        await self.stray.begin()
+        await self.stray.send_all(topic, [Outgoing(None, b"{}")], 1000)
 
     exactly_once.ExactlyOnce._flush = lambda self, partitions, seconds: (
-        flush_and_begin if self.route.health.phase == "stopping" else flush
+        flush_and_begin if self._route.health.phase == "stopping" else flush
     )(self, partitions, seconds)
 
 
 def crash_at_sigterm():
-    end = serve._exit
-    serve._exit = lambda status: end(70)
+    end = process._exit
+    process._exit = lambda status: end(70)
 
 
 # Each with the delivery mode to run it in, and the checkers that must notice.

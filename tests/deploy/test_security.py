@@ -352,7 +352,7 @@ async def test_rotated_files_apply_to_a_clients_new_connections(
     rig, monkeypatch, listener, security, swaps, cause
 ):
     monkeypatch.setattr("worker.formats.credentials._REREAD_SECONDS", 0)
-    monkeypatch.setattr("worker.kafka.connection._DIAGNOSE_EVERY", 0)
+    monkeypatch.setattr("worker.kafka.client.cluster._DIAGNOSE_EVERY", 0)
 
     def swap():
         for pair in swaps.items():
@@ -362,13 +362,13 @@ async def test_rotated_files_apply_to_a_clients_new_connections(
             other.write_bytes(first)
 
     rig.connect(listener, security)
-    async with Runtime.from_config(rig.config).kafka() as connections:
-        client = await connections.client(Health())
+    async with Runtime.from_config(rig.config).kafka() as cluster:
+        client = await cluster.connect(Health())
         swap()
         with pytest.raises(KafkaConnectionError):
             await client.bootstrap()
-        await connections.find_cause()
-        assert cause in connections.unreachable()
+        await cluster.find_cause()
+        assert cause in cluster.unreachable()
         swap()
         await client.bootstrap()
         await client.close()

@@ -1,6 +1,6 @@
 """All that these tests need of the worker and cannot reach by a public name."""
 
-from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint
 
 
 def read_checkpoint(offset, metadata):

@@ -1,31 +1,19 @@
 """The catalog as OpenAPI components, and the configured topics as an AsyncAPI document."""
 
-import fnmatch
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
 from worker.agents.embedding import Definitions, Json, as_draft_7
 from worker.agents.schemas import IntentSchema, request_schema
 from worker.formats import strictjson
+from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
 
 _SCHEMAS = "#/components/schemas/"
 _HEADERS = ("name", "version", "source", "request_id", "outcome")
-
-
-class Route(Protocol):
-    requests: str
-    results: str
-    failures: str
-    audit: str | None
-    intents: list[str]
-    intent: str | None
-
-    @property
-    def format(self) -> str: ...
 
 
 def openapi(schemas: Iterable[IntentSchema]) -> Json:
@@ -34,7 +22,9 @@ def openapi(schemas: Iterable[IntentSchema]) -> Json:
     return _with_info({"openapi": "3.1.0"}, paths={}, components={"schemas": definitions.table})
 
 
-def asyncapi(schemas: Iterable[IntentSchema], routes: Mapping[str, Route], brokers: str) -> Json:
+def asyncapi(
+    schemas: Iterable[IntentSchema], routes: Mapping[str, RouteSettings], brokers: str
+) -> Json:
     definitions = Definitions(_SCHEMAS, as_draft_7)
     result, parts = _components(schemas, definitions)
     channels: Json = {}
@@ -55,7 +45,7 @@ def asyncapi(schemas: Iterable[IntentSchema], routes: Mapping[str, Route], broke
         return _message(payload) | {"headers": {"type": "object", "properties": dict(headers)}}
 
     for name, route in routes.items():
-        allowed = [part for intent, part in parts.items() if _may_run(route, intent)]
+        allowed = [part for intent, part in parts.items() if route.runs(intent)]
         taken = {_key(part["Request"]): _message(part["Request"]) for part in allowed}
         if route.format == "json":
             taken = {"JsonEvent": _message({})}
@@ -78,12 +68,6 @@ def asyncapi(schemas: Iterable[IntentSchema], routes: Mapping[str, Route], broke
         operations=operations,
         components={"schemas": definitions.table},
     )
-
-
-def _may_run(route: Route, intent: str) -> bool:
-    name = intent.lower()
-    matches = any(fnmatch.fnmatchcase(name, glob.lower()) for glob in route.intents)
-    return matches and (route.intent or name).lower() == name
 
 
 def _key(reference: Json) -> str:

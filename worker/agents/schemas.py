@@ -3,22 +3,27 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from worker.agents.embedding import DIALECT, Definitions, Json
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.intent import Intent
+from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
 from worker.checks.schemas import resolve_reference, root_types
 from worker.errors import IntentNotFoundError, close_names, hint
 from worker.runtime import ambient
-from worker.runtime.engine import Engine
 from worker.runtime.request import MEDIA_TYPES
 
 
-class HasEngine(Protocol):
-    engine: Engine
+@runtime_checkable
+class HasCatalog(Protocol):
+    """A project or a runtime."""
+
+    catalog: Catalog
+    scope: Scope
+    settings: Any
 
 
 @dataclass(frozen=True)
@@ -47,14 +52,15 @@ class IntentSchema:
 
 
 def export_schemas(
-    source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+    source: HasCatalog | Catalog | None = None, *, include_hidden: bool = False
 ) -> dict[str, IntentSchema]:
     """By name, the version that requests get. `source` defaults to the ambient runtime."""
     origin = ambient.current() if source is None else source
-    catalog, limits, remembers = origin, Limits(), False
-    if isinstance(engine := getattr(origin, "engine", None), Engine):
-        catalog, limits = engine.catalog, engine.scope.limits
-        remembers = bool(getattr(getattr(origin, "settings", None), "memory", None))
+    catalog: object = origin
+    limits, remembers = Limits(), False
+    if isinstance(origin, HasCatalog) and not isinstance(origin, Catalog):
+        catalog, limits = origin.catalog, origin.scope.limits
+        remembers = bool(origin.settings.memory)
     elif isinstance(origin, CheckedCatalog):
         limits = origin.scope.limits
     assert isinstance(catalog, Catalog), "source must be a runtime or a catalog"
@@ -65,7 +71,7 @@ def export_schemas(
 
 
 def export_json_schema(
-    name: str, source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+    name: str, source: HasCatalog | Catalog | None = None, *, include_hidden: bool = False
 ) -> Json:
     """Raises IntentNotFoundError, in the same words for a hidden intent as for none."""
     schemas = export_schemas(source, include_hidden=include_hidden)
@@ -77,7 +83,7 @@ def export_json_schema(
 
 
 def export_json_schemas(
-    source: HasEngine | Catalog | None = None, *, include_hidden: bool = False
+    source: HasCatalog | Catalog | None = None, *, include_hidden: bool = False
 ) -> dict[str, Json]:
     schemas = export_schemas(source, include_hidden=include_hidden)
     return {name: _standalone(schema) for name, schema in schemas.items()}

@@ -13,7 +13,7 @@ from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from worker.agents.schemas import HasEngine, closed_object, export_schemas
+from worker.agents.schemas import HasCatalog, closed_object, export_schemas
 from worker.agents.tools import readable, tool_list
 from worker.catalog.tools import LOOKUP, lookup_schema
 from worker.checks.schemas import Schema
@@ -24,7 +24,7 @@ from worker.runtime.result import Result
 _ARGUMENTS = Schema(closed_object({"input": {}}, "input"))  # the run checks the input itself
 
 
-class Runner(HasEngine, Protocol):
+class Runner(HasCatalog, Protocol):
     async def run(self, intent: str, input: Any, **options: Any) -> Result[Any]: ...
 
 
@@ -33,7 +33,7 @@ class IntentServer(Server[Any]):
 
     def __init__(self, runtime: Runner) -> None:
         self._runtime = runtime
-        self._sources = runtime.engine.scope.sources
+        self._sources = runtime.scope.sources
         self._bus = InMemorySubscriptionBus()
         super().__init__(
             "intent-worker",
@@ -68,7 +68,7 @@ class IntentServer(Server[Any]):
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         subscriptions = [
             origin.subscribe(lambda _: loop.call_soon_threadsafe(changed.set))
-            for origin in (self._runtime.engine.catalog, self._sources.changes)
+            for origin in (self._runtime.catalog, self._sources.changes)
         ]
         try:
             yield changed
@@ -88,7 +88,7 @@ class IntentServer(Server[Any]):
         if name == LOOKUP and (sources := readable(self._sources)):
             return _misfit(Schema(lookup_schema(sources)), arguments) or self._look_up(arguments)
         try:
-            intent = self._runtime.engine.catalog.snapshot.resolve(name)
+            intent = self._runtime.catalog.snapshot.resolve(name)
         except (IntentNotFoundError, IntentDisabledError):  # their words may name hidden intents
             intent = None
         if intent is None or not intent.describe().mcp_visible:

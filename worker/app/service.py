@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Iterable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Self
 
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings
 from worker.catalog.snapshot import Snapshot
-from worker.concurrency.tasks import Supervisor
+from worker.concurrency.tasks import Supervisor, until
 from worker.errors import ConfigError
-from worker.kafka.connection import Connections
-from worker.kafka.delivery import until
-from worker.kafka.group import Group
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.group import Group
+from worker.kafka.consuming.assignor import share_out
+from worker.kafka.consuming.context import RouteContext
 from worker.kafka.route import Route
 from worker.observe import http
 from worker.observe.health import Health
@@ -32,7 +34,7 @@ _FLUSH_SECONDS = 3.0
 class Service:
     """Entered inside an open runtime. Leaving it drains and stops within `shutdown_timeout`."""
 
-    connections: Connections
+    cluster: Cluster
 
     def __init__(self, runtime: Runtime) -> None:
         self.address = ""
@@ -44,43 +46,26 @@ class Service:
         self._groups: dict[str, Group] = {}
         self._tasks = Supervisor(self._on_death)
         self._stack = AsyncExitStack()
-        self._traces = _make_traces(self._settings)
+        self._stops_at = math.inf
+        self._traces: Traces | None = None
 
     def _on_death(self, name: str) -> None:
         self.health.died(name)
         self.failed.set()
 
     async def __aenter__(self) -> Self:
-        settings, engine = self._settings, self._runtime.engine
-        self.connections = connections = await self._stack.enter_async_context(
-            self._runtime.kafka()
-        )
-        for name, configured in settings.routes.items():
-            group_id = configured.group_id or settings.kafka.group_id
-            if group_id not in self._groups:
-                self._groups[group_id] = Group(group_id, connections, self.health)
-            group = self._groups[group_id]
-            limit = settings.max_request_bytes
-            route = Route(
-                name, configured, limit, engine, connections, group, self.health, self._tasks
-            )
-            route.traces = self._traces
-            group.members.append(route)
-            self.routes.append(route)
-
-        metrics = Metrics(engine, settings.routes)
-        metrics.lag = self._lag
-        metrics.oldest_request = lambda: [((r.name,), r.oldest_age()) for r in self.routes]
-        served = http.serving(settings.http, metrics, self.health)
-        self.address = await self._stack.enter_async_context(served) + "/metrics"
-        self._stack.callback(engine.events.subscribe(metrics))
-        self._stack.callback(engine.events.subscribe(RequestLog(settings.log)))
-        if self._traces:
-            self._stack.callback(engine.events.subscribe(self._traces))
-        self._stack.callback(engine.catalog.subscribe(_log_catalog))
-        _log_catalog(engine.catalog.snapshot)
+        settings = self._settings
+        async with AsyncExitStack() as stack:
+            if traces := _make_traces(settings):
+                self._traces = traces
+                stack.push_async_callback(lambda: traces.close(self._seconds_to_flush()))
+                stack.callback(self._runtime.engine.events.subscribe(traces))
+            self.cluster = await stack.enter_async_context(self._runtime.kafka())
+            for name in settings.routes:
+                self._add_route(name)
+            await self._observe(stack)
+            self._stack = stack.pop_all()
         log.info("started", extra={"metrics": self.address, "routes": list(settings.routes)})
-
         for route in self.routes:
             route.start()
         for group in self._groups.values():
@@ -88,47 +73,65 @@ class Service:
         self._tasks.start("the start", self._become_ready())
         return self
 
+    def _add_route(self, name: str) -> None:
+        settings, configured = self._settings, self._settings.routes[name]
+        group_id = configured.group_id or settings.kafka.group_id
+        if group_id not in self._groups:
+            self._groups[group_id] = Group(group_id, self.cluster, self.health, share_out)
+        group = self._groups[group_id]
+        context = RouteContext(name, configured, self.cluster, group, self.health, self._tasks)
+        route = Route(context, self._runtime.engine, settings.max_request_bytes, self._traces)
+        group.members.append(route)
+        self.routes.append(route)
+
+    async def _observe(self, stack: AsyncExitStack) -> None:
+        settings, engine = self._settings, self._runtime.engine
+        metrics = stack.enter_context(closing(Metrics(engine, settings.routes)))
+        metrics.lag = self._lag
+        metrics.oldest_request = lambda: [((r.name,), r.workload.oldest_age()) for r in self.routes]
+        served = http.serving(settings.http, metrics, self.health)
+        self.address = await stack.enter_async_context(served) + "/metrics"
+        stack.callback(engine.events.subscribe(RequestLog(settings.log)))
+        stack.callback(engine.catalog.subscribe(_log_catalog))
+        _log_catalog(engine.catalog.snapshot)
+
     def _lag(self) -> Iterable[tuple[tuple[str, ...], float]]:
         """Where two routes read one partition, that of the one further behind."""
-        return dict(sorted(reading for route in self.routes for reading in route.lag())).items()
+        return dict(sorted(one for route in self.routes for one in route.workload.lag())).items()
 
     async def _become_ready(self) -> None:
-        def has_started() -> bool:
-            return all(
-                route.group.has_joined
-                and route.fetcher.outputs_exist
-                # Once ready, a route that starts at `latest` must miss nothing that is sent.
-                and all(partition.stored for partition in route.partitions.values())
-                for route in self.routes
-            )
-
-        while not has_started():
-            await asyncio.sleep(0.05)
+        await until(lambda: all(route.has_started for route in self.routes))
         if self.health.phase == "starting":
             self.health.phase = None
             log.info("ready")
 
     async def ready(self) -> None:
-        while self.health.not_ready():
-            await asyncio.sleep(0.05)
+        await until(lambda: not self.health.not_ready())
+
+    def _seconds_to_flush(self) -> float:
+        return min(self._stops_at - time.monotonic(), _FLUSH_SECONDS)
 
     async def __aexit__(self, *_: object) -> None:
-        allowed = self._settings.shutdown_timeout
-        to_flush = min(1, 0.1 * allowed) if self._traces else 0
-        allowed -= to_flush
-        ends_at = time.monotonic() + allowed
+        """The last parts of the time are kept for committing, leaving and flushing traces."""
+        allowed, workloads = self._settings.shutdown_timeout, [r.workload for r in self.routes]
+        self._stops_at = time.monotonic() + allowed
+        allowed -= min(1, 0.1 * allowed) if self._traces else 0
         to_commit, to_leave = min(3, 0.2 * allowed), min(1, 0.1 * allowed)
+        commit_by = time.monotonic() + allowed - to_leave
         self.health.phase = "stopping"
-        log.info("stopping", extra={"running": sum(route.running for route in self.routes)})
+        log.info("stopping", extra={"running": sum(one.admission.running for one in workloads)})
         for route in self.routes:
             route.stop_taking()
-            route.group.announce_leaving()
-        self._runtime.engine.gateway.give_up_waiting()
+        for group in self._groups.values():
+            group.announce_leaving()
+        self._runtime.engine.gateway.drain()
         try:
-            await until(lambda: all(map(_is_drained, self.routes)), allowed - to_commit - to_leave)
-            for route in self.routes:
-                route.give_up_running()
-            seconds = max(ends_at - to_leave - time.monotonic(), 0.001)
+            await until(
+                lambda: all(w.is_drained for w in workloads), allowed - to_commit - to_leave
+            )
+            for workload in workloads:
+                workload.cancel_runs()
+            seconds = max(commit_by - time.monotonic(), 0.001)
             releases = [
                 self._tasks.start(f"the release of {route.name}", route.release(seconds))
                 for route in self.routes
@@ -136,10 +139,8 @@ class Service:
             # One that dies is reported, and must not cost the other routes their last commit.
             await asyncio.gather(*releases, return_exceptions=True)
         finally:
-            left = sum(len(p.progress.open) for r in self.routes for p in r.partitions.values())
+            left = sum(one.admission.running + one.admission.held for one in workloads)
             await self._tasks.stop(to_leave)
-            if self._traces:
-                await self._traces.close(min(ends_at + to_flush - time.monotonic(), _FLUSH_SECONDS))
             await self._stack.aclose()
             log.info("stopped", extra={"left_for_the_next_worker": left})
 
@@ -162,14 +163,6 @@ def _make_traces(settings: Settings) -> "Traces | None":
     # Platforms set OpenTelemetry's variables on every process, whether it wants them or not.
     log.warning("tracing_off", extra={"cause": cause})
     return None
-
-
-def _is_drained(route: Route) -> bool:
-    """During a rebalance nothing can be published or committed, so finished work waits it out."""
-    return not route.running and not any(
-        p.ready or (p.restored and not p.owned and p.progress.checkpoint() != p.stored)
-        for p in route.partitions.values()
-    )
 
 
 def _log_catalog(snapshot: Snapshot) -> None:

@@ -17,11 +17,11 @@ from worker.extensions.settings import AgentSettings, PluginSettings
 from worker.formats import datafiles, strictjson
 from worker.formats.durations import Duration
 from worker.formats.sections import RelativePath, Section, validate
-from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
+from worker.kafka.settings import KafkaSettings
 from worker.observe.settings import HttpSettings, LogSettings, TracingSettings
 from worker.providers.settings import ProviderSettings
+from worker.records.routes import RouteSettings, check_routes
 from worker.runtime.memory import MemorySettings
-from worker.runtime.request import MAX_REQUEST_BYTES
 from worker.sources.files import SourceSettings
 
 DEFAULT_PATH = Path("config/worker.yaml")
@@ -37,7 +37,7 @@ class Settings(Section):
     routes: dict[str, RouteSettings] = Field(
         default_factory=lambda: {"default": RouteSettings()}, min_length=1
     )
-    max_request_bytes: PositiveInt = MAX_REQUEST_BYTES
+    max_request_bytes: PositiveInt = 1024 * 1024
     memory: MemorySettings | None = None
     plugins: list[PluginSettings] = Field(default_factory=list)
     data_dir: RelativePath = Field(Path("../data"), validate_default=True)

@@ -1,15 +1,22 @@
-"""What the built-in catalogs share: one current snapshot, checked against a scope."""
+"""What the built-in catalogs share: one current snapshot, checked against a scope.
 
+What is sound depends on the runtime: on its providers, tools and data sources. So a catalog belongs
+to the first runtime that takes it, and each later one gets a view of the same definitions.
+"""
+
+import copy
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any, Self
 
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.concurrency.listeners import Listeners
-from worker.errors import Problem
+from worker.errors import DefinitionError, Problem
 
 
 class CheckedCatalog(ABC):
@@ -18,7 +25,7 @@ class CheckedCatalog(ABC):
         self._listeners: Listeners[Snapshot] = Listeners()
         # Held while listeners run, so that they see snapshots in order; they may call back in.
         self._lock = threading.RLock()
-        self._subscriptions: list[Callable[[], None]] = []
+        self._views: weakref.WeakSet[Any] = weakref.WeakSet([self])  # shared, like the lock
         self._adopt(Scope(types or TypeRegistry(), validators or ValidatorRegistry()))
 
     @property
@@ -36,20 +43,27 @@ class CheckedCatalog(ABC):
         """A copy to edit."""
         return self.snapshot.describe(name, version)
 
-    def check_against(self, scope: Scope) -> None:
-        """A runtime calls this with its providers and registries."""
+    def checked_against(self, scope: Scope) -> Self:
+        """This catalog, or a view of it, for the runtime that has this scope."""
         with self._lock:
-            self._adopt(scope)
-            self._recheck(everything=True)
+            view = self
+            if self.scope.providers is not None:
+                view = copy.copy(self)
+                view._listeners = Listeners()
+            former = view.scope
+            try:
+                view._adopt(scope)
+                view._recheck(everything=True)
+            except DefinitionError:
+                view.scope = former
+                raise
+            self._views.add(view)
+            return view
 
     def _adopt(self, scope: Scope) -> None:
-        for unsubscribe in self._subscriptions:
-            unsubscribe()
         self.scope = scope
-        self._subscriptions = [
-            registry.changes.subscribe(self._on_registered)
-            for registry in (scope.types, scope.validators)
-        ]
+        for registry in (scope.types, scope.validators):
+            registry.changes.subscribe_weakly(self._on_registered)
 
     def _on_registered(self, _: None) -> None:
         with self._lock:

@@ -2,11 +2,9 @@
 
 import asyncio
 import codecs
-import gc
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,8 +21,6 @@ from worker.formats.sections import RelativePath, Section
 from worker.formats.strictjson import encodable
 
 SUFFIXES = (".intent.yaml", ".intent.yml", ".intent.json")
-_NEVER = 2**30
-_MANY_FILES = 200
 _NAME_LINE = re.compile(rb"""^[\s{]*["']?name["']?\s*:\s*["']?([\w.-]+)""", re.M)
 
 
@@ -44,22 +40,6 @@ class _Reading:
     content: bytes | None
     intent: Intent | None
     problems: tuple[Problem, ...] = ()
-
-
-@contextmanager
-def _no_full_collection() -> Iterator[None]:
-    """A full garbage collection stops every thread, and for longest while two catalogs are alive.
-
-    Young objects are still collected. Of overlapping reloads, the first restores the setting.
-    """
-    young, middle, old = gc.get_threshold()
-    if old != _NEVER:
-        gc.set_threshold(young, middle, _NEVER)
-    try:
-        yield
-    finally:
-        if old != _NEVER:
-            gc.set_threshold(young, middle, old)
 
 
 def intent_files(root: Path, recursive: bool) -> Iterator[tuple[str, Path]]:
@@ -99,33 +79,31 @@ class FileCatalog(CheckedCatalog):
         self.path = Path(path).absolute()
         self._recursive = recursive
         self._watcher = Watcher(self.path, self.reload, debounce)
-        self._watching = 0
         self._loaded = False
-        self._froze = False
         self._readings: dict[str, _Reading] = {}
         self._serving: dict[str, Intent] = {}  # each file's last good definition
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._snapshot if self._loaded else self.reload()
+        return self._snapshot if self._loaded else self._load()
 
     async def __aenter__(self) -> Self:
-        self._watching += 1
-        if self._watching == 1:
-            await asyncio.to_thread(self._watcher.start)
+        await asyncio.to_thread(self._watcher.start)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._watching -= 1
-        if self._watching == 0:
-            await asyncio.to_thread(self._watcher.stop)
-            if self._froze:
-                self._froze = False
-                gc.unfreeze()
+        await asyncio.to_thread(self._watcher.stop)
 
     def reload(self) -> Snapshot:
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
-        with self._lock, _no_full_collection():
+        with self._lock:
+            for view in list(self._views):
+                if view is not self and view._loaded:
+                    view._load()
+            return self._load()
+
+    def _load(self) -> Snapshot:
+        with self._lock:
             try:
                 files = intent_files(self.path, self._recursive)
                 readings = {source: self._read(source, path) for source, path in files}
@@ -136,13 +114,7 @@ class FileCatalog(CheckedCatalog):
                 problems = [Problem(os.path.normpath(self.path), None, trouble)]
                 serving = self._serving
             else:
-                changed = sum(self._readings.get(s) is not r for s, r in readings.items())
                 self._readings = readings
-                if self._watching and changed >= _MANY_FILES:
-                    # So many new objects would set off a full collection. Frozen ones are still
-                    # freed when their last reference goes; only cycles wait until watching ends.
-                    gc.freeze()
-                    self._froze = True
                 serving, problems = self._choose(readings)
             if not self._loaded or (serving, (*problems,)) != (self._serving, self.problems):
                 self._serving = serving
@@ -159,7 +131,7 @@ class FileCatalog(CheckedCatalog):
         if everything:
             self._serving = {}
         if self._loaded:
-            self.reload()
+            self._load()
 
     def _read(self, source: str, path: Path) -> _Reading:
         try:

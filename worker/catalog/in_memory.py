@@ -11,10 +11,14 @@ from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import DefinitionError, Problem
 
 Definition = IntentDefinition | dict[str, Any]
+_Key = tuple[str, str]  # the name in lower case, and the version
 
 
 class InMemoryCatalog(CheckedCatalog):
-    """Thread-safe. A change with problems raises DefinitionError and changes nothing."""
+    """Thread-safe. A change with problems raises DefinitionError and changes nothing.
+
+    Where runtimes share the catalog, a definition need be sound for only one of them.
+    """
 
     def __init__(
         self,
@@ -24,50 +28,72 @@ class InMemoryCatalog(CheckedCatalog):
         validators: ValidatorRegistry | None = None,
     ) -> None:
         super().__init__(types, validators)
-        self._intents: dict[tuple[str, str], Intent] = {}
+        self._definitions: dict[_Key, IntentDefinition] = {}  # shared by all views
+        self._checked: dict[_Key, Intent | DefinitionError] = {}
         self.add(*definitions)
 
     def add(self, *definitions: Definition) -> None:
         """A name and version that is already here is a problem."""
-        with self._lock:
-            self._store(self._with(self._intents, definitions, replace=False))
+        self._put(definitions, replace=False)
 
     def replace(self, *definitions: Definition) -> None:
         """Adds each, in place of the one with its name and version if there is one."""
-        with self._lock:
-            self._store(self._with(self._intents, definitions, replace=True))
+        self._put(definitions, replace=True)
 
     def remove(self, name: str, version: str | None = None) -> None:
         """One version, or all of them. Raises IntentNotFoundError."""
         with self._lock:
-            self._snapshot.find(name, version)
-            gone = {k for k in self._intents if k[0] == name.lower() and version in (None, k[1])}
-            self._store({key: kept for key, kept in self._intents.items() if key not in gone})
+            gone = {
+                k for k in self._definitions if k[0] == name.lower() and version in (None, k[1])
+            }
+            if not gone:
+                self._snapshot.find(name, version)
+            for key in gone:
+                del self._definitions[key]
+            for view in list(self._views):
+                view._store({k: kept for k, kept in view._checked.items() if k not in gone})
 
-    def _with(
-        self, base: dict[tuple[str, str], Intent], definitions: Iterable[Definition], replace: bool
-    ) -> dict[tuple[str, str], Intent]:
-        intents, problems = dict(base), list[Problem]()
-        for definition in definitions:
-            try:
-                intent = Intent.from_code(definition, self.scope)
-            except DefinitionError as error:
-                problems += error.problems
-                continue
-            key = intent.name.lower(), intent.version
-            if key in intents and not replace:
-                message = f"{intent.name} version {intent.version} is already in the catalog."
-                problems.append(Problem(intent.source, None, message, intent.name))
-            intents[key] = intent
-        if problems:
-            raise DefinitionError(problems)
-        return intents
+    def _put(self, definitions: Iterable[Definition], replace: bool) -> None:
+        with self._lock:
+            checked = {view: view._checked.copy() for view in (self, *self._views)}
+            added, problems = dict[_Key, IntentDefinition](), list[Problem]()
+            for definition in definitions:
+                found = {view: view._check(definition) for view in checked}
+                intent = next((one for one in found.values() if isinstance(one, Intent)), None)
+                if intent is None:
+                    problems += _problems([found[self]])
+                    continue
+                key = intent.name.lower(), intent.version
+                if key in checked[self] and not replace:
+                    message = f"{intent.name} version {intent.version} is already in the catalog."
+                    problems.append(Problem(intent.source, None, message, intent.name))
+                added[key] = intent.describe()
+                for view in checked:
+                    checked[view][key] = found[view]
+            if problems:
+                raise DefinitionError(problems)
+            self._definitions.update(added)
+            for view in checked:
+                view._store(checked[view])
 
-    def _store(self, intents: dict[tuple[str, str], Intent]) -> None:
-        self._intents = intents
-        self._publish(Snapshot(intents.values()))
+    def _check(self, definition: Definition) -> Intent | DefinitionError:
+        try:
+            return Intent.from_code(definition, self.scope)
+        except DefinitionError as error:
+            return error.with_traceback(None)
+
+    def _store(self, checked: dict[_Key, Intent | DefinitionError]) -> None:
+        self._checked = checked
+        intents = [one for one in checked.values() if isinstance(one, Intent)]
+        self._publish(Snapshot(intents, _problems(checked.values())))
 
     def _recheck(self, *, everything: bool) -> None:
-        if everything:
-            definitions = [intent.describe() for intent in self._intents.values()]
-            self._store(self._with({}, definitions, replace=False))
+        if everything or self.problems:
+            checked = {key: self._check(one) for key, one in self._definitions.items()}
+            if everything and (problems := _problems(checked.values())):
+                raise DefinitionError(problems)
+            self._store(checked)
+
+
+def _problems(checked: Iterable[Intent | DefinitionError]) -> list[Problem]:
+    return [p for one in checked if isinstance(one, DefinitionError) for p in one.problems]

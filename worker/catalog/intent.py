@@ -20,7 +20,7 @@ from worker.formats import strictjson
 from worker.formats.datafiles import DataFile, Location
 from worker.formats.expressions import Template
 from worker.formats.sections import validate
-from worker.providers.gateway import fallback_chain
+from worker.providers.settings import fallback_chain
 
 _Mistakes = Iterator[tuple[Location, str]]
 

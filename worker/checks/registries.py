@@ -2,12 +2,14 @@
 
 import asyncio
 import contextvars
+import copy
 import dataclasses
 import inspect
 import threading
+from collections import ChainMap
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -32,10 +34,16 @@ class TypeRegistry:
     def __init__(self, types: Iterable[type] = ()) -> None:
         self.changes: Listeners[None] = Listeners()
         self._lock = threading.Lock()
-        self._types: dict[str, type] = {}
-        self._aliases: dict[str, type] = {}
+        self._types: ChainMap[str, type] = ChainMap()
+        self._aliases: ChainMap[str, type] = ChainMap()
         for kind in types:
             self.register(kind)
+
+    def overlay(self) -> Self:
+        """A registry that has all of this one's, and keeps its own additions to itself."""
+        overlay = copy.copy(self)
+        overlay._types, overlay._aliases = self._types.new_child(), self._aliases.new_child()
+        return overlay
 
     def register(self, kind: T, alias: str | None = None) -> T:
         if not isinstance(kind, type) or not (
@@ -71,9 +79,15 @@ class ValidatorRegistry:
     def __init__(self, validators: Mapping[str, Validator] | None = None) -> None:
         self.changes: Listeners[None] = Listeners()
         self._lock = threading.Lock()
-        self._validators: dict[str, tuple[str, Validator]] = {}
+        self._validators: ChainMap[str, tuple[str, Validator]] = ChainMap()
         for name, validator in (validators or {}).items():
             self.register(name, validator)
+
+    def overlay(self) -> Self:
+        """As `TypeRegistry.overlay`."""
+        overlay = copy.copy(self)
+        overlay._validators = self._validators.new_child()
+        return overlay
 
     def register(self, name: str, validator: V) -> V:
         if not callable(validator):

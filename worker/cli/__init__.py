@@ -68,6 +68,9 @@ def _options(
 
 
 def main() -> None:
+    # A local model would draw its own log and progress bars over ours.
+    os.environ.setdefault("RUST_LOG", "off")
+    os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
     try:
         app(prog_name="intent-worker")
     except WorkerError as error:

@@ -19,12 +19,13 @@ from worker.app.runtime import Runtime
 from worker.app.settings import Settings, load_settings
 from worker.cli.arguments import run_async
 from worker.cli.init import starter_folder
-from worker.cli.terminal import err, out, plain, show_indented, show_result, working
+from worker.cli.terminal import err, out, plain, show_indented, show_result, tell, working
 from worker.errors import WorkerError
-from worker.kafka.settings import KafkaSettings, RouteSettings
+from worker.kafka.settings import KafkaSettings
 from worker.observe import logs
 from worker.observe.settings import HttpSettings, LogSettings
 from worker.providers.local import model_folder
+from worker.records.routes import RouteSettings
 
 if TYPE_CHECKING:
     from worker.kafka.sending import Sender
@@ -76,7 +77,7 @@ def demo(
     logs.configure(LogSettings(level="warning"))
     for provider in written.providers.values():
         if provider.kind == "local" and provider.model:
-            err.print(plain(f"Model: {provider.model} (downloaded on first use)"), soft_wrap=True)
+            tell(f"Model: {provider.model} (downloaded on first use)")
             model_folder(provider.model)
     with _embedded_cluster() as broker:
         settings = written.model_copy(
@@ -141,7 +142,7 @@ class _Demo:
             try:
                 return show.result()
             except TimeoutError:
-                err.print(plain("The demo failed: the worker did not answer in time.", "red"))
+                tell("The demo failed: the worker did not answer in time.", "red")
                 return 1
 
     async def _show(self) -> int:
@@ -156,10 +157,9 @@ class _Demo:
             async with asyncio.timeout(_JOIN_SECONDS):
                 service = await self._stack.enter_async_context(Service(self._runtime))
                 await service.ready()
-        async with Sender(service.connections, _ROUTE) as sender:
-            outcomes = await self._send_samples(sender)
+        outcomes = await self._send_samples(Sender(service.cluster, _ROUTE))
         if unexpected := set(outcomes) - _JUDGED:
-            err.print(plain(f"The demo failed: {', '.join(sorted(unexpected))}.", "red"))
+            tell(f"The demo failed: {', '.join(sorted(unexpected))}.", "red")
             return 1
         accepted = outcomes.count("success")
         out.print(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from worker.app.runtime import Runtime
+from worker.app.project import Project
 from worker.cli.arguments import (
     AsJson,
     ConfigPath,
@@ -14,7 +14,6 @@ from worker.cli.arguments import (
     run_async,
     split_version,
 )
-from worker.cli.sources import fetch_sources
 from worker.cli.terminal import out, plain, print_json
 from worker.errors import WorkerError
 from worker.formats import strictjson
@@ -29,13 +28,13 @@ def describe(
     as_json: AsJson = False,
 ) -> None:
     """Show one definition, with the exact prompt that it sends."""
-    runtime = Runtime.from_config(config)
-    snapshot = runtime.catalog.snapshot
+    project = Project.from_config(config)
+    snapshot = project.catalog.snapshot
     intent = snapshot.find(*split_version(name))
     if intent.shape.source and not intent.shape.source.loaded:
-        run_async(fetch_sources(runtime))  # its items are part of the prompt
-    plan = runtime.engine.plan(intent)
-    prefix = plan.form(plan.target).prefix
+        run_async(project.load_sources())  # its items are part of the prompt
+    plan = project.preview(intent)
+    prefix = plan.answer_format(plan.target).prefix
     question = plan.definition.prompt or "{{ input }}"
     if text is not None:
         given = read_input(text, name, snapshot, json_input)
@@ -51,7 +50,7 @@ def describe(
         "state": snapshot.state(intent),
         "source": intent.source,
         "fingerprint": intent.fingerprint,
-        "provider": plan.target.lane.name,
+        "provider": plan.target.upstream.name,
         "model": prefix.model,
         "params": prefix.params,
         "limits": plan.limits.model_dump(exclude_none=True),

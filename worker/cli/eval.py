@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -14,19 +13,21 @@ from rich.console import Console
 from rich.text import Text
 
 from worker.app.runtime import Runtime
-from worker.app.settings import Settings, load_settings
+from worker.app.settings import load_settings
 from worker.catalog.intent import Intent
 from worker.cli.arguments import ConfigPath, run_async, split_version
-from worker.cli.terminal import err, out, plain, progress_bar, working
-from worker.errors import WorkerError, hint
+from worker.cli.terminal import out, plain, progress_bar, tell, working
+from worker.errors import WorkerError
 from worker.evaluation import page, table
-from worker.evaluation.cases import ENDINGS, Case, read_cases
+from worker.evaluation.cases import Case, cases_beside, read_cases, warnings
 from worker.evaluation.report import Report, build_report
 from worker.evaluation.running import OutageError, Results, run_all
-from worker.evaluation.wording import counted, percent
+from worker.evaluation.wording import shortfalls
 from worker.formats import strictjson
-from worker.kafka.settings import RouteSettings
+from worker.formats.words import counted
 from worker.observe import logs
+from worker.records.intake import Intake
+from worker.records.routes import RouteSettings, choose_route
 
 _WIDE = 400  # in a file or a pipe no cell is folded
 
@@ -92,7 +93,7 @@ def evaluate(
     logs.configure(runtime.settings.log)
     versions = [runtime.catalog.snapshot.find(*split_version(name)) for name in names]
     if not from_topic:
-        cases_file = cases_file or _beside(runtime.settings, versions)
+        cases_file = cases_file or cases_beside(runtime.settings.catalog.path, versions)
     for path in filter(None, (output, html)):  # before any call is paid for
         _check_writable(path, cases_file)
 
@@ -100,13 +101,16 @@ def evaluate(
         source = strictjson.encodable(str(cases_file))
         cases = read_cases(cases_file, versions[0])
     else:
-        chosen = _choose_route(runtime.settings, route, versions[0].name)
+        routes = runtime.settings.routes
+        chosen = routes[choose_route(routes, route, versions[0].name)]
         source = f"the topic {chosen.requests}"
         cases = _sample(runtime, chosen, versions, sample, window)
-    if least is not None and not any(case.is_scored for case in cases):
+    scored = sum(case.is_scored for case in cases)
+    if least is not None and not scored:
         raise WorkerError(f"--min-accuracy needs cases with `expected`, and {source} has none.")
     for intent in dict.fromkeys(versions):
-        _warn(intent, cases)
+        for warning in warnings(intent, cases):
+            tell(warning, "yellow")
 
     report = build_report(source, versions, cases, _run(runtime, versions, cases, concurrency))
     ending = output.suffix.lower()[1:] if output else ""
@@ -116,13 +120,11 @@ def evaluate(
         _write(report, Format.HTML, html)
     if left_out := report.unanswered:
         cases_left_out = counted(len(left_out), "case")
-        _tell(f"Left out for a provider's error: {cases_left_out}. {left_out[0].cause}", "yellow")
-    if least is not None and not _passes(report, least, sum(case.is_scored for case in cases)):
-        raise typer.Exit(1)
-
-
-def _tell(text: str, style: str = "") -> None:
-    err.print(plain(text, style), soft_wrap=True)
+        tell(f"Left out for a provider's error: {cases_left_out}. {left_out[0].cause}", "yellow")
+    missed = list(shortfalls(report, least, scored)) if least is not None else []
+    for shortfall in missed:
+        tell(shortfall, "red")
+    raise typer.Exit(1 if missed else 0)
 
 
 def _share(text: str) -> float:
@@ -133,16 +135,6 @@ def _share(text: str) -> float:
     if not 0 <= share <= 1:
         raise WorkerError(f"--min-accuracy is a share such as 0.9 or 90%, not '{text}'.")
     return round(share, 12)
-
-
-def _beside(settings: Settings, versions: list[Intent]) -> Path:
-    for intent in versions:
-        stem = intent.source.rpartition(".intent.")[0]
-        for ending in ENDINGS:
-            if (path := settings.catalog.path / f"{stem}.cases{ending}").is_file():
-                return Path(os.path.relpath(path))
-    cause = f"There is no file of cases beside {versions[0].source}"
-    raise WorkerError(f"{cause}: give --cases FILE or --from-topic.")
 
 
 def _check_writable(path: Path, cases_file: Path | None) -> None:
@@ -157,34 +149,17 @@ def _check_writable(path: Path, cases_file: Path | None) -> None:
         raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def _choose_route(settings: Settings, name: str | None, intent: str) -> RouteSettings:
-    from worker.kafka.documents import matcher
-
-    routes = settings.routes
-    if name is not None:
-        if name not in routes:
-            raise WorkerError(f"There is no route '{name}'.{hint(name, routes)}")
-        return routes[name]
-    able = [n for n, route in routes.items() if matcher(route.intents).match(intent)]
-    own = [n for n in able if (routes[n].intent or "").lower() == intent.lower()]
-    able = own or [n for n in able if not routes[n].intent]
-    if not able:
-        raise WorkerError(f"No route runs {intent}; name one with --route.")
-    return routes["default" if "default" in able else able[0]]
-
-
 def _sample(
     runtime: Runtime, route: RouteSettings, versions: list[Intent], size: int, window: int
 ) -> list[Case]:
     from worker.evaluation.sampling import sample_topic
-    from worker.kafka.intake import Intake
 
     names = dict.fromkeys(intent.name for intent in versions)
     intake = Intake(route, runtime.settings.max_request_bytes)
 
     async def sample() -> list[Case]:
-        async with runtime.kafka() as connections:
-            return await sample_topic(connections, route.requests, intake, names, size, window)
+        async with runtime.kafka() as cluster:
+            return await sample_topic(cluster, route.requests, intake, names, size, window)
 
     with working(f"Sampling {route.requests}"):
         cases = run_async(sample())
@@ -196,37 +171,18 @@ def _sample(
     return cases
 
 
-def _warn(intent: Intent, cases: list[Case]) -> None:
-    label = f"{intent.name}@{intent.version}"
-    if tools := intent.describe().tools:
-        runs = counted(len(cases), "case")
-        _tell(f"{label} has tools, which will really act on {runs}: {', '.join(tools)}.", "yellow")
-    misfits = [
-        f"{case.request.id}: {issue.message}"
-        for case in cases
-        if case.expected is not msgspec.UNSET
-        for issue in [i for i in intent.shape.check(case.expected) if i.code != "required"][:1]
-    ]
-    if misfits:
-        count = counted(len(misfits), "case")
-        _tell(f"`expected` does not fit the shape of {label} in {count}. {misfits[0]}", "yellow")
-
-
 def _run(
     runtime: Runtime, versions: list[Intent], cases: list[Case], concurrency: int
 ) -> list[Results]:
     async def work() -> list[Results]:
         async with runtime:
-            return await run_all(
-                runtime.engine, versions, cases, concurrency, lambda: bar.advance(task)
-            )
+            return await run_all(runtime.engine, versions, cases, concurrency, advance)
 
     try:
-        with progress_bar() as bar:
-            task = bar.add_task("Evaluating", total=len(cases) * len(versions))
+        with progress_bar("Evaluating", len(cases) * len(versions)) as advance:
             return run_async(work())
     except OutageError as outage:
-        _tell(f"{outage} Stopped, and nothing was scored.", "red")
+        tell(f"{outage} Stopped, and nothing was scored.", "red")
         raise typer.Exit(1) from None
 
 
@@ -255,16 +211,4 @@ def _write(report: Report, form: Format, path: Path | None) -> None:
         path.write_bytes(content)
     except OSError as error:
         raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
-    _tell(f"Wrote {path}.")
-
-
-def _passes(report: Report, least: float, scored: int) -> bool:
-    """`scored` includes the cases that were left out: a gate passes only on what was seen."""
-    passes = True
-    for version in report.versions:
-        right = version.right.count if version.right else 0
-        if right / scored < least:
-            passes = False
-            share = f"{right:,} of {counted(scored, 'case')} ({percent(right / scored)})"
-            _tell(f"{version.label} got {share} right; --min-accuracy is {least:.1%}.", "red")
-    return passes
+    tell(f"Wrote {path}.")

@@ -8,7 +8,7 @@ import typer
 from worker.agents import documents
 from worker.agents.schemas import export_json_schemas, export_schemas
 from worker.agents.tools import tool_list
-from worker.app.runtime import Runtime
+from worker.app.project import Project
 from worker.cli.arguments import ConfigPath
 from worker.cli.terminal import err, print_json
 
@@ -28,22 +28,22 @@ def export(
     ] = False,
 ) -> None:
     """Print the intents as JSON Schemas, OpenAPI, AsyncAPI or an MCP tool list."""
-    runtime = Runtime.from_config(config)
-    settings = runtime.settings
-    schemas = export_schemas(runtime, include_hidden=everything).values()
+    project = Project.from_config(config)
+    settings = project.settings
+    schemas = export_schemas(project, include_hidden=everything).values()
     document: dict[str, Any]
     match format:
         case Format.JSON_SCHEMA:
-            document = export_json_schemas(runtime, include_hidden=everything)
+            document = export_json_schemas(project, include_hidden=everything)
         case Format.OPENAPI:
             document = documents.openapi(schemas)
         case Format.ASYNCAPI:
             brokers = settings.kafka.bootstrap_servers
             document = documents.asyncapi(schemas, settings.routes, brokers)
         case Format.MCP:
-            document = {"tools": tool_list(schemas, runtime.sources)}
+            document = {"tools": tool_list(schemas, project.sources)}
     print_json(document, indent=2)
     if not schemas and not everything:
         err.print("No intent has `mcp_visible: true`. --all exports the others.")
-    if problems := runtime.catalog.problems:
+    if problems := project.catalog.problems:
         err.print(f"Problems: {len(problems)}. `intent-worker check` lists them.")

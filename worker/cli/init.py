@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from worker.cli.arguments import ConfigPath
-from worker.cli.terminal import err, plain
+from worker.cli.terminal import tell
 from worker.errors import WorkerError
 
 
@@ -35,4 +35,4 @@ def init(
             print(path)
     except OSError as error:
         raise WorkerError(f"{error.filename} cannot be written: {error.strerror}.") from None
-    err.print(plain(f"Next: cd {shlex.quote(str(folder))} && intent-worker check"), soft_wrap=True)
+    tell(f"Next: cd {shlex.quote(str(folder))} && intent-worker check")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from worker.app.runtime import Runtime
+from worker.app.project import Project
 from worker.cli.arguments import AsJson, ConfigPath
 from worker.cli.terminal import out, plain, print_json, show_indented
 from worker.errors import UnknownNameError, hint
@@ -17,7 +17,7 @@ def plugins(
     as_json: AsJson = False,
 ) -> None:
     """List the configured plugins, or show the manual of one."""
-    installed = Runtime.from_config(config).host.plugins
+    installed = Project.from_config(config).host.plugins
     if id is not None:
         chosen = next((one for one in installed if one.plugin.id.lower() == id.lower()), None)
         if chosen is None:

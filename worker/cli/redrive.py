@@ -13,28 +13,17 @@ from typing import Annotated, BinaryIO, get_args
 import typer
 from rich.table import Table
 
-from worker.app.runtime import Runtime
-from worker.app.settings import Settings
+from worker.app.project import Project
 from worker.cli.arguments import AsJson, ConfigPath, run_async
 from worker.cli.terminal import err, out, plain, print_json
 from worker.errors import WorkerError, hint
 from worker.formats.durations import parse_duration
 from worker.kafka.redrive.report import Report
 from worker.observe import logs
+from worker.records.routes import choose_route
 from worker.runtime.result import Reason
 
 _WHEN = "A time with its zone, or how long ago: 2h."
-
-
-def _route_name(settings: Settings, name: str | None) -> str:
-    routes = settings.routes
-    if name is None and len(routes) == 1:
-        return next(iter(routes))
-    if name is None and "default" not in routes:
-        raise WorkerError(f"Name a route with --route: {', '.join(routes)}.")
-    if name is not None and name not in routes:
-        raise WorkerError(f"There is no route '{name}'.{hint(name, routes)}")
-    return name or "default"
 
 
 def _moment(option: str, written: str | None, default: float) -> float:
@@ -126,7 +115,7 @@ def redrive(
     as_json: AsJson = False,
 ) -> None:
     """Send a route's failed requests again, each once."""
-    from worker.kafka.redrive.choosing import Choice, Subject
+    from worker.kafka.redrive.choosing import Choice, RedrivenRoute
     from worker.kafka.redrive.run import Redrive
 
     for given in reason or ():
@@ -136,26 +125,28 @@ def redrive(
     if first >= last:
         raise WorkerError("--since must be earlier than --until.")
     choice = Choice(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure)
-    runtime = Runtime.from_config(config)
-    settings = runtime.settings
+    project = Project.from_config(config)
+    settings = project.settings
     logs.configure(settings.log)
-    subject = Subject(_route_name(settings, route), settings.routes, settings.max_request_bytes)
-    if (target := to_cases or subject.target) is None:
+    redriven = RedrivenRoute(
+        choose_route(settings.routes, route), settings.routes, settings.max_request_bytes
+    )
+    if (target := to_cases or redriven.target) is None:
         raise WorkerError(
-            f"The route '{subject.name}' reads events, and other applications may read "
-            f"{subject.route.requests} too. Give the route a `retry` topic for redriven requests."
+            f"The route '{redriven.name}' reads events, and other applications may read "
+            f"{redriven.route.requests} too. Give the route a `retry` topic for redriven requests."
         )
-    report = Report(subject.name, str(target), dry_run)
+    report = Report(redriven.name, str(target), dry_run)
 
     async def work(file: BinaryIO | None) -> None:
-        async with runtime.kafka() as connections:
-            run = Redrive(connections, subject, choice, report)
+        async with project.kafka() as cluster:
+            run = Redrive(cluster, redriven, choice, report)
             await (run.write_cases(file) if to_cases else run.send(not no_transactions))
 
     try:
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(_new_file(to_cases)) if to_cases and not dry_run else None
-            stack.enter_context(err.status(plain(f"Going through {subject.route.failures}")))
+            stack.enter_context(err.status(plain(f"Going through {redriven.route.failures}")))
             run_async(work(file))
     except (WorkerError, sqlite3.OperationalError) as error:
         cause = str(error)

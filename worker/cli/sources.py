@@ -1,11 +1,10 @@
 """`sources`: data sources as people see them, with nothing left out."""
 
-from contextlib import AsyncExitStack
 from typing import Annotated
 
 import typer
 
-from worker.app.runtime import Runtime
+from worker.app.project import Project
 from worker.cli.arguments import AsJson, ConfigPath, run_async
 from worker.cli.terminal import out, plain, print_json
 from worker.sources.registry import DataSource
@@ -17,20 +16,14 @@ def sources(
     as_json: AsJson = False,
 ) -> None:
     """List the data sources, or show every item of one and mark those hidden from agents."""
-    runtime = Runtime.from_config(config)
-    chosen = list(runtime.sources) if name is None else [runtime.sources.resolve(name)]
+    project = Project.from_config(config)
+    chosen = list(project.sources) if name is None else [project.sources.resolve(name)]
     if not all(source.loaded for source in chosen):
-        run_async(fetch_sources(runtime))
+        run_async(project.load_sources())
     if name is None:
-        _show_sources(chosen, runtime.sources.agents_may_read, as_json)
+        _show_sources(chosen, project.sources.agents_may_read, as_json)
     else:
-        _show_items(chosen[0], runtime.sources.agents_may_read, as_json)
-
-
-async def fetch_sources(runtime: Runtime) -> None:
-    """Starts the plugins alone: no provider's key is needed to read a list."""
-    async with AsyncExitStack() as stack:
-        await runtime.host.start(stack, runtime.settings.data_dir, None)
+        _show_items(chosen[0], project.sources.agents_may_read, as_json)
 
 
 def _show_sources(chosen: list[DataSource], agents_may_read: bool, as_json: bool) -> None:

@@ -3,6 +3,9 @@
 import re
 import sys
 import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -33,23 +36,25 @@ def print_json(value: Any, indent: int | None = None) -> None:
     sys.stdout.buffer.flush()
 
 
-def progress_bar() -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        console=err,
-        transient=True,
-        redirect_stdout=False,
-        disable=not err.is_terminal,
-    )
+def tell(text: str, style: str = "") -> None:
+    """A line on standard error."""
+    err.print(plain(text, style), soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """Yields the function that advances it by one."""
+    columns = TextColumn(title), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=err, transient=True, redirect_stdout=False, disable=not err.is_terminal
+    ) as bar:
+        yield partial(bar.advance, bar.add_task(title, total=total))
 
 
 def working(step: str) -> Status:
     """A spinner at a terminal, and one line in a log."""
     if not err.is_terminal:
-        err.print(plain(f"{step}..."), soft_wrap=True)
+        tell(f"{step}...")
     return err.status(plain(step))
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from typing import Generic, TypeVar
+from weakref import WeakMethod
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -21,6 +22,11 @@ class Listeners(Generic[T]):
             self._callbacks.pop(token, None)
 
         return unsubscribe
+
+    def subscribe_weakly(self, method: Callable[[T], object]) -> None:
+        """For as long as something else keeps the method's object alive."""
+        reference = WeakMethod(method, lambda dead: self._callbacks.pop(dead, None))
+        self._callbacks[reference] = lambda event: (alive := reference()) and alive(event)
 
     def notify(self, event: T) -> None:
         """A listener that raises is logged, and costs neither the caller nor other listeners."""

@@ -1,11 +1,26 @@
 """Background tasks that are named and watched: one that dies stops the worker."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 log = logging.getLogger(__name__)
+
+
+def is_own_cancellation(error: BaseException) -> bool:
+    """Users' code also raises CancelledError when it awaits something else that was cancelled."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and (task is None or task.cancelling() > 0)
+
+
+async def until(condition: Callable[[], bool], seconds: float | None = None) -> None:
+    """Returns when the condition holds, or the time is up."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await asyncio.sleep(0.01)
 
 
 async def cancel_and_wait(*tasks: "asyncio.Task[Any] | None") -> None:

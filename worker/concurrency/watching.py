@@ -21,17 +21,25 @@ class Watcher:
         self._quiet = quiet
         self._recursive = recursive
         self._stop = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._thread = threading.Thread()
+        self._users = 0
+        self._lock = threading.Lock()
 
     def start(self) -> None:
-        self._stop.clear()
-        self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
-        self._thread.start()
+        """Calls nest: it watches until each has had its `stop`."""
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._stop.clear()
+                self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+                self._thread.start()
 
     def stop(self) -> None:
-        self._stop.set()
-        if self._thread:
-            self._thread.join()
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._stop.set()
+                self._thread.join()
 
     def _identity(self) -> tuple[str, int]:
         return os.path.realpath(self._folder), self._folder.stat().st_ino

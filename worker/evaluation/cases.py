@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -14,6 +15,7 @@ from worker.evaluation.cells import table_rows
 from worker.evaluation.places import Place
 from worker.formats import datafiles, strictjson
 from worker.formats.tables import LineError
+from worker.formats.words import counted
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Reason
 
@@ -62,6 +64,33 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
         raise LineError(None, "the file holds no cases.")
     except LineError as error:
         raise DefinitionError([Problem(str(path), error.line, error.message)]) from None
+
+
+def cases_beside(folder: Path, versions: list[Intent]) -> Path:
+    for intent in versions:
+        stem = intent.source.rpartition(".intent.")[0]
+        for ending in ENDINGS:
+            if (path := folder / f"{stem}.cases{ending}").is_file():
+                return Path(os.path.relpath(path))
+    cause = f"There is no file of cases beside {versions[0].source}"
+    raise WorkerError(f"{cause}: give --cases FILE or --from-topic.")
+
+
+def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
+    """What to know before paying for these cases."""
+    label = f"{intent.name}@{intent.version}"
+    if tools := intent.describe().tools:
+        runs = counted(len(cases), "case")
+        yield f"{label} has tools, which will really act on {runs}: {', '.join(tools)}."
+    misfits = [
+        f"{case.request.id}: {issue.message}"
+        for case in cases
+        if case.expected is not msgspec.UNSET
+        for issue in [i for i in intent.shape.check(case.expected) if i.code != "required"][:1]
+    ]
+    if misfits:
+        count = counted(len(misfits), "case")
+        yield f"`expected` does not fit the shape of {label} in {count}. {misfits[0]}"
 
 
 def _lines(content: bytes) -> _Rows:

@@ -6,6 +6,7 @@ import jinja2
 
 from worker.evaluation import wording
 from worker.evaluation.report import Report
+from worker.formats import words
 
 
 def render(report: Report) -> str:
@@ -13,4 +14,4 @@ def render(report: Report) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     source = files("worker.evaluation").joinpath("page.html.jinja").read_text("utf-8")
-    return environment.from_string(source).render(report=report, wording=wording)
+    return environment.from_string(source).render(report=report, wording=wording, words=words)

@@ -1,17 +1,18 @@
 """Runs every version on every case, and keeps a provider's trouble out of the scores."""
 
 import asyncio
-import copy
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
 from worker.checks.issues import Issue
 from worker.evaluation.cases import Case
 from worker.providers.calls import Cause
-from worker.runtime.calling import Patience
 from worker.runtime.engine import Engine
+from worker.runtime.policy import EVALUATION
 from worker.runtime.result import Result
 
 Results = list[Result[Any]]  # of one case, a result for each version
@@ -36,13 +37,6 @@ def unanswered(result: Result[Any]) -> str | None:
     return None if is_own_limit else issue.message
 
 
-def _patient(intent: Intent) -> Intent:
-    """An ephemeral intent would spend its calls on a rate limit that this very run causes."""
-    patient = copy.copy(intent)
-    patient.level = "standard"
-    return patient
-
-
 async def run_all(
     engine: Engine,
     versions: Sequence[Intent],
@@ -51,27 +45,27 @@ async def run_all(
     advance: Callable[[], None],
 ) -> list[Results]:
     """Raises OutageError."""
-    intents = [_patient(intent) for intent in versions]
     # Case by case, so that a provider's slow minute falls on all versions alike.
-    jobs = itertools.product(range(len(cases)), range(len(intents)))
+    jobs = itertools.product(range(len(cases)), range(len(versions)))
     done: dict[tuple[int, int], Result[Any]] = {}
 
     async def work() -> None:
         for case, version in jobs:
-            result = await engine.run(intents[version], cases[case].request, Patience.RATE_LIMITS)
-            if (issue := _provider_issue(result)) and issue.code == "outage":
-                raise OutageError(issue.message)
-            done[case, version] = result
+            request = replace(cases[case].request, definition=versions[version])
+            handled = await engine.submit(request, EVALUATION)
+            if handled.outage:
+                raise OutageError(handled.outage)
+            done[case, version] = handled.result
             advance()
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(min(concurrency, len(cases) * len(intents))):
+            for _ in range(min(concurrency, len(cases) * len(versions))):
                 group.create_task(work())
     except* OutageError as outages:
         raise outages.exceptions[0] from None
-    rows = [[done[case, version] for version in range(len(intents))] for case in range(len(cases))]
-    # A few cases are too few to close a gate, and a parameter that is refused never closes one.
+    rows = [[done[case, version] for version in range(len(versions))] for case in range(len(cases))]
+    # A few cases are too few to open a circuit, and a parameter that is refused never opens one.
     for results in zip(*rows, strict=True):
         issue = next(filter(None, map(_provider_issue, results)), None)
         if issue and not any(result.attempts for result in results):

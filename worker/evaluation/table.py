@@ -11,6 +11,7 @@ from rich.text import Text
 from worker.evaluation import wording
 from worker.evaluation.report import Report, Row
 from worker.evaluation.statistics import Rate
+from worker.formats.words import percent
 
 _MOST_ROWS = 20
 _LONGEST = 300
@@ -44,7 +45,7 @@ def render(report: Report, plain: _Plain) -> Iterator[RenderableType]:
 def _cell(cell: Any) -> Text:
     if not isinstance(cell, Rate):
         return Text(cell or wording.UNKNOWN)
-    share = f"{cell.count}/{cell.of} {wording.percent(cell.rate):>6} "
+    share = f"{cell.count}/{cell.of} {percent(cell.rate):>6} "
     return Text.assemble(share, (f"[{wording.interval(cell)}]".rjust(9), "dim"))
 
 

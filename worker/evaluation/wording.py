@@ -1,6 +1,6 @@
 """A report in words and rows, the same at a terminal and on the page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,6 +8,7 @@ import msgspec
 from worker.evaluation.report import Answer, Comparison, Report, Row, Version
 from worker.evaluation.statistics import SIGNIFICANT, Rate
 from worker.formats import strictjson
+from worker.formats.words import counted, percent
 
 _MOST_CHECKS = 10
 UNKNOWN = "-"
@@ -16,15 +17,6 @@ UNKNOWN = "-"
 class Line(NamedTuple):
     title: str
     cells: list[Any]  # a Rate, a text or None for each version
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def interval(rate: Rate) -> str:
@@ -104,6 +96,15 @@ def verdict(comparison: Comparison) -> str:
     if same := comparison.agreement:
         sentence += f" They agree on {same.count:,} of {same.of:,} ({interval(same)})."
     return sentence
+
+
+def shortfalls(report: Report, least: float, scored: int) -> Iterator[str]:
+    """`scored` includes the cases that were left out: a version passes only on what was seen."""
+    for version in report.versions:
+        right = version.right.count if version.right else 0
+        if right / scored < least:
+            share = f"{right:,} of {counted(scored, 'case')} ({percent(right / scored)})"
+            yield f"{version.label} got {share} right; --min-accuracy is {least:.1%}."
 
 
 def listings(report: Report) -> dict[str, list[Row]]:

@@ -1,4 +1,4 @@
-"""Collects what plugins and the configuration register, and runs the plugins' lives."""
+"""Collects what plugins and the configuration register, and starts and closes the plugins."""
 
 import asyncio
 import builtins
@@ -33,11 +33,16 @@ _CLOSE_SECONDS = 5.0
 
 class Host:
     def __init__(
-        self, types: TypeRegistry, validators: ValidatorRegistry, sources: Sources
+        self,
+        types: TypeRegistry,
+        validators: ValidatorRegistry,
+        sources: Sources,
+        transport: httpx.AsyncBaseTransport | None,
     ) -> None:
         self.types = types
         self.validators = validators
         self.sources = sources
+        self.transport = transport  # in place of the network
         self.plugins: list[Installed] = []
         self.tools: dict[str, Tool] = {}  # by name in lower case
         self.kinds: dict[str, Callable[[ProviderSettings], Provider]] = {}
@@ -83,11 +88,9 @@ class Host:
             feed.load()
         self.feeds += files
 
-    async def start(
-        self, stack: AsyncExitStack, data_root: Path, transport: httpx.AsyncBaseTransport | None
-    ) -> None:
+    async def start(self, stack: AsyncExitStack, data_root: Path) -> None:
         for installed in self.plugins:
-            await installed.start(stack, data_root, transport)
+            await installed.start(stack, data_root)
         for feed in self.feeds:
             await feed.start(stack)
 
@@ -100,6 +103,7 @@ class Installed:
         self.settings: Mapping[str, Any] = configured.settings
         self.tools: list[Tool] = []
         self.kafka_tokens: set[str] = set()
+        self.is_started = False
         self._host = host
         self._tool_timeout = configured.tool_timeout
         self._secrets = PluginSecrets(configured)
@@ -158,13 +162,11 @@ class Installed:
         self._host.tools[name.lower()] = tool
         self.tools.append(tool)
 
-    async def start(
-        self, stack: AsyncExitStack, data_root: Path, transport: httpx.AsyncBaseTransport | None
-    ) -> None:
-        from worker.providers.transport import AiohttpTransport  # slow to import
+    async def start(self, stack: AsyncExitStack, data_root: Path) -> None:
+        from worker.extensions.http import AiohttpTransport  # slow to import
 
-        http = httpx.AsyncClient(transport=transport or AiohttpTransport(), timeout=30)
-        if transport is None:
+        http = httpx.AsyncClient(transport=self._host.transport or AiohttpTransport(), timeout=30)
+        if self._host.transport is None:
             stack.push_async_callback(http.aclose)
         context = PluginContext(self.plugin.id, self.settings, self._secrets, http, data_root)
         try:
@@ -172,9 +174,11 @@ class Installed:
         except Exception as error:
             cause = self._secrets.hide(_in_words(error))
             raise ConfigError(f"plugins: {self.plugin.id} could not start: {cause}") from None
+        self.is_started = True
         stack.push_async_callback(self._close)
 
     async def _close(self) -> None:
+        self.is_started = False
         try:
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.plugin.close()

@@ -75,37 +75,36 @@ def validate(model: type[S], file: DataFile, folder: Path | None = None) -> S:
     try:
         section = model.model_validate(file.data, context={"folder": folder or Path()})
     except ValidationError as error:
-        mistakes = error.errors()
-        if [s for s in mistakes if s["type"] == "string_type" and file.keep_as_text(s["loc"])]:
+        details = error.errors()
+        if [d for d in details if d["type"] == "string_type" and file.keep_as_text(d["loc"])]:
             return validate(model, file, folder)
-        raise DefinitionError(problems + explain(model, mistakes, file)) from None
+        raise DefinitionError(problems + explain(model, details, file)) from None
     if problems:
         raise DefinitionError(problems)
     return section
 
 
-def explain(model: type[BaseModel], mistakes: list[ErrorDetails], file: DataFile) -> list[Problem]:
-    return [file.problem(mistake["loc"], _cause(model, mistake)) for mistake in mistakes]
+def explain(model: type[BaseModel], details: list[ErrorDetails], file: DataFile) -> list[Problem]:
+    return [file.problem(detail["loc"], _cause(model, detail)) for detail in details]
 
 
-def _cause(model: type[BaseModel], mistake: ErrorDetails) -> str:
-    match mistake["type"]:
+def _cause(model: type[BaseModel], detail: ErrorDetails) -> str:
+    match detail["type"]:
         case "extra_forbidden":
-            keys = getattr(_annotation(model, mistake["loc"][:-1]), "model_fields", {})
+            keys = getattr(_annotation(model, detail["loc"][:-1]), "model_fields", {})
             names = [field.alias or name for name, field in keys.items()]
-            return f"unknown key.{hint(str(mistake['loc'][-1]), names)}"
+            return f"unknown key.{hint(str(detail['loc'][-1]), names)}"
         case "missing":
             return "this key is required."
         case "literal_error":
-            choices = [str(choice) for choice in get_args(_annotation(model, mistake["loc"]))]
-            return (
-                f"'{mistake['input']}' is not a choice here.{hint(str(mistake['input']), choices)}"
-            )
+            choices = [str(choice) for choice in get_args(_annotation(model, detail["loc"]))]
+            given = str(detail["input"])
+            return f"'{given}' is not a choice here.{hint(given, choices)}"
         case "model_type" | "dict_type":
             return "expected keys with values."
-        case "string_type" if isinstance(mistake["input"], dict):
+        case "string_type" if isinstance(detail["input"], dict):
             return "expected text; put quotes around text that holds ': ' or starts with {."
-    cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+    cause = detail["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
     return cause if cause.endswith((".", "?")) else f"{cause}."
 
 

@@ -1,1 +1,1 @@
-"""Consuming, ordering, checkpoints and publishing."""
+"""Routes on Kafka: `route.py` joins consuming to publishing, and both use `client`."""

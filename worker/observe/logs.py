@@ -45,9 +45,17 @@ def configure(settings: LogSettings) -> None:
     handler.setFormatter(JsonFormatter(settings.content))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("worker").setLevel(settings.level.upper())
-    # aiokafka logs every retry as an error; the worker reports each trouble once, by name.
-    quiet = logging.INFO if settings.level == "debug" else logging.CRITICAL
-    logging.getLogger("aiokafka").setLevel(quiet)
+    # These log every retry as an error; the worker reports each trouble once, by name.
+    for library in ("aiokafka", "opentelemetry"):
+        quiet = logging.INFO if settings.level == "debug" else logging.CRITICAL
+        logging.getLogger(library).setLevel(quiet)
+    logging.getLogger("asyncio").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """aiokafka leaves errors that the worker has reported in futures too, which asyncio logs."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (type(error).__module__.startswith("aiokafka") and "never retrieved" in record.msg)
 
 
 class RequestLog:

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 from cachetools import LRUCache
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
@@ -21,7 +21,8 @@ from worker.catalog.snapshot import Snapshot
 from worker.errors import UnknownNameError
 from worker.observe.tally import BOUNDS, COUNTERS, Labels, Tally
 from worker.providers.calls import Cause
-from worker.providers.gateway import Target
+from worker.providers.upstream import Target
+from worker.records.routes import RouteSettings
 from worker.runtime.engine import Engine
 from worker.runtime.events import Event, Finished, ModelCalled, Shadowed, Skipped
 
@@ -36,7 +37,7 @@ _GAUGES: dict[str, tuple[str, Labels]] = {
     "in_flight": ("Runs under way.", _VERSION),
     "info": ("The definitions in use.", (*_VERSION, "source", "fingerprint", "rollout")),
     "catalog_problems": ("Problems of intent files and data sources.", ()),
-    "provider_up": ("0 while the gate is closed.", _MODEL),
+    "provider_up": ("0 while the circuit is open.", _MODEL),
     "provider_last_error": ("1 for the last failure, until a call succeeds.", (*_MODEL, "cause")),
     "provider_waiting": ("Requests in line for a call.", _MODEL),
     "consumer_lag": ("Records without a document.", ("topic", "partition")),
@@ -50,20 +51,13 @@ Reading = tuple[Labels, float]
 Readings = Callable[[], Iterable[Reading]]
 
 
-class Reader(Protocol):
-    @property
-    def reads(self) -> Sequence[str]:
-        """The topics that a route consumes."""
-        ...
-
-
 class Metrics:
-    """An observer. Gauges are read when a scrape asks."""
+    """Observes the engine until it is closed. Gauges are read when a scrape asks."""
 
     def __init__(
         self,
         engine: Engine,
-        routes: Mapping[str, Reader],
+        routes: Mapping[str, RouteSettings],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.lag: Readings = tuple
@@ -79,8 +73,15 @@ class Metrics:
         self._skipped = dict.fromkeys(routes, 0)
         self._blocked_since: dict[str | None, float] = {}
         self._reloads = 0
-        engine.catalog.subscribe(self._on_reload)
-        engine.scope.sources.changes.subscribe(self._check_again)
+        self._subscriptions = [
+            engine.events.subscribe(self),
+            engine.catalog.subscribe(self._on_reload),
+            engine.scope.sources.changes.subscribe(self._check_again),
+        ]
+
+    def close(self) -> None:
+        for unsubscribe in self._subscriptions:
+            unsubscribe()
 
     def _on_reload(self, snapshot: Snapshot) -> None:
         self._reloads += 1
@@ -141,7 +142,7 @@ class Metrics:
         if snapshot is not self._engine.catalog.snapshot:
             self._check_again(snapshot)  # some tallies have just followed the older one
         current = {(intent.name, intent.version) for intent in snapshot}
-        readings = self._of_catalog(snapshot, current) | self._of_gates(used) | self._of_routes()
+        readings = self._of_catalog(snapshot, current) | self._of_circuits(used) | self._of_routes()
         unversioned = [*_gauges(readings), *self._counters()]
         tallies = dict(self._tallies)
         self._forget(current)
@@ -156,34 +157,34 @@ class Metrics:
     def _forget(self, current: set[Key]) -> None:
         """A removed version's series go once its last requests have ended and been scraped."""
         for key in self._tallies.keys() - current - {_UNRESOLVED}:
-            if not self._engine.in_flight.get(key):
+            if key not in self._engine.in_flight:
                 self._removed[key] = self._tallies.pop(key)
                 self._checked.pop(key, None)
-                self._engine.in_flight.pop(key, None)
 
     def _of_catalog(self, snapshot: Snapshot, current: set[Key]) -> dict[str, list[Reading]]:
         engine = self._engine
-        running = current | {key for key, count in engine.in_flight.items() if count}
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
         return {
-            "in_flight": [(key, engine.in_flight[key]) for key in running],
+            "in_flight": [
+                (key, engine.in_flight[key]) for key in current | engine.in_flight.keys()
+            ],
             "info": [
                 ((i.name, i.version, i.source, i.fingerprint, i.rollout), 1) for i in snapshot
             ],
             "catalog_problems": [((), problems)],
         }
 
-    def _of_gates(self, used: set[Target]) -> dict[str, list[Reading]]:
-        """Only a call opens a gate, so one that nothing calls any more would stay down for ever."""
+    def _of_circuits(self, used: set[Target]) -> dict[str, list[Reading]]:
+        """Only a call ends an outage, so a model that nothing calls would stay down for ever."""
         up: list[Reading] = []
         errors: list[Reading] = []
         lines: list[Reading] = []
         for target in self._engine.gateway.targets():
-            gate, model = target.gate, (target.lane.name, target.model)
-            waiting = sum(not waiter.admission.done() for waiter in target.waiters)
-            if target in used or waiting or gate.in_flight:
-                last = gate.last_error.cause if gate.last_error else None
-                up.append((model, not gate.closed))
+            circuit, waiting = target.circuit, target.waiting
+            model = target.upstream.name, target.model
+            if target in used or waiting or circuit.in_flight:
+                last = circuit.last_error.cause if circuit.last_error else None
+                up.append((model, not circuit.is_open))
                 errors += [((*model, cause.value), cause is last) for cause in _PROVIDER_FAULTS]
                 lines.append((model, waiting))
         return {"provider_up": up, "provider_last_error": errors, "provider_waiting": lines}

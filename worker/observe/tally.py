@@ -8,7 +8,7 @@ from worker.catalog.intent import Intent
 from worker.checks.shapes import Shape
 from worker.formats import strictjson
 from worker.providers.calls import Cause
-from worker.providers.gateway import Target
+from worker.providers.upstream import Target
 from worker.runtime.events import Finished, ModelCalled, Shadowed
 from worker.runtime.result import Reason, Result
 
@@ -174,7 +174,7 @@ class Tally:
 
 def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[str, list[Labels]]:
     flags = ("true", "false")
-    models = [(target.lane.name, target.model) for target in targets]
+    models = [(target.upstream.name, target.model) for target in targets]
     enum = shape.enum or ()
     return {
         "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],

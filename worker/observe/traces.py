@@ -1,6 +1,5 @@
 """A span for each request and for each model call. Imported only when tracing is on."""
 
-import asyncio
 import logging
 import os
 import threading
@@ -21,6 +20,7 @@ from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from worker.concurrency.tasks import until
 from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
 from worker.providers.settings import ProviderSettings
@@ -57,8 +57,6 @@ class Traces:
     def __init__(
         self, settings: TracingSettings, providers: Mapping[str, ProviderSettings]
     ) -> None:
-        if not log.isEnabledFor(logging.DEBUG):  # it logs each retry and each malformed header
-            logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)
         self._content = settings.content
         self._providers = {name: _about_provider(one) for name, one in providers.items()}
         release = version("intent-worker")
@@ -161,9 +159,7 @@ class Traces:
         """Sends what is queued. A daemon thread does it, so that a dead collector holds no exit."""
         sending = threading.Thread(target=self._provider.shutdown, daemon=True)
         sending.start()
-        ends_at = time.monotonic() + seconds
-        while sending.is_alive() and time.monotonic() < ends_at:
-            await asyncio.sleep(0.01)
+        await until(lambda: not sending.is_alive(), seconds)
         if sending.is_alive():
             log.warning("traces_not_flushed")
 

@@ -1,4 +1,4 @@
-"""Model providers, and the gate in front of them. These names are all that a new one needs."""
+"""Model providers, and the queues in front of them. These names are all that a new one needs."""
 
 from worker.providers.calls import (
     Attachment,

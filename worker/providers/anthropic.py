@@ -3,12 +3,15 @@
 import json
 from typing import Any, Literal
 
+import msgspec
+
 from worker.formats.strictjson import encodable
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
 from worker.providers.hosted import HostedProvider, arguments_of, count
 
 # The newer version refuses any `temperature`; `headers` can still select it.
 _API_VERSION = "2023-06-01"
+_THINKING = ("thinking", "redacted_thinking")
 _FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
@@ -16,6 +19,21 @@ _FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
     "schema_enforcement_failed": "discarded",
     "refusal": "refused",
 }
+
+
+class _Block(msgspec.Struct):
+    type: Any = None
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = {}
+
+
+class _Message(msgspec.Struct):
+    content: list[_Block]
+    stop_reason: str | None = None
+    stop_details: dict[str, Any] | None = None
+    usage: Any = None
 
 
 def _block(attachment: Attachment) -> dict[str, Any]:
@@ -36,7 +54,7 @@ class AnthropicProvider(HostedProvider):
     default_url = "https://api.anthropic.com"
     path = "/messages"
 
-    def _endpoint(self, base: str) -> str:
+    def _full_path(self, base: str) -> str:
         return base.removesuffix(self.path).removesuffix("/v1") + "/v1" + self.path
 
     def key_headers(self, key: str | None) -> dict[str, str]:
@@ -76,18 +94,20 @@ class AnthropicProvider(HostedProvider):
         return [{"role": turn.role, "content": blocks}]
 
     def read(self, body: dict[str, Any]) -> Reply | None:
-        blocks, usage = body["content"], body.get("usage")
-        finish = _FINISH.get(body.get("stop_reason") or "", "stop")
-        text = "".join(block["text"] for block in blocks if block.get("type") == "text")
+        message = msgspec.convert(body, _Message)
+        blocks, usage = message.content, message.usage
+        finish = _FINISH.get(message.stop_reason or "", "stop")
+        text = "".join(block.text for block in blocks if block.type == "text")
         if finish == "refused":
-            text = str((body.get("stop_details") or {}).get("explanation") or text)
+            text = str((message.stop_details or {}).get("explanation") or text)
         read = count(usage, "cache_read_input_tokens") or 0
         written = count(usage, "cache_creation_input_tokens") or 0
-        thinking = [b for b in blocks if b.get("type") in ("thinking", "redacted_thinking")]
+        # As they came, since the API checks their signatures.
+        thinking = [b for b in body["content"] if b.get("type") in _THINKING]
         calls = tuple(
-            ToolCall(encodable(b["id"]), encodable(b["name"]), json.dumps(b.get("input", {})))
-            for b in blocks
-            if b.get("type") == "tool_use"
+            ToolCall(encodable(block.id), encodable(block.name), json.dumps(block.input))
+            for block in blocks
+            if block.type == "tool_use"
         )
         uncached = count(usage, "input_tokens")
         return Reply(

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
 import msgspec
@@ -12,17 +12,17 @@ from worker.formats import strictjson
 from worker.formats.credentials import Secret
 from worker.providers.calls import (
     Call,
-    Cause,
     Prefix,
     Provider,
-    ProviderError,
     Reply,
     ToolCall,
     Turn,
 )
 from worker.providers.causes import classify
-from worker.providers.posting import Post, post_through
 from worker.providers.settings import ProviderSettings
+
+if TYPE_CHECKING:
+    from worker.providers.http import Endpoint
 
 
 def count(usage: Any, *path: str) -> int | None:
@@ -52,15 +52,14 @@ class HostedProvider(Provider):
         self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
         self.settings = settings
-        self._own_transport: httpx.AsyncBaseTransport | None = None
+        self._transport = transport
         self._key = Secret("api_key", settings.api_key_env, settings.api_key_file)
         self._headers: tuple[str | None, dict[str, str]] | None = None
         base = httpx.URL(settings.base_url or self.default_url)
-        self.url = base.copy_with(path=self._endpoint(base.path.rstrip("/")))
-        self._given = post_through(transport, self.url) if transport else None
-        self._post: Post | None = None
+        self.url = base.copy_with(path=self._full_path(base.path.rstrip("/")))
+        self._endpoint: Endpoint | None = None
 
-    def _endpoint(self, base: str) -> str:
+    def _full_path(self, base: str) -> str:
         return base.removesuffix(self.path) + self.path
 
     @abstractmethod
@@ -75,27 +74,24 @@ class HostedProvider(Provider):
 
     @abstractmethod
     def read(self, body: dict[str, Any]) -> Reply | None:
-        """None if the body holds no reply."""
+        """None, or msgspec's ValidationError, if the body holds no reply."""
 
     async def start(self) -> None:
+        from worker.providers.http import Endpoint  # slow to import
+
+        ca_file, proxy = self.settings.ca_file, self.settings.proxy
         try:
             self._current_headers()
+            self._endpoint = Endpoint(self.url, self._key.hide, ca_file, proxy, self._transport)
         except UnicodeEncodeError:
             raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
-        self._post = self._given
-        if self._post is None:
-            from worker.providers.transport import AiohttpTransport  # slow to import
-
-            try:
-                transport = AiohttpTransport(self.settings.ca_file, self.settings.proxy)
-            except OSError as error:
-                raise ConfigError(f"ca_file: {self.settings.ca_file}: {error.strerror}.") from None
-            self._own_transport, self._post = transport, transport.post_to(self.url)
+        except OSError as error:
+            raise ConfigError(f"ca_file: {ca_file}: {error.strerror}.") from None
 
     async def close(self) -> None:
-        transport, self._own_transport, self._post = self._own_transport, None, None
-        if transport:
-            await transport.aclose()
+        endpoint, self._endpoint = self._endpoint, None
+        if endpoint:
+            await endpoint.close()
 
     def _body(self, call: Call) -> bytes:
         opening = call.prefix.encoded.get(self.path)
@@ -122,14 +118,9 @@ class HostedProvider(Provider):
         return self._headers[1]
 
     async def complete(self, call: Call) -> Reply:
-        assert self._post, "the provider has not been started"
-        try:
-            status, headers, received = await self._post(self._current_headers(), self._body(call))
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise ProviderError(Cause.NO_CONNECTION, self._key.hide(str(error))) from None
-        except httpx.RequestError as error:
-            detail = f"the connection broke: {self._key.hide(str(error))}"
-            raise ProviderError(Cause.SERVER_ERROR, detail) from None
+        assert self._endpoint, "the provider has not been started"
+        sent = self._current_headers(), self._body(call)
+        status, headers, received = await self._endpoint.post(*sent)
         text = received.decode(errors="surrogateescape")  # a bad byte then fails the attempt
         if 200 <= status < 300 and (reply := self._reply(text)):
             hidden = self._key.hide(reply.text, in_answer=True)
@@ -137,8 +128,12 @@ class HostedProvider(Provider):
         raise classify(status, headers, text, self._key.hide)
 
     def _reply(self, text: str) -> Reply | None:
+        """Any other error of `read` is a bug of ours: paying for the call again would not help."""
         try:
             body = json.loads(text)
-            return None if body.get("error") else self.read(body)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (ValueError, RecursionError):
+            return None
+        try:
+            return self.read(body) if isinstance(body, dict) and not body.get("error") else None
+        except msgspec.ValidationError:
             return None

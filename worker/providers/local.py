@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -78,8 +77,6 @@ class LocalProvider(Provider):
 
     def _runner(self, model: str) -> Any:
         if model not in self._runners:
-            os.environ.setdefault("RUST_LOG", "off")
-            os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
             require_extra()
             import mistralrs
 

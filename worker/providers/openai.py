@@ -1,9 +1,10 @@
 """OpenAI's chat completions, and the many servers that speak it."""
 
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import httpx
+import msgspec
 
 from worker.formats import strictjson
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
@@ -20,6 +21,43 @@ _FINISH: dict[str, Literal["cut_off", "refused"]] = {
 }
 
 
+class _Function(msgspec.Struct):
+    name: Any = None
+    arguments: Any = None
+
+
+class _ToolCall(msgspec.Struct):
+    function: _Function
+    id: Any = None
+    extra_content: Any = None
+
+
+class _Part(msgspec.Struct):
+    type: Any = None
+    text: str | None = None
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Part] | None = None
+    tool_calls: list[_ToolCall] | None = None
+    refusal: Any = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+
+
+class _Choice(msgspec.Struct):
+    """Only what a reply cannot do without has a type: servers differ in all the rest."""
+
+    message: _Message | None = None
+    finish_reason: Any = None
+    error: Any = None
+
+
+class _Completion(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+    usage: Any = None
+
+
 def _part(attachment: Attachment) -> dict[str, Any]:
     address = attachment.url or f"data:{attachment.media_type};base64,{attachment.data}"
     if attachment.media_type == "application/pdf":
@@ -31,11 +69,10 @@ def _function(**fields: Any) -> dict[str, Any]:
     return {"type": "function", "function": fields}
 
 
-def _tool_call(asked: dict[str, Any], position: int) -> ToolCall:
-    function = asked["function"]
-    arguments = function.get("arguments") or ""
+def _tool_call(asked: _ToolCall, position: int) -> ToolCall:
+    arguments = asked.function.arguments or ""
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    parts = asked.get("id") or f"call_{position}", function.get("name") or "", text
+    parts = asked.id or f"call_{position}", asked.function.name or "", text
     return ToolCall(*(strictjson.encodable(str(part)) for part in parts))
 
 
@@ -94,19 +131,20 @@ class OpenAIProvider(HostedProvider):
         return [{"role": turn.role, "content": turn.text}]
 
     def read(self, body: dict[str, Any]) -> Reply | None:
-        choice, usage = body["choices"][0], body.get("usage")
-        reason = str(choice.get("finish_reason")).lower()  # a gateway may pass on MAX_TOKENS
-        if choice.get("error") or reason == "error":
+        completion = msgspec.convert(body, _Completion)
+        choice, usage = completion.choices[0], completion.usage
+        reason = str(choice.finish_reason).lower()  # a gateway may pass on MAX_TOKENS
+        if choice.error or reason == "error" or not (choice.message or reason in _FINISH):
             return None
-        message = (choice.get("message") or {}) if reason in _FINISH else choice["message"]
-        text = message.get("content") or ""
+        message = choice.message or _Message()
+        text = message.content or ""
         if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        if not isinstance(text, str):
-            return None
-        refusal = message.get("refusal")
-        asked = message.get("tool_calls") or ()
-        calls = tuple(_tool_call(call, n) for n, call in enumerate(asked)) if asked else ()
+            text = "".join(part.text or "" for part in text if part.type == "text")
+        refusal, calls, signatures = message.refusal, [], {}
+        for position, asked in enumerate(message.tool_calls or ()):
+            calls.append(_tool_call(asked, position))
+            # Gemini signs each call, and refuses the next round without the signature.
+            signatures[calls[-1].id] = asked.extra_content
         prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
         if prompt is not None and (total := count(usage, "total_tokens")):
             output = max(output or 0, total - prompt)  # Gemini counts thinking in the total alone
@@ -117,10 +155,7 @@ class OpenAIProvider(HostedProvider):
             output,
             count(usage, "prompt_tokens_details", "cached_tokens") or 0,
             count(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
-            bool(message.get("reasoning") or message.get("reasoning_content")),
-            calls,
-            # Gemini signs each call, and refuses the next round without the signature.
-            {c.id: a.get("extra_content") for c, a in zip(calls, asked, strict=True)}
-            if calls
-            else None,
+            bool(message.reasoning or message.reasoning_content),
+            tuple(calls),
+            signatures or None,
         )

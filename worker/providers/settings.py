@@ -1,5 +1,6 @@
 """The `providers` section of the configuration."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -111,3 +112,17 @@ class ProviderSettings(Section):
         if self.api_key_env and not self.api_key_env.isidentifier():
             raise ValueError("api_key_env takes the name of an environment variable, not the key")
         return self
+
+
+def fallback_chain(
+    settings: Mapping[str, ProviderSettings], provider: str, model: str
+) -> list[tuple[str, str]]:
+    """The provider and model, then those that stand in for it, each once."""
+    chain = [(provider, model)]
+    while fallback := settings[provider].fallback:
+        provider = fallback.provider or provider
+        model = fallback.model or settings[provider].model or model
+        if (provider, model) in chain:
+            break
+        chain.append((provider, model))
+    return chain

@@ -29,7 +29,7 @@ class Budget:
         self.calls = 0
         self.ends_at = now + (limits.timeout or math.inf)
         self.expires_at = math.inf if deadline is None else deadline
-        self._limits = limits
+        self.limits = limits
         self._model_calls = limits.model_calls
         self._input: int | None = 0
         self._output: int | None = 0
@@ -44,27 +44,32 @@ class Budget:
     def time_left(self, now: float) -> float:
         return min(self.ends_at, self.expires_at) - now
 
-    def excuse(self, seconds: float) -> None:
+    def extend(self, seconds: float) -> None:
         """Waiting for a provider uses up the deadline, but not the time budget."""
         self.ends_at += seconds
 
     def out_of_time(self) -> Stop:
         if self.expires_at <= self.ends_at:
             return guardrail("expired", "deadline", "The request's deadline has passed.")
-        limit = format_duration(self._limits.timeout or 0)
+        limit = format_duration(self.limits.timeout or 0)
         return guardrail("timeout", "timeout", f"The time limit of {limit} (timeout) was reached.")
 
-    def check(self, now: float) -> None:
-        """Raises Stop unless another call may start."""
+    def limit_reached(self, now: float) -> Stop | None:
+        """Why no other call may start, if none may."""
         if self.time_left(now) <= 0:
-            raise self.out_of_time()
+            return self.out_of_time()
         if self.calls >= self._model_calls:
             calls = f"{self._model_calls} model call{'s' * (self._model_calls > 1)}"
             message = f"The limit of {calls} (model_calls) was reached."
-            raise guardrail("model_calls_exhausted", "model_calls", message)
-        if self._limits.cost and round(self._cost or 0, 12) >= self._limits.cost:
-            message = f"The cost limit of {self._limits.cost:g} was reached: {self._cost:g} spent."
-            raise guardrail("cost_exhausted", "cost", message)
+            return guardrail("model_calls_exhausted", "model_calls", message)
+        if self.limits.cost and round(self._cost or 0, 12) >= self.limits.cost:
+            message = f"The cost limit of {self.limits.cost:g} was reached: {self._cost:g} spent."
+            return guardrail("cost_exhausted", "cost", message)
+        return None
+
+    def check(self, now: float) -> None:
+        if stop := self.limit_reached(now):
+            raise stop
 
     def charge(self, call: Call, reply: Reply, price: Price | None) -> float | None:
         """Counts a call that was answered, and returns its cost where that is known."""

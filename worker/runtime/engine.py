@@ -1,42 +1,44 @@
-"""Turns any request into a result. A failure is a result too, never an exception."""
+"""The one way in: any request becomes a result. A failure is a result too, never an exception."""
 
 import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
 
-from worker.catalog.definition import Limits
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
-from worker.checks.issues import Issue
-from worker.checks.shapes import Converter
 from worker.concurrency.listeners import Listeners
+from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
-from worker.providers.gateway import Gateway
+from worker.providers.gateway import Gateway, GivenUp
 from worker.runtime.budget import Budget
-from worker.runtime.calling import Calling, Patience
-from worker.runtime.events import Event
+from worker.runtime.calling import ModelCalls
+from worker.runtime.events import Event, Finished
 from worker.runtime.memory import Memory
 from worker.runtime.plan import Plan, reference
+from worker.runtime.policy import Policy
 from worker.runtime.request import InvalidRequest, Request
-from worker.runtime.result import Origin, Result, Stop, refusal
+from worker.runtime.result import Result, Stop, refusal
+from worker.runtime.retries import OUTAGE, provider_stop
 from worker.runtime.run import Run
 
 log = logging.getLogger(__name__)
 
 
-class Policy(msgspec.Struct, frozen=True):
-    """What one source of requests may run, and how long its requests wait."""
+class Handled(NamedTuple):
+    result: Result[Any]
+    intent: Intent | None  # the definition that the request named, if there is one
 
-    patience: Patience
-    may_run: Callable[[str], bool] | None = None
-    has_audit: bool = True
+    @property
+    def outage(self) -> str | None:
+        """The cause, if the run was cut short because its provider is down."""
+        last = self.result.issues[-1:]
+        return next((i.message for i in last if (i.source, i.code) == ("provider", OUTAGE)), None)
 
 
 class Engine:
@@ -46,7 +48,7 @@ class Engine:
         self.gateway = gateway
         self.memory: Memory | None = None
         self.events: Listeners[Event] = Listeners()
-        self.in_flight: Counter[tuple[str, str]] = Counter()
+        self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
         scope.sources.changes.subscribe(self._forget_plans)
 
@@ -60,80 +62,81 @@ class Engine:
             plan = plans[intent] = Plan(intent, self.scope, self.gateway)
         return plan
 
-    async def handle(
-        self,
-        request: Request | InvalidRequest,
-        policy: Policy,
-        origin: Origin | None = None,
-        key: bytes | None = None,
-    ) -> tuple[Result[Any], Intent | None]:
-        """The result, and the definition that it was asked of. Raises GivenUp at shutdown."""
-        if isinstance(request, InvalidRequest):
-            return _refused(request, request.stop, None, origin), None
+    async def submit(self, request: Request | InvalidRequest, policy: Policy) -> Handled:
+        """Raises GivenUp, and only under a policy that allows it."""
         intent = None
         try:
-            snapshot = self.catalog.snapshot
-            if policy.may_run and not policy.may_run(request.intent):
-                raise refusal("not_allowed", f"This route may not run '{request.intent[:200]}'.")
-            intent = snapshot.resolve(
-                request.intent, request.version, policy.may_run, key or request.id
-            )
+            if isinstance(request, InvalidRequest):
+                raise request.stop
+            intent, disabled = self._resolve(request, policy)
+            if disabled:
+                raise refusal("disabled", disabled)
             if intent.level == "critical" and not policy.has_audit:
                 cause = f"{intent.name} is critical, and this route has no `audit` topic."
                 raise refusal("not_allowed", cause)
-        except IntentNotFoundError as error:
-            stop = refusal("unknown_intent", str(error))
-        except IntentDisabledError as error:
-            stop = refusal("disabled", str(error))
-            intent = snapshot.find(request.intent, request.version)
-        except Stop as refused:
-            stop = refused
-        except Exception as error:  # from a catalog of the user's own
-            stop = _crashed("catalog", error, request)
-        else:
-            return await self.run(intent, request, policy.patience, origin), intent
-        return _refused(request, stop, intent, origin), intent
+            result = await self._run(intent, request, policy)
+        except Stop as stop:
+            result = _refused(request, stop.with_traceback(None), intent)
+        if policy.reports_finished:
+            self.events.notify(Finished(result))
+        return Handled(result, intent)
 
-    async def run(
-        self,
-        intent: Intent,
-        request: Request,
-        patience: Patience,
-        origin: Origin | None = None,
-        wanted: Converter | None = None,
-        own_limits: Limits | None = None,
-    ) -> Result[Any]:
-        """`own_limits`, a library caller's, may loosen; those of a request only tighten."""
+    def _resolve(self, request: Request, policy: Policy) -> tuple[Intent, str | None]:
+        """The definition, and why it is disabled if it is. Raises Stop."""
+        if request.definition:
+            return request.definition, None
+        name, may_run = request.intent, policy.may_run
+        if may_run and not may_run(name):
+            raise refusal("not_allowed", f"This route may not run '{name[:200]}'.")
+        try:
+            snapshot = self.catalog.snapshot
+            return snapshot.resolve(name, request.version, may_run, request.canary_key), None
+        except IntentNotFoundError as error:
+            raise refusal("unknown_intent", str(error)) from None
+        except IntentDisabledError as error:
+            return snapshot.find(name, request.version), str(error)
+        except Exception as error:  # from a catalog of the user's own
+            raise _crashed("catalog", error, request) from None
+
+    async def _run(self, intent: Intent, request: Request, policy: Policy) -> Result[Any]:
+        """Raises Stop only for a request that cannot start."""
         began = time.monotonic()
         try:
             plan = self.plan(intent)
         except UnknownNameError as error:  # a catalog of the user's own may hold anything
-            return _refused(request, refusal("internal_error", str(error)), intent, origin)
-        limits = plan.limits.overridden_by(own_limits) if own_limits else plan.limits
-        if request.limits:
-            limits = limits.tightened_by(request.limits)
+            raise refusal("internal_error", str(error)) from None
+        limits = plan.limits
+        if asked := request.limits:
+            limits = (limits.overridden_by if policy.may_raise_limits else limits.tightened_by)(
+                asked
+            )
         if limits.cost and (unpriced := plan.unpriced):
             cause = f"A cost limit needs a price for {unpriced}, and the configuration has none."
-            return _refused(request, refusal("invalid_request", cause), intent, origin)
+            raise refusal("invalid_request", cause)
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         budget = Budget(limits, began, deadline)
-        calling = Calling(
-            self.gateway,
-            plan,
-            budget,
-            Patience.NOTHING if intent.level == "ephemeral" else patience,
-            request.id,
-            self.events.notify,
-            timeout_is_own=limits.timeout == plan.limits.timeout,
-        )
-        run = Run(
-            intent, plan, request, budget, calling, self.scope.validators, self.memory, wanted
-        )
-        value, stop = await self._outcome(run, request, (intent.name, intent.version))
+        patience = policy.ephemeral_patience if intent.level == "ephemeral" else policy.patience
+        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, self.events.notify)
+        run = Run(intent, plan, request, budget, calls, self.scope.validators, self.memory)
+        label, value, stop = (intent.name, intent.version), None, None
+        self.in_flight[label] += 1
+        try:
+            if policy.is_expendable:
+                with self.gateway.expendable(plan.targets):
+                    value = await run.value()
+            else:
+                value = await run.value()
+        except (Exception, asyncio.CancelledError) as error:
+            if (stop := _as_stop(error, run, request, policy)) is None:
+                raise
+        finally:
+            self.in_flight[label] -= 1
+            if not self.in_flight[label]:
+                del self.in_flight[label]
         return Result(
             id=request.id,
             success=stop is None,
-            value=run.typed if wanted and not stop else value,
+            value=value,
             failure=stop.failure if stop else None,
             intent=plan.ref,
             issues=(*run.issues, *stop.issues) if stop else tuple(run.issues),
@@ -143,30 +146,26 @@ class Engine:
             duration_ms=round((time.monotonic() - began) * 1000),
             tags=dict(plan.definition.tags),
             context=request.context,
-            origin=origin,
+            origin=request.origin,
             request=request.written if stop else msgspec.UNSET,
         )
 
-    async def _outcome(
-        self, run: Run, request: Request, label: tuple[str, str]
-    ) -> tuple[Any, Stop | None]:
-        self.in_flight[label] += 1
-        try:
-            return await run.value(), None
-        except Stop as stop:
-            return None, _with_last_error(stop, run.issues)
-        except UnknownNameError as error:
-            return None, refusal("internal_error", str(error))
-        except asyncio.CancelledError as error:
-            task = asyncio.current_task()
-            if task is None or task.cancelling():
-                raise
-            # Nobody cancelled this run: a validator or provider awaited something that was.
-            return None, _crashed("run", error, request)
-        except Exception as error:
-            return None, _crashed("run", error, request)
-        finally:
-            self.in_flight[label] -= 1
+
+def _as_stop(error: BaseException, run: Run, request: Request, policy: Policy) -> Stop | None:
+    """The failure that a run ended in. None where it is to have no result."""
+    match error:
+        case Stop(failure=failure) if failure.reason == "model_calls_exhausted" and run.issues:
+            # The limit alone does not say what used it up.
+            summary = f"{failure.summary} {run.issues[-1].message}"
+            return Stop(failure.reason, summary, *error.issues)
+        case Stop():
+            return error.with_traceback(None)
+        case GivenUp():
+            cause = "The runtime is stopping, and the request would have to wait for its provider."
+            return None if policy.may_give_up else provider_stop("stopping", cause)
+        case UnknownNameError():
+            return refusal("internal_error", str(error))
+    return None if is_own_cancellation(error) else _crashed("run", error, request)
 
 
 def _crashed(what: str, error: BaseException, request: Request) -> Stop:
@@ -176,17 +175,7 @@ def _crashed(what: str, error: BaseException, request: Request) -> Stop:
     return Stop("internal_error", cause)
 
 
-def _with_last_error(stop: Stop, issues: list[Issue]) -> Stop:
-    """A limit alone does not say what used it up."""
-    summary = stop.failure.summary
-    if stop.failure.reason == "model_calls_exhausted" and issues:
-        summary = f"{summary} {issues[-1].message}"
-    return Stop(stop.failure.reason, summary, *stop.issues)
-
-
-def _refused(
-    request: Request | InvalidRequest, stop: Stop, intent: Intent | None, origin: Origin | None
-) -> Result[Any]:
+def _refused(request: Request | InvalidRequest, stop: Stop, intent: Intent | None) -> Result[Any]:
     return Result(
         id=request.id,
         success=False,
@@ -195,6 +184,6 @@ def _refused(
         issues=stop.issues,
         tags=dict(intent.tags) if intent else {},
         context=request.context,
-        origin=origin,
+        origin=request.origin,
         request=request.written,
     )

@@ -114,7 +114,7 @@ class Memory:
     @staticmethod
     def key(plan: Plan, request: Request) -> str:
         target = plan.target
-        asked_of = target.lane.name, target.model, target.lane.settings.params
+        asked_of = target.upstream.name, target.model, target.upstream.settings.params
         question = plan.ref.fingerprint, asked_of, request.input, request.attachments
         digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
         return f"intent-worker:{plan.ref.name}:{digest}"

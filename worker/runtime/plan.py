@@ -9,20 +9,21 @@ from worker.catalog.tools import lookup_tool
 from worker.checks.registries import TypeRegistry
 from worker.checks.shapes import Shape, ShapeSpec
 from worker.providers.calls import Prefix, ToolOffer, Turn
-from worker.providers.gateway import Gateway, Target
+from worker.providers.gateway import Gateway
+from worker.providers.upstream import Target
 from worker.runtime import prompt
+from worker.runtime.codec import AnswerCodec
 from worker.runtime.result import IntentRef
-from worker.runtime.wire import Wire
 
 _VERDICT = Shape(ShapeSpec(kind="schema", schema=prompt.VERDICT_SCHEMA), TypeRegistry())
 
 
 @dataclass(frozen=True)
-class Form:
-    """How one role speaks to one provider and model. A fallback may need another."""
+class CallFormat:
+    """What is sent to one model, and how its replies are read. A fallback may need another."""
 
     prefix: Prefix
-    wire: Wire
+    codec: AnswerCodec
 
 
 def reference(intent: Intent) -> IntentRef:
@@ -53,8 +54,8 @@ class Plan:
         self.tools = {tool.api_name: tool for tool in tools}
         self.remembers = definition.memory and not tools
         self._examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
-        self._forms: dict[Target, Form] = {}
-        self._judge_forms: dict[Target, Form] = {}
+        self._formats: dict[Target, CallFormat] = {}
+        self._judge_formats: dict[Target, CallFormat] = {}
 
     def target_for(self, attempt: int) -> Target:
         escalate = self.definition.escalate
@@ -62,46 +63,46 @@ class Plan:
             return self.escalation
         return self.target
 
-    def form(self, target: Target) -> Form:
-        if target not in self._forms:
+    def answer_format(self, target: Target) -> CallFormat:
+        if target not in self._formats:
             definition = self.definition
-            wire = Wire(
-                self.shape, target.lane, abstain=definition.abstain, repair=definition.repair
+            codec = AnswerCodec(
+                self.shape, target.upstream, abstain=definition.abstain, repair=definition.repair
             )
-            schema = self.shape.schema.document if wire.is_json else None
+            schema = self.shape.schema.document if codec.is_json else None
             examples = [
                 turn
                 for question, example in self._examples
                 for turn in (
                     Turn("user", question),
-                    Turn("assistant", wire.write(example.output, example.abstain)),
+                    Turn("assistant", codec.write(example.output, example.abstain)),
                 )
             ]
             prefix = Prefix(
                 target.model,
-                prompt.system(definition, schema, wire.wrapped, self.shape),
+                prompt.system(definition, schema, codec.wrapped, self.shape),
                 tuple(examples),
-                wire.json_mode,
-                wire.reduced.schema if wire.reduced else None,
+                codec.json_mode,
+                codec.reduced.schema if codec.reduced else None,
                 re.sub(r"[^\w-]", "_", definition.name)[:64],
-                target.lane.settings.params | definition.params,
+                target.upstream.settings.params | definition.params,
                 tuple(ToolOffer(n, t.summary, t.schema.document) for n, t in self.tools.items()),
             )
-            self._forms[target] = Form(prefix, wire)
-        return self._forms[target]
+            self._formats[target] = CallFormat(prefix, codec)
+        return self._formats[target]
 
-    def judge_form(self, target: Target) -> Form:
-        if target not in self._judge_forms:
+    def judge_format(self, target: Target) -> CallFormat:
+        if target not in self._judge_formats:
             assert self.definition.judge
-            wire = Wire(_VERDICT, target.lane, abstain=False, repair=True)
+            codec = AnswerCodec(_VERDICT, target.upstream, abstain=False, repair=True)
             prefix = Prefix(
                 target.model,
                 prompt.judge_system(self.definition, self.definition.judge.criteria),
                 (),
-                wire.json_mode,
-                wire.reduced.schema if wire.reduced else None,
+                codec.json_mode,
+                codec.reduced.schema if codec.reduced else None,
                 "verdict",
-                target.lane.settings.params,
+                target.upstream.settings.params,
             )
-            self._judge_forms[target] = Form(prefix, wire)
-        return self._judge_forms[target]
+            self._judge_formats[target] = CallFormat(prefix, codec)
+        return self._judge_formats[target]

@@ -4,6 +4,7 @@ import binascii
 import contextlib
 import datetime
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,14 +12,16 @@ import msgspec
 from pydantic import ValidationError
 
 from worker.catalog.definition import Limits
+from worker.catalog.intent import Intent
+from worker.checks.shapes import Converter
 from worker.errors import hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile
 from worker.formats.sections import explain
 from worker.providers.calls import Attachment
-from worker.runtime.result import Stop, refusal
+from worker.runtime.policy import Policy
+from worker.runtime.result import Origin, Stop, refusal
 
-MAX_REQUEST_BYTES = 1024 * 1024
 _LONGEST_ID = 1024  # it travels in a header and in the smallest document
 _KEYS = frozenset(
     {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments"}
@@ -36,6 +39,15 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     context: Any = None
     attachments: tuple[Attachment, ...] = ()
     written: Any = None  # as it arrived, for the failure document
+    # The rest is set by whoever submits it, and cannot be written in the document.
+    origin: Origin | None = None
+    key: bytes | None = None  # of its record
+    definition: Intent | None = None  # runs in place of whatever `intent` and `version` name
+    as_type: Converter | None = None  # the result's value is of this type, and not JSON data
+
+    @property
+    def canary_key(self) -> bytes | str:
+        return self.key or self.id
 
 
 class InvalidRequest(msgspec.Struct, frozen=True):
@@ -45,12 +57,11 @@ class InvalidRequest(msgspec.Struct, frozen=True):
     id: str
     written: Any = msgspec.UNSET
     context: Any = None
+    origin: Origin | None = None
 
 
-def decode_request(
-    payload: bytes, default_id: str, limit: int = MAX_REQUEST_BYTES
-) -> Request | InvalidRequest:
-    request = decode_with(payload, default_id, limit, strictjson.loads)
+def decode_request(payload: bytes, default_id: str, policy: Policy) -> Request | InvalidRequest:
+    request = decode_with(payload, default_id, policy, strictjson.loads)
     if isinstance(request, InvalidRequest) and isinstance(request.written, str):
         # A NaN or half a character in the input must not hide the answer from whoever awaits it.
         with contextlib.suppress(ValueError, AttributeError, RecursionError):
@@ -60,10 +71,10 @@ def decode_request(
 
 
 def decode_with(
-    payload: bytes, default_id: str, limit: int, read: Callable[[bytes], Any]
+    payload: bytes, default_id: str, policy: Policy, read: Callable[[bytes], Any]
 ) -> Request | InvalidRequest:
     """`read` turns the payload into a request document, or raises JsonError or Stop."""
-    if len(payload) > limit:
+    if len(payload) > (limit := policy.max_request_bytes or math.inf):
         cause = f"The request has {len(payload):,} bytes; max_request_bytes is {limit:,}."
         return InvalidRequest(refusal("too_large", cause), default_id)
     try:

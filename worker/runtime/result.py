@@ -44,6 +44,10 @@ class Origin(msgspec.Struct, frozen=True):
     partition: int
     offset: int
 
+    @property
+    def label(self) -> str:
+        return f"{self.topic}-{self.partition}-{self.offset}"
+
 
 class ToolUse(msgspec.Struct, frozen=True):
     name: str

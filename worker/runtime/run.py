@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable
+from functools import reduce
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,19 +15,18 @@ from worker.catalog.intent import Intent
 from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
 from worker.checks.registries import ValidatorRegistry, run_validator
 from worker.checks.rules import RuleContext
-from worker.checks.shapes import Converter
 from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
-from worker.providers.gateway import Target
+from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
-from worker.runtime.calling import Calling
+from worker.runtime.calling import ModelCalls
+from worker.runtime.codec import ParsedReply
 from worker.runtime.memory import Memory
-from worker.runtime.plan import Form, Plan
+from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.request import Request
 from worker.runtime.result import Attempt, Stop, ToolUse, refusal
 from worker.runtime.tool_rounds import run_tools
-from worker.runtime.wire import Answer
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -39,37 +39,35 @@ class Run:
         plan: Plan,
         request: Request,
         budget: Budget,
-        calling: Calling,
+        calls: ModelCalls,
         validators: ValidatorRegistry,
         memory: Memory | None,
-        wanted: Converter | None,
     ) -> None:
         self.attempts: list[Attempt] = []
         self.issues: list[Issue] = []
         self.from_memory = False
-        self.typed: Any = None  # the accepted value as the type that the caller asked for
         self._intent = intent
         self._plan = plan
         self._request = request
         self._budget = budget
-        self._calling = calling
+        self._calls = calls
         self._validators = validators
         self._memory = memory if plan.remembers else None
-        self._wanted = wanted
         self._replies: list[Reply] = []  # of the current attempt
         self._rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
         self._tool_uses: list[ToolUse] = []  # of the current attempt
-        self._rejected = False
+        self._rejected = False  # by a rule that allows no other attempt
+        self._typed: Any = None  # the last checked value, as the request's `as_type`
 
     async def value(self) -> Any:
-        """The accepted value, as JSON data. Raises Stop."""
+        """The accepted value. Raises Stop."""
         question = self._question()
         key = Memory.key(self._plan, self._request) if self._memory else ""
         if self._memory and (entry := await self._memory.recall(key, self._time_for_memory())):
             issues = self._plan.shape.check(entry["value"]) or await self._check(entry["value"])
             if not errors(issues):
                 self.issues, self.from_memory = issues, True
-                return entry["value"]
+                return self._typed if self._request.as_type else entry["value"]
 
         turns: tuple[Turn, ...] = (question,)
         for number in range(1, self._budget.attempts + 1):
@@ -79,7 +77,7 @@ class Run:
                     await self._memory.keep(
                         key, self._plan, attempt, value, self._time_for_memory()
                     )
-                return value
+                return self._typed if self._request.as_type else value
             if self._rejected:
                 raise Stop("rejected", summarize(attempt.issues))
             turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
@@ -111,33 +109,31 @@ class Run:
         plan, began = self._plan, time.monotonic()
         self._replies, self._tool_uses, self._rejected = [], [], False
         try:
-            target, form, reply = await self._answer(plan.target_for(number), turns)
-            answer, stop = self._read(form.wire.read(reply, self._budget.output_tokens), reply)
+            target, call_format, reply = await self._answer(plan.target_for(number), turns)
+            answer = call_format.codec.read(reply, self._budget.output_tokens)
+            if stop := _declined(answer, reply):
+                reason, summary = stop.failure.reason, stop.failure.summary
+                answer = ParsedReply(issues=[Issue(source="reply", code=reason, message=summary)])
             if not answer.issues:
                 answer.issues = await self._check(answer.value)
             if plan.judge and not errors(answer.issues):
                 answer.issues += await self._judge(question, answer.value)
-        except Stop:
+        except BaseException:
             # The attempt gets no entry, but a tool may have acted, and readers must know.
-            self._calling.issues[:0] = map(_unfinished_use, self._tool_uses)
+            self._calls.issues[:0] = map(_unfinished_use, self._tool_uses)
             raise
         finally:
-            self.issues += _numbered(self._calling.issues, number)
-            self._calling.issues.clear()
+            self.issues += _numbered(self._calls.issues, number)
+            self._calls.issues.clear()
 
         issues = _numbered(answer.issues, number)
-        tokens_in: int | None = 0
-        tokens_out: int | None = 0
-        for one in self._replies:
-            tokens_in = add_known(tokens_in, one.input_tokens)
-            tokens_out = add_known(tokens_out, one.output_tokens)
         attempt = Attempt(
             number=number,
             passed=not errors(issues),
-            provider=target.lane.name,
+            provider=target.upstream.name,
             model=target.model,
-            input_tokens=tokens_in,
-            output_tokens=tokens_out,
+            input_tokens=reduce(add_known, [one.input_tokens for one in self._replies]),
+            output_tokens=reduce(add_known, [one.output_tokens for one in self._replies]),
             duration_ms=round((time.monotonic() - began) * 1000),
             reply=strictjson.encodable(reply.text),
             repairs=tuple(answer.repairs),
@@ -150,37 +146,27 @@ class Run:
             raise stop
         return attempt, answer.value
 
-    async def _answer(self, first: Target, turns: tuple[Turn, ...]) -> tuple[Target, Form, Reply]:
+    async def _answer(
+        self, first: Target, turns: tuple[Turn, ...]
+    ) -> tuple[Target, CallFormat, Reply]:
         """The first reply that asks for no tool."""
         plan = self._plan
         while True:
-            target, form, reply = await self._calling.reply(first, plan.form, turns)
+            target, call_format, reply = await self._calls.reply(first, plan.answer_format, turns)
             self._replies.append(reply)
             if not (plan.tools and reply.tool_calls and reply.finish == "stop"):
-                return target, form, reply
+                return target, call_format, reply
             self._budget.check(time.monotonic())  # no tool acts if its output could not be read
             exchange = await self._in_time(run_tools(reply, plan.tools, self._tool_uses))
             turns, self._rounds = turns + exchange, self._rounds + exchange
 
-    @staticmethod
-    def _read(answer: Answer, reply: Reply) -> tuple[Answer, Stop | None]:
-        """A model that declined to answer is not asked again."""
-        if reply.finish == "refused":
-            stop = Stop("refused", f"The model refused: {_why_refused(reply)}")
-        elif answer.abstained:
-            stop = Stop("abstained", answer.abstained[:2000])
-        else:
-            return answer, None
-        issue = Issue(source="reply", code=stop.failure.reason, message=stop.failure.summary)
-        return Answer(issues=[issue]), stop
-
     async def _check(self, value: Any) -> list[Issue]:
-        """Type, rules, validators. Each may rely on those before it, so a failure ends the row."""
-        own, wanted = self._intent.shape.converter, self._wanted
+        """Type, rules, validators. Each stage runs only if those before it have passed."""
+        own, wanted = self._intent.shape.converter, self._request.as_type
         typed, issues = own.convert(value) if own else (value, [])
         if wanted and not issues:
             is_own = own and own.target is wanted.target
-            self.typed, issues = (typed, []) if is_own else wanted.convert(value)
+            self._typed, issues = (typed, []) if is_own else wanted.convert(value)
         if issues:
             return issues
         context = RuleContext(value, self._request.input, bool(self._request.attachments))
@@ -213,8 +199,8 @@ class Run:
         case = (prompt.judge_turn(question, value),)
         asking: tuple[Turn, ...] = case
         while True:
-            _, form, reply = await self._calling.reply(
-                self._plan.judge, self._plan.judge_form, asking
+            _, call_format, reply = await self._calls.reply(
+                self._plan.judge, self._plan.judge_format, asking
             )
             self._replies.append(reply)
             if reply.finish == "refused":
@@ -222,11 +208,11 @@ class Run:
                 raise Stop(
                     "refused", message, Issue(source="judge", code="refused", message=message)
                 )
-            verdict = form.wire.read(reply, self._budget.output_tokens)
+            verdict = call_format.codec.read(reply, self._budget.output_tokens)
             if not verdict.issues:
                 break
             message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
-            self._calling.issues.append(Issue(source="judge", code="unreadable", message=message))
+            self._calls.issues.append(Issue(source="judge", code="unreadable", message=message))
             asking = prompt.ask_again(case, strictjson.encodable(reply.text), verdict.issues)
         if verdict.value["pass"]:
             return []
@@ -243,6 +229,13 @@ class Run:
                 return await work
         except TimeoutError:
             raise self._budget.out_of_time() from None
+
+
+def _declined(answer: ParsedReply, reply: Reply) -> Stop | None:
+    """A model that declined to answer is not asked again."""
+    if reply.finish == "refused":
+        return Stop("refused", f"The model refused: {_why_refused(reply)}")
+    return Stop("abstained", answer.abstained[:2000]) if answer.abstained else None
 
 
 def _unfinished_use(use: ToolUse) -> Issue:

@@ -5,12 +5,13 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from worker.catalog.intent import Intent
+from msgspec.structs import replace
+
 from worker.checks.rules import identity
 from worker.providers.gateway import GivenUp
-from worker.runtime.calling import Patience
 from worker.runtime.engine import Engine
 from worker.runtime.events import Shadowed
+from worker.runtime.policy import SHADOW
 from worker.runtime.request import Request
 from worker.runtime.result import Result
 
@@ -38,26 +39,22 @@ class Shadows:
         self._report = report
         self._running: set[asyncio.Task[None]] = set()
 
-    def follow(self, request: Request, key: bytes | None, live: Result[Any]) -> None:
+    def follow(self, request: Request, live: Result[Any]) -> None:
         """After the live run, so that the two never compete for one request's turn."""
         if request.version is not None or live.outcome == "invalid_request":
             return
-        for intent in self._engine.catalog.snapshot.shadows(request.intent, key or request.id):
+        for intent in self._engine.catalog.snapshot.shadows(request.intent, request.canary_key):
             if len(self._running) < self._most and _has_verdict(live):
-                task = asyncio.create_task(self._run(intent, request, key, live))
+                task = asyncio.create_task(self._run(replace(request, definition=intent), live))
                 self._running.add(task)
                 task.add_done_callback(self._running.discard)
 
-    async def _run(
-        self, intent: Intent, request: Request, key: bytes | None, live: Result[Any]
-    ) -> None:
-        engine = self._engine
+    async def _run(self, request: Request, live: Result[Any]) -> None:
         try:
-            with engine.gateway.expendable(engine.plan(intent).targets):
-                result = await engine.run(intent, request, Patience.NOTHING, live.origin)
+            result, _ = await self._engine.submit(request, SHADOW)
             if _has_verdict(result):
-                event = Shadowed(live, result, agree(live, result), key)
-                engine.events.notify(event)
+                event = Shadowed(live, result, agree(live, result), request.key)
+                self._engine.events.notify(event)
                 self._report(event)
         except GivenUp:
             pass

@@ -9,6 +9,7 @@ from typing import Any
 
 from worker.catalog.tools import Tool
 from worker.checks.issues import summarize
+from worker.concurrency.tasks import is_own_cancellation
 from worker.formats import strictjson
 from worker.plugin import ToolError, ToolResult
 from worker.providers.calls import Reply, ToolCall, ToolOutput, Turn
@@ -23,12 +24,14 @@ async def run_tools(
     reply: Reply, tools: Mapping[str, Tool], record: list[ToolUse]
 ) -> tuple[Turn, Turn]:
     """The model's turn and the tools' answer. Each use is added to `record` as it ends."""
-    outputs = await asyncio.gather(
-        *(_use(call, tools, n, record) for n, call in enumerate(reply.tool_calls))
-    )
+    async with asyncio.TaskGroup() as group:  # so that no tool outlives the round
+        uses = [
+            group.create_task(_use(call, tools, n, record))
+            for n, call in enumerate(reply.tool_calls)
+        ]
     text = strictjson.encodable(reply.text)
     asked = Turn("assistant", text, tool_calls=reply.tool_calls, signed=reply.signed)
-    return asked, Turn("tool", "", tool_outputs=tuple(outputs))
+    return asked, Turn("tool", "", tool_outputs=tuple(use.result() for use in uses))
 
 
 async def _use(
@@ -70,7 +73,9 @@ async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | Non
         text = tool.hide(strictjson.encode(result.data).decode())
     except ToolError:
         raise
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if is_own_cancellation(error):
+            raise
         if timer.expired():
             raise ToolError(f"The tool gave no answer in {tool.timeout:g} seconds.") from None
         trace = tool.hide("".join(traceback.format_exception(error)))

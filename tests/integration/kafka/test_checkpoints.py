@@ -4,7 +4,7 @@ from json import dumps
 from confluent_kafka import Producer, TopicPartition
 
 from tests.harness.waiting import wait_for
-from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint
 
 
 def test_more_stragglers_than_a_checkpoint_can_list_lose_nothing(rig, provider, delivery):

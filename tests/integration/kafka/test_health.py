@@ -10,16 +10,16 @@ from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
 from worker import Runtime
 from worker.app.service import Service
-from worker.kafka.fetching import Fetcher
-from worker.kafka.group import Group
-from worker.kafka.writer import Writer
+from worker.kafka.client.group import Group
+from worker.kafka.client.producer import Producer
+from worker.kafka.consuming.fetcher import Fetcher
 from worker.observe import health
 
 LOOPS = [
     ("at_least_once", Fetcher, "_survey", "the poll loop of default"),
     ("at_least_once", Group, "commit", "the committer of default"),
-    ("at_least_once", Writer, "send", "the publisher of default"),
-    ("exactly_once", Writer, "send", "the publisher of {requests}-0 for default"),
+    ("at_least_once", Producer, "send", "the publisher of default"),
+    ("exactly_once", Producer, "send", "the publisher of {requests}-0 for default"),
 ]
 
 
@@ -97,17 +97,22 @@ async def test_clients_that_hang_are_replaced(rig):
     async with Runtime.from_config(rig.config) as runtime, Service(runtime) as service:
         await service.ready()
         (route,) = service.routes
-        hung = [route.group._client, route.fetcher._client]
+        group = route._context.group
+
+        def clients():
+            return {group._client, route._fetcher._reader._client}
+
+        hung = clients()
 
         async def never(*_, **__):
             await asyncio.Event().wait()
 
         for client in hung:
             client._sync_task.cancel()
-        route.group._client.coordinator_lookup = never
-        route.group._coordinator.coordinator_dead()
+        group._client.coordinator_lookup = never
+        group._coordinator.coordinator_dead()
         async with asyncio.timeout(90):
-            while route.group._client in hung or route.fetcher._client in hung:
+            while clients() & hung:
                 await asyncio.sleep(0.1)
         rig.send("after")
         assert "after" in await asyncio.to_thread(rig.documents, 1)

@@ -1,7 +1,7 @@
 from collections import Counter
 
 from tests.harness.waiting import wait_for
-from worker.kafka.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint
 
 
 def test_a_crash_repeats_only_the_stuck_call_and_none_behind_it(rig, provider, delivery):

@@ -14,8 +14,8 @@ from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 from worker.cli.redrive import redrive as command
 from worker.errors import WorkerError
+from worker.kafka.client.producer import Producer as OurProducer
 from worker.kafka.redrive import resending
-from worker.kafka.redrive.resending import Resender
 from worker.observe import logs
 
 MARK = "intent.redrive_of"
@@ -213,20 +213,20 @@ def test_a_second_redrive_takes_over_from_one_that_is_halfway(rig, redrive, monk
     """To the second, a first that stands still here is also one that has crashed."""
     fail_without_a_worker(rig, "a", "b", "c", "d", "e")
     monkeypatch.setattr(resending, "_ROUND_RECORDS", 2)
-    write, second = Resender._write, {}
+    write, second = OurProducer.send_all, {}
 
-    async def interrupted(self, round_):
+    async def interrupted(self, topic, round_, size):
         if second or b'"c"' not in round_[0].value:
-            await write(self, round_)
+            await write(self, topic, round_, size)
             return
         if moment == "before its commit":
-            await write(self, round_)
+            await write(self, topic, round_, size)
         second["began"] = True
         second.update(await asyncio.to_thread(redrive))
         if moment == "before its write":
-            await write(self, round_)
+            await write(self, topic, round_, size)
 
-    monkeypatch.setattr(Resender, "_write", interrupted)
+    monkeypatch.setattr(OurProducer, "send_all", interrupted)
     with pytest.raises(WorkerError, match=r"has taken over.* At least 2 were sent"):
         redrive()
     assert second["totals"] == {"sent": 3, "already_sent": 2}

@@ -17,7 +17,7 @@ from worker import (
 )
 from worker.agents import documents
 from worker.agents.tools import tool_list
-from worker.kafka.settings import RouteSettings
+from worker.records.routes import RouteSettings
 from worker.testing import ScriptedProvider
 
 INT = {"type": "integer"}

@@ -85,19 +85,19 @@ def test_nothing_is_published_when_nothing_changed(tmp_path):
     assert catalog.reload() is catalog.reload()
 
 
-def test_a_reload_leaves_the_garbage_collector_as_it_was(tmp_path):
-    before = gc.get_threshold()
-    FileCatalog(tmp_path).reload()
-    assert gc.get_threshold() == before
-
-
-async def test_a_large_reload_leaks_no_definition_and_leaves_nothing_frozen(tmp_path):
-    async with FileCatalog(tmp_path, debounce=60) as catalog:
-        for number in range(200):
-            write(tmp_path, f"{number}.intent.yaml", f"A{number}", "rules: [{expr: value}]")
-        first = weakref.ref(catalog.reload().find("A0"))
-        assert gc.get_freeze_count() > 0
-        write(tmp_path, "0.intent.yaml", "A0")
-        catalog.reload()
-        assert first() is None
-    assert gc.get_freeze_count() == 0
+async def test_a_large_reload_leaks_no_definition_and_leaves_the_collector_alone(tmp_path):
+    gc.freeze()  # as a host may, before it forks
+    frozen, thresholds, seen = gc.get_freeze_count(), gc.get_threshold(), []
+    try:
+        async with FileCatalog(tmp_path, debounce=60) as catalog:
+            catalog.subscribe(lambda _: seen.append(gc.get_threshold()))
+            for number in range(200):
+                write(tmp_path, f"{number}.intent.yaml", f"A{number}", "rules: [{expr: value}]")
+            first = weakref.ref(catalog.reload().find("A0"))
+            write(tmp_path, "0.intent.yaml", "A0")
+            catalog.reload()
+            assert first() is None
+        assert 0 < gc.get_freeze_count() <= frozen
+        assert {*seen, gc.get_threshold()} == {thresholds}
+    finally:
+        gc.unfreeze()

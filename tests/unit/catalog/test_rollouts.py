@@ -8,9 +8,7 @@ import pytest
 
 from tests.unit.runtime.harness import no_backoff  # noqa: F401
 from worker import DefinitionError, FileCatalog, InMemoryCatalog, IntentDisabledError, Runtime
-from worker.kafka.settings import RouteSettings
-from worker.runtime.calling import Patience
-from worker.runtime.engine import Policy
+from worker.records.routes import RouteSettings
 from worker.runtime.events import Finished, Shadowed
 from worker.runtime.request import read_request
 from worker.runtime.shadows import Shadows
@@ -121,20 +119,20 @@ async def shadowed(step, live="a", provider=None, **keys):
 
         async def send(count=1, **fields):
             request = read_request({"intent": "T", "input": "x"} | fields, "r")
-            result, _ = await runtime.engine.handle(request, Policy(Patience.OUTAGES))
+            result, _ = await runtime.engine.submit(request, RouteSettings().policy(1000))
             for _ in range(count):
-                shadows.follow(request, None, result)
+                shadows.follow(request, result)
             return result
 
         async def settled():
             await asyncio.gather(*asyncio.all_tasks() - others, return_exceptions=True)
             assert reported == [e for e in events if isinstance(e, Shadowed | Finished)]
-            assert runtime.engine.gateway.lanes["default"].in_flight == 0
+            assert runtime.engine.gateway.upstreams["default"].in_flight == 0
             return [event.agreed for event in reported]
 
         (target,) = runtime.engine.plan(versions.snapshot.find("T")).targets
         yield SimpleNamespace(
-            send=send, settled=settled, calls=model.calls, gate=target.gate, shadows=shadows
+            send=send, settled=settled, calls=model.calls, circuit=target.circuit, shadows=shadows
         )
 
 
@@ -163,7 +161,7 @@ async def test_only_two_verdicts_are_compared(live, step, fields, agreed, calls)
 async def test_failing_shadows_leave_the_gate_open_and_are_bounded(step, agreed):
     async with shadowed(step, limits={"timeout": "200ms"}) as rig:
         await rig.send(20)
-        assert (await rig.settled(), len(rig.calls), rig.gate.closed) == (agreed, 9, False)
+        assert (await rig.settled(), len(rig.calls), rig.circuit.is_open) == (agreed, 9, False)
 
 
 async def test_a_shadow_gives_its_place_to_a_live_call():

@@ -1,8 +1,6 @@
 import json
 import math
-import struct
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 import typer
@@ -10,11 +8,14 @@ from typer.testing import CliRunner
 
 from worker.cli.redrive import redrive
 from worker.errors import WorkerError
-from worker.kafka.redrive.choosing import Choice, Subject, read_document, rewritten
+from worker.kafka.client.chunks import BatchHeader
+from worker.kafka.redrive.choosing import Choice, RedrivenRoute, rewritten
 from worker.kafka.redrive.ledger import Ledger
-from worker.kafka.redrive.scanning import Losses
-from worker.kafka.settings import RouteSettings
+from worker.kafka.redrive.losses import Losses
 from worker.observe import logs
+from worker.records.documents import read_document
+from worker.records.record import Record
+from worker.records.routes import RouteSettings
 from worker.runtime.request import read_request
 from worker.runtime.result import Origin
 
@@ -24,8 +25,7 @@ PAST, FUTURE = "1970-01-01T00:00:01Z", "2100-01-01T00:00:00Z"
 
 def record(value, key=None, timestamp=100_000):
     payload = value if isinstance(value, bytes | None) else json.dumps(value).encode()
-    place = {"topic": "in", "partition": 0, "offset": 7}
-    return SimpleNamespace(value=payload, key=key, headers=[], timestamp=timestamp, **place)
+    return Record(Origin("in", 0, 7), timestamp / 1000, key, payload, [])
 
 
 def document(reason="timeout", topic="in", offset=7, **more):
@@ -34,14 +34,16 @@ def document(reason="timeout", topic="in", offset=7, **more):
     return {"id": "r", "success": False, "failure": failure, "origin": origin} | more
 
 
-def subject(other=None, **route):
+def redriven(other=None, **route):
     routes = {"own": route} | ({"other": other} if other else {})
-    return Subject("own", {n: RouteSettings(requests="in", **r) for n, r in routes.items()}, 1000)
+    return RedrivenRoute(
+        "own", {n: RouteSettings(requests="in", **r) for n, r in routes.items()}, 1000
+    )
 
 
 def failed(key=None, timestamp=100_000, **fields):
     found = record(document(**fields), key, timestamp)
-    return subject().failed(read_document(found), found)
+    return redriven().failed(read_document(found), found)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_the_key_that_a_compacted_topic_demanded_is_not_the_requests(key, kept):
     ],
 )
 def test_a_shared_failures_topic_is_divided_by_origin_and_intent(own, other, fields, owned):
-    assert subject(other, **own).owns(failed(request=REQUEST, **fields)) is owned
+    assert redriven(other, **own).owns(failed(request=REQUEST, **fields)) is owned
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,7 @@ def test_a_shared_failures_topic_is_divided_by_origin_and_intent(own, other, fie
 )
 def test_an_origin_counts_only_if_it_holds_the_same_request(fields, at_origin, same, obstacle):
     one = failed(**fields)
-    assert subject().compare(one, record(at_origin)) is same
+    assert redriven().compare(one, record(at_origin)) is same
     assert (None if one.request else one.obstacle) == obstacle
 
 
@@ -155,7 +157,7 @@ def test_the_ledger_keeps_one_failure_for_each_origin_in_the_order_of_the_reques
 
 
 def batch(first, last, count, seconds):
-    return struct.pack(">qi4xb6xi8xq14xi", first, 49, 2, last - first, 1000 * seconds, count)
+    return BatchHeader(first, 0, last - first, 0, 1000 * seconds, count)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +174,7 @@ def batch(first, last, count, seconds):
 )
 def test_holes_in_a_log_date_what_may_be_lost(batches, end, until):
     losses = Losses()
-    losses.follow(b"".join(batch(*one) for one in batches))
+    losses.follow(batch(*one) for one in batches)
     losses.reach(end)
     assert losses.until == until
 

@@ -1,6 +1,7 @@
 import pytest
 
-from worker.kafka.settings import KafkaSettings, RouteSettings, check_routes
+from worker.kafka.settings import KafkaSettings
+from worker.records.routes import RouteSettings, check_routes
 
 
 @pytest.mark.parametrize(

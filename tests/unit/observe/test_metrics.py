@@ -9,9 +9,9 @@ from tests.unit.runtime.harness import handle, intent, no_backoff, shaped  # noq
 from worker import InMemoryCatalog, Runtime, ValidatorRegistry
 from worker.observe.metrics import Metrics
 from worker.providers.calls import ProviderError
-from worker.runtime.calling import Patience
-from worker.runtime.engine import Policy
 from worker.runtime.events import Finished, Skipped
+from worker.runtime.policy import Policy
+from worker.runtime.retries import Patience
 from worker.testing import ScriptedProvider
 
 GOOD = {"bay": 4}
@@ -26,7 +26,6 @@ class Observed:
     def __init__(self, runtime):
         self.runtime, self.catalog, self.now = runtime, runtime.catalog, 0
         self.metrics = Metrics(runtime.engine, ROUTES, lambda: self.now)
-        runtime.engine.events.subscribe(self.metrics)
 
     def deliver(self, result):
         self.metrics(Finished(result, "a", 0.2))
@@ -194,15 +193,15 @@ async def test_values_follow_a_data_source(tmp_path):
         assert await worker.scrape("values_total", "value") == {"iron": 1}
 
 
-async def close_the_gate(worker):
+async def open_the_circuit(worker):
     for _ in range(5):
         await worker.request(limits={"model_calls": 1})
 
 
-async def test_a_closed_gate_shows_its_cause_and_its_line_until_a_call_succeeds():
+async def test_an_open_circuit_shows_its_cause_and_its_line_until_a_call_succeeds():
     reply = [ProviderError("no_credit")]
     async with observed([lambda _: reply[0]], intent(model="m")) as worker:
-        await close_the_gate(worker)
+        await open_the_circuit(worker)
         waiting = asyncio.create_task(handle(worker.runtime, Policy(Patience.OUTAGES)))
         while await worker.scrape("provider_waiting", "model") != {"m": 1}:
             assert not waiting.done()
@@ -217,7 +216,7 @@ async def test_a_closed_gate_shows_its_cause_and_its_line_until_a_call_succeeds(
 
 async def test_a_model_that_no_intent_uses_any_more_is_not_down_for_ever():
     async with observed([ProviderError("unknown_model")], intent(model="typo")) as worker:
-        await close_the_gate(worker)
+        await open_the_circuit(worker)
         assert await worker.scrape("provider_up", "model") == {"typo": 0}
         worker.catalog.replace(intent(model="m"), intent(name="Off", model="typo", enabled=False))
         assert await worker.scrape("provider_up", "model") == {"m": 1}

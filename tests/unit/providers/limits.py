@@ -6,7 +6,7 @@ import random
 from collections import deque
 
 from worker.providers.calls import Cause, ProviderError
-from worker.providers.gate import Gate
+from worker.providers.circuit import Circuit
 
 
 def token_bucket(rate, burst):
@@ -49,30 +49,30 @@ def sliding_window(calls, seconds=1):
 
 def simulate(admits, seconds, latency=(0.005, 0.01), concurrency=256, seed=0, **refusal):
     """Each call as (when it began, whether it was served). `refusal`: `after`, `retry_after`."""
-    rng, gate, calls, order = random.Random(seed), Gate(), [], itertools.count()
+    rng, circuit, calls, order = random.Random(seed), Circuit(), [], itertools.count()
     error = ProviderError(Cause.RATE_LIMIT, retry_after=refusal.get("retry_after"))
     start = now = 1000 + rng.random()
     line, events = deque((next(order), 0) for _ in range(concurrency)), []
     while now < start + seconds:
         while events and events[0][0] <= now:
-            _, _, kind, ticket, failures = heapq.heappop(events)
+            _, _, kind, permit, failures = heapq.heappop(events)
             if kind == "served":
-                gate.succeeded(ticket, now)
+                circuit.succeeded(permit, now)
                 line.append((next(order), 0))
             elif kind == "refused":
-                gate.failed(ticket, error, now)
+                circuit.failed(permit, error, now)
                 back = now + min(0.25 * 2**failures, 8) * rng.uniform(0.75, 1)
-                heapq.heappush(events, (back, next(order), "back", ticket, min(failures + 1, 9)))
+                heapq.heappush(events, (back, next(order), "back", permit, min(failures + 1, 9)))
             else:
-                line.appendleft((ticket.request, failures))
-        while line and gate.ready_at(now) <= now:
+                line.appendleft((permit.request, failures))
+        while line and circuit.ready_at(now) <= now:
             request, failures = line.popleft()
-            ticket, served = gate.admit(request, now), admits(now)
+            permit, served = circuit.admit(request, now), admits(now)
             calls.append((now - start, served))
             takes = rng.uniform(*(latency if served else refusal.get("after", (0.002, 0.01))))
             kind = "served" if served else "refused"
-            heapq.heappush(events, (now + takes, next(order), kind, ticket, failures))
-        wakes = [event[0] for event in events[:1]] + ([gate.ready_at(now)] if line else [])
+            heapq.heappush(events, (now + takes, next(order), kind, permit, failures))
+        wakes = [event[0] for event in events[:1]] + ([circuit.ready_at(now)] if line else [])
         now = min(wakes) + rng.uniform(0, 0.002)  # timers are late
     return calls
 

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from worker import InMemoryCatalog, Runtime, ValidatorRegistry
-from worker.runtime import calling
-from worker.runtime.calling import Patience
-from worker.runtime.engine import Policy
+from worker.runtime import retries
+from worker.runtime.policy import Policy
 from worker.runtime.request import read_request
+from worker.runtime.retries import Patience
 from worker.testing import ScriptedProvider
 
 
@@ -25,7 +25,7 @@ def intent(**keys):
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr(calling, "_FIRST_BACKOFF", 0)
+    monkeypatch.setattr(retries, "FIRST_BACKOFF", 0)
 
 
 @asynccontextmanager
@@ -39,7 +39,9 @@ async def scripted(steps, settings=None, code=None, **keys):
 async def handle(runtime, policy=None, **keys):
     """As a request from outside, which may only tighten limits."""
     request = read_request({"intent": "T", "input": "bay 4"} | keys, "r-1")
-    result, _ = await runtime.engine.handle(request, policy or Policy(Patience.NOTHING))
+    result, _ = await runtime.engine.submit(
+        request, policy or Policy(Patience.NOTHING, reports_finished=False)
+    )
     return result
 
 

@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from worker.providers import Attachment
+from worker.runtime.policy import LIBRARY
 from worker.runtime.request import decode_request
 from worker.runtime.result import read_result
 
@@ -23,7 +25,7 @@ def test_every_key_is_read():
         context={"a": 1},
         attachments=[{"media_type": "Image/PNG", "data": "aG\nk="}],
     )
-    request = decode_request(b"\xef\xbb\xbf" + payload, "t-0-1")
+    request = decode_request(b"\xef\xbb\xbf" + payload, "t-0-1", LIBRARY)
     assert (request.id, request.version, request.context) == ("r-1", "3", {"a": 1})
     assert (request.limits.attempts, request.limits.timeout) == (1, 2.0)
     assert request.deadline == 1799143200
@@ -31,7 +33,7 @@ def test_every_key_is_read():
 
 
 def test_only_intent_and_input_are_needed():
-    request = decode_request(b'{"intent": "T", "input": null}', "t-0-1")
+    request = decode_request(b'{"intent": "T", "input": null}', "t-0-1", LIBRARY)
     assert (request.id, request.input) == ("t-0-1", None)
 
 
@@ -52,7 +54,7 @@ def test_only_intent_and_input_are_needed():
     ids=range(10),
 )
 def test_a_record_without_a_readable_id_gets_the_default_one(payload, says):
-    refused = decode_request(payload, "t-0-1")
+    refused = decode_request(payload, "t-0-1", LIBRARY)
     assert (refused.stop.failure.reason, refused.id) == ("invalid_request", "t-0-1")
     assert says in refused.stop.failure.summary
 
@@ -88,14 +90,14 @@ def test_a_record_without_a_readable_id_gets_the_default_one(payload, says):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_invalid_request_keeps_its_id_and_names_the_cause(payload, says):
-    refused = decode_request(payload, "t-0-1")
+    refused = decode_request(payload, "t-0-1", LIBRARY)
     assert (refused.stop.failure.reason, refused.id) == ("invalid_request", "r-1")
     assert says in refused.stop.failure.summary
 
 
 def test_the_size_limit_is_exact_and_named():
-    assert decode_request(written(), "d", 42).input == "x"
-    failure = decode_request(written(), "d", 41).stop.failure
+    assert decode_request(written(), "d", replace(LIBRARY, max_request_bytes=42)).input == "x"
+    failure = decode_request(written(), "d", replace(LIBRARY, max_request_bytes=41)).stop.failure
     assert failure.reason == "too_large"
     assert failure.summary == "The request has 42 bytes; max_request_bytes is 41."
 

@@ -4,9 +4,9 @@ import datetime
 import pytest
 
 from tests.unit.runtime.harness import codes, handle, run, scripted, shaped
-from worker.runtime.calling import Patience
-from worker.runtime.engine import Policy
+from worker.runtime.policy import Policy
 from worker.runtime.result import read_result
+from worker.runtime.retries import Patience
 from worker.testing import Reply, cut_off, delayed, error, refusal
 
 POSITIVE = [{"id": "bay", "path": "bay", "min": 1, "message": "Bay must be positive."}]

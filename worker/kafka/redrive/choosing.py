@@ -10,17 +10,14 @@ from typing import Any
 from msgspec import UNSET
 
 from worker.formats import strictjson
-from worker.kafka.documents import Headers, forwarded, matcher
-from worker.kafka.intake import Intake
-from worker.kafka.settings import RouteSettings
+from worker.records.documents import forwarded
+from worker.records.intake import Intake
+from worker.records.record import Header, Record
+from worker.records.routes import RouteSettings, matcher
 from worker.runtime.request import InvalidRequest, Request, read_request
-from worker.runtime.result import Origin, Result, read_result
+from worker.runtime.result import Origin, Result
 
 MARK = "intent.redrive_of"  # a name under `intent.` is never forwarded to a document
-
-
-def label(origin: Origin) -> str:
-    return f"{origin.topic}-{origin.partition}-{origin.offset}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Failed:
     intent: str | None
     at: float
     key: bytes | None
-    headers: Headers
+    headers: list[Header]
     request: bytes | None = None  # as JSON, if it is a sound one
     needs_origin: bool = False
     obstacle: str = "not_a_request"  # why there is no request
@@ -71,25 +68,7 @@ class Failed:
         return request
 
 
-def read_document(record: Any) -> Result[Any] | None:
-    """None for whatever no worker wrote."""
-    try:
-        result = read_result(record.value) if isinstance(record.value, bytes) else None
-    except ValueError:
-        return None
-    if result is None or (origin := result.origin) is None:
-        return None
-    in_range = 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63
-    return result if in_range and result.success == (result.failure is None) else None
-
-
-def _may_run(route: RouteSettings, intent: str) -> bool:
-    if route.intent:
-        return route.intent.casefold() == intent.casefold()
-    return bool(matcher(route.intents).match(intent))
-
-
-class Subject:
+class RedrivenRoute:
     """The route that is redriven, among the others."""
 
     def __init__(
@@ -107,7 +86,7 @@ class Subject:
     def _holds_events(self, topic: str) -> bool:
         return self.route.format != "request" and topic != self.route.retry
 
-    def twins(self, topic: str) -> dict[str, RouteSettings]:
+    def sharing_routes(self, topic: str) -> dict[str, RouteSettings]:
         """The routes whose failures for a record of this topic lie among this route's."""
         return {
             name: other
@@ -119,14 +98,14 @@ class Subject:
         topic, intent = failed.origin.topic, failed.intent
         if topic not in self.route.reads:
             return False
-        twins = self.twins(topic).values()
-        if not intent or not twins:
+        sharing = self.sharing_routes(topic).values()
+        if not intent or not sharing:
             return True
         ran = failed.reason != "not_allowed"
-        fits_a_twin = any(_may_run(twin, intent) == ran for twin in twins)
-        return _may_run(self.route, intent) == ran or not fits_a_twin
+        fits_another = any(other.runs(intent) == ran for other in sharing)
+        return self.route.runs(intent) == ran or not fits_another
 
-    def failed(self, result: Result[Any], record: Any) -> Failed:
+    def failed(self, result: Result[Any], record: Record) -> Failed:
         assert result.origin
         named = result.request.get("intent") if isinstance(result.request, dict) else None
         failed = Failed(
@@ -134,9 +113,9 @@ class Subject:
             result.id,
             result.outcome,
             result.intent.name if result.intent else named if isinstance(named, str) else None,
-            (record.timestamp or 0) / 1000,
+            record.timestamp,
             # A compacted failures topic made the worker give a keyless document this key.
-            None if record.key == label(result.origin).encode() else record.key,
+            None if record.key == result.origin.label.encode() else record.key,
             forwarded(record.headers, self._forward),
         )
         if isinstance(read_request(result.request, result.id), Request):
@@ -147,7 +126,7 @@ class Subject:
             failed.needs_origin = self._holds_events(result.origin.topic)
         return failed
 
-    def compare(self, failed: Failed, record: Any) -> bool:
+    def compare(self, failed: Failed, record: Record) -> bool:
         """Whether the record at its origin is the one that failed, as it need not be in a topic
         that was made anew. If so, it supplies what the document lacked."""
         request = self._intake.request(record)
@@ -158,7 +137,7 @@ class Subject:
         if request is None:
             failed.obstacle = "not_a_request"
             return False
-        is_default_id = failed.id == label(failed.origin)
+        is_default_id = failed.id == failed.origin.label
         if isinstance(request, InvalidRequest):
             too_large = request.stop.failure.reason == "too_large"
             failed.obstacle = "too_large" if too_large else "not_a_request"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from worker.kafka.redrive.choosing import Failed, label
+from worker.kafka.redrive.choosing import Failed
 from worker.runtime.result import Origin
 
 _TABLES = """
@@ -34,7 +34,7 @@ class Ledger:
 
     def add(self, failed: Failed, chosen: bool) -> bool:
         """False for a repeat. One that is not chosen still dates its origin's first failure."""
-        origin, name = failed.origin, label(failed.origin).encode()
+        origin, name = failed.origin, failed.origin.label.encode()
         run = self._db.execute
         known = run("SELECT body, whole FROM failures WHERE label = ?", (name,)).fetchone()
         if known:
@@ -63,7 +63,7 @@ class Ledger:
         self._db.execute(
             "UPDATE failures SET settled = 'succeeded' "
             "WHERE label = ?1 AND settled IS NULL AND coalesce(intent, ?2) = ?2",
-            (label(origin).encode(), intent.casefold()),
+            (origin.label.encode(), intent.casefold()),
         )
 
     def has_unsettled(self) -> bool:

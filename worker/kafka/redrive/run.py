@@ -10,27 +10,27 @@ import msgspec
 
 from worker.errors import WorkerError
 from worker.formats import strictjson
-from worker.kafka.connection import Connections
+from worker.kafka.client.cluster import Cluster
 from worker.kafka.redrive.choosing import (
     MARK,
     Choice,
     Failed,
-    Subject,
-    label,
-    read_document,
+    RedrivenRoute,
     rewritten,
 )
 from worker.kafka.redrive.ledger import Ledger
+from worker.kafka.redrive.losses import Losses
 from worker.kafka.redrive.report import Report
-from worker.kafka.redrive.resending import Outgoing, Resender
-from worker.kafka.redrive.scanning import Losses, Scanner
-from worker.kafka.sending import in_words, reading
+from worker.kafka.redrive.resending import Resender
+from worker.kafka.scanning import scanning
+from worker.records.documents import read_document
+from worker.records.record import Outgoing, Record
 from worker.runtime.result import IntentRef, Origin
 
 _CLOCK_SKEW = 60.0  # between a worker, which dates a failure, and whoever dates a mark
 
 
-class _Verdict(msgspec.Struct):
+class _Success(msgspec.Struct):
     """As little of a document as tells a success, since results are many."""
 
     success: bool
@@ -38,18 +38,18 @@ class _Verdict(msgspec.Struct):
     intent: IntentRef
 
 
-_read_verdict = msgspec.json.Decoder(_Verdict).decode
+_read_success = msgspec.json.Decoder(_Success).decode
 
 
 class Redrive:
     """Raises WorkerError. `report` then holds what was done up to that point."""
 
     def __init__(
-        self, connections: Connections, subject: Subject, choice: Choice, report: Report
+        self, cluster: Cluster, redriven: RedrivenRoute, choice: Choice, report: Report
     ) -> None:
-        self._connections = connections
-        self._subject = subject
-        self._route = subject.route
+        self._cluster = cluster
+        self._redriven = redriven
+        self._route = redriven.route
         self._choice = choice
         self._report = report
         self._lost_until = -math.inf
@@ -58,29 +58,25 @@ class Redrive:
     async def _failures_read(self, *more_topics: str) -> AsyncIterator[None]:
         route = self._route
         topics = list(dict.fromkeys([route.failures, *route.reads, *more_topics]))
-        with (
-            in_words(self._connections, f"read {' and '.join(topics)}"),
-            closing(Ledger(route.reads)) as self._ledger,
-        ):
-            async with reading(self._connections, topics) as consumer:
-                self._scanner = Scanner(self._connections, consumer)
+        with closing(Ledger(route.reads)) as self._ledger:
+            async with scanning(self._cluster, topics) as self._scanner:
                 for tp, end in (await self._scanner.ends(route.failures)).items():
-                    async for record in self._scanner.records(tp, end):
+                    async for record in self._scanner.records(tp, 0, end):
                         if why := self._take(record):
                             self._report.passed_over[why] += 1
                 yield
 
-    def _take(self, record: object) -> str | None:
+    def _take(self, record: Record) -> str | None:
         """Why the record was passed over, if it was."""
         result = read_document(record)
         if result is None or result.success:
             return "not_a_failure"
-        failed = self._subject.failed(result, record)
-        if not self._subject.owns(failed):
+        failed = self._redriven.failed(result, record)
+        if not self._redriven.owns(failed):
             return "other_route"
-        for twin in self._subject.twins(failed.origin.topic):
+        for other in self._redriven.sharing_routes(failed.origin.topic):
             self._report.note(
-                f"The route '{twin}' shares {failed.origin.topic} and {self._route.failures}: "
+                f"The route '{other}' shares {failed.origin.topic} and {self._route.failures}: "
                 "failures of an intent that both may run cannot be told apart."
             )
         before = self._ledger.chosen
@@ -91,34 +87,35 @@ class Redrive:
 
     async def _read_marks(self) -> None:
         """Past open transactions too: committed marks may lie behind one."""
-        for topic in self._subject.request_topics:
-            for tp, end in (await self._scanner.ends(topic, past_open_transactions=True)).items():
+        for topic in self._redriven.request_topics:
+            for tp, end in (await self._scanner.ends(topic, committed=False)).items():
                 losses = Losses()
-                async for record in self._scanner.records(tp, end, losses):
+                async for record in self._scanner.records(tp, 0, end, losses.follow):
                     for name, value in record.headers:
                         if name == MARK and value:
                             self._ledger.was_sent(value)
-                if topic == self._subject.target:
+                losses.reach(end)
+                if topic == self._redriven.target:
                     self._lost_until = max(self._lost_until, losses.until)
 
     async def _read_successes(self) -> None:
         for tp, end in (await self._scanner.ends(self._route.results)).items():
-            async for record in self._scanner.records(tp, end):
+            async for record in self._scanner.records(tp, 0, end):
                 try:
-                    verdict = _read_verdict(record.value)
+                    document = _read_success(record.value)  # type: ignore[arg-type]
                 except (ValueError, TypeError, RecursionError):
                     continue
-                if verdict.success:
-                    self._ledger.succeeded(verdict.origin, verdict.intent.name)
+                if document.success:
+                    self._ledger.succeeded(document.origin, document.intent.name)
 
     async def _origin_stands(self, failed: Failed) -> bool:
         record = await self._scanner.record_at(failed.origin)
-        return record is not None and self._subject.compare(failed, record)
+        return record is not None and self._redriven.compare(failed, record)
 
     async def _completed(self) -> AsyncIterator[tuple[Failed, str | None, bool]]:
         """Each chosen failure with its request, or with why it goes no further; and whether
         a mark for it would still be there."""
-        target = self._subject.target
+        target = self._redriven.target
         for failed, settled in self._ledger.in_order():
             on_target = failed.origin.topic == target
             looked_for = failed.needs_origin or (on_target and failed.request and not settled)
@@ -137,15 +134,14 @@ class Redrive:
         written = rewritten(request, self._choice, time.time())
         if written is None:
             return "expired"
-        stays = (target, origin.partition) in self._scanner.partitions(origin.topic)
+        stays = (target, origin.partition) in self._scanner.reader.partitions(origin.topic)
         outgoing = Outgoing(
-            failed.reason,
-            strictjson.encode(written),
             failed.key,
-            [*failed.headers, (MARK, label(origin).encode())],
+            strictjson.encode(written),
+            [*failed.headers, (MARK, origin.label.encode())],
             origin.partition if stays else None,
         )
-        if outgoing.size > room or len(outgoing.value) > self._subject.max_request_bytes:
+        if outgoing.size > room or len(outgoing.value) > self._redriven.max_request_bytes:
             return "too_large"
         if not sure:
             if not self._choice.send_unsure:
@@ -157,18 +153,19 @@ class Redrive:
 
     async def send(self, transactional: bool = True) -> None:
         report, target = self._report, self._report.target
-        for name, other in self._subject.others.items():
+        for name, other in self._redriven.others.items():
             if target in other.reads:
                 report.note(f"The route '{name}' also reads {target}, and gets these as well.")
         async with self._failures_read(self._route.results), AsyncExitStack() as stack:
             if not self._ledger.chosen:
                 return
-            room, resender = await self._scanner.room(target), None
+            room, resender = await self._scanner.reader.max_message_bytes(target), None
             if not report.dry_run:
-                if transactional and await self._scanner.is_embedded():
+                # librdkafka writes transaction markers with no checksum, which stop a reader.
+                if transactional and await self._scanner.reader.is_embedded():
                     transactional = False
                     report.note("On the embedded cluster, run one redrive at a time.")
-                resender = Resender(self._connections, target, room, transactional, self._sent)
+                resender = Resender(self._cluster, target, room, transactional, self._sent)
                 stack.push_async_callback(resender.close)
                 await resender.open()  # before the marks are read, which another may be adding to
             await self._read_marks()
@@ -179,14 +176,14 @@ class Redrive:
                 if isinstance(outgoing, str):
                     report.count(failed.reason, outgoing)
                 elif resender:
-                    await resender.add(outgoing)
+                    await resender.add(failed.reason, outgoing)
                 else:
                     report.count(failed.reason, "would_send")
             if resender:
                 await resender.flush()
 
-    def _sent(self, outgoing: Outgoing) -> None:
-        self._report.count(outgoing.reason, "sent")
+    def _sent(self, reason: str) -> None:
+        self._report.count(reason, "sent")
 
     async def write_cases(self, file: BinaryIO | None) -> None:
         """With no file they are only counted."""
@@ -211,6 +208,6 @@ class Redrive:
         try:
             file.write(row + b"\n")
             file.flush()
-        except OSError as error:  # or it would be put down to the broker
+        except OSError as error:
             raise WorkerError(f"{file.name} cannot be written: {error.strerror}.") from None
         return "written"

@@ -1,0 +1,65 @@
+import pytest
+
+from worker.formats import strictjson
+from worker.records.intake import Intake
+from worker.records.record import Record
+from worker.records.routes import RouteSettings
+from worker.runtime.result import Origin
+
+
+def take(value, key=None, headers=(), **route):
+    record = Record(Origin("t", 1, 2), 0, key, value, headers)
+    settings = RouteSettings(**{"format": "json", "intent": "Echo"} | route)
+    return Intake(settings, 1000).request(record)
+
+
+@pytest.mark.parametrize(
+    ("value", "route", "expected"),
+    [
+        (b'{"a": 19.99}', {}, '["t-1-2", {"a": 19.99}, null]'),
+        (b'{"a": 19.99}', {"input": "event.a * 3"}, '["t-1-2", 59.97, null]'),
+        (b'{"items": 0, "n": 7}', {"input": "event.items", "id": "event.n"}, '["7", 0, null]'),
+        (b"[1]", {"id": "event[3]", "context": "key"}, r'["t-1-2", [1], "k\\xff"]'),
+        (b"\xef\xbb\xbf{{ 1 }}", {"format": "text"}, '["t-1-2", "{{ 1 }}", null]'),
+        (b"", {"format": "text"}, '["t-1-2", "", null]'),
+    ],
+)
+def test_an_event_becomes_a_request(value, route, expected):
+    request = take(value, b"k\xff", **route)
+    assert strictjson.dumps([request.id, request.input, request.context]) == expected
+
+
+@pytest.mark.parametrize(("named", "expected"), [("Route", "Route"), (None, "Header")])
+def test_the_routes_intent_goes_before_the_header(named, expected):
+    assert take(b"1", headers=[("intent", b"Header")], intent=named).intent == expected
+
+
+@pytest.mark.parametrize("value", [None, b"{}", b'{"type": "closed"}', b"[]", b"null"])
+def test_tombstones_and_unwanted_events_are_skipped_before_anything_is_picked(value):
+    assert take(value, when="event.type == 'created'", input="event.a + 1", intent=None) is None
+
+
+@pytest.mark.parametrize(
+    ("value", "route", "reason", "words"),
+    [
+        (b"{", {}, "invalid_request", "not valid JSON"),
+        (b"a\xff", {"format": "text"}, "invalid_request", "not UTF-8 text (see byte 1)"),
+        (b"{}", {"when": "event.n > 1"}, "invalid_request", "`when` (event.n > 1) raised"),
+        (b"{}", {"input": "event.body"}, "invalid_request", "`input` (event.body) found nothing"),
+        (b"{}", {"id": "event"}, "invalid_request", "`id` must be a string"),
+        (b"{}", {"intent": None}, "invalid_request", "no `intent` header"),
+        (b"[" * 65 + b"]" * 65, {}, "invalid_request", "limit of 64"),
+        (b" " * 1001, {}, "too_large", "max_request_bytes is 1,000"),
+        (b"123", {"max_request_bytes": 2}, "too_large", "max_request_bytes is 2"),
+    ],
+)
+def test_an_unusable_event_is_refused_with_its_cause(value, route, reason, words):
+    failure = take(value, headers=[("intent", None)], **route).stop.failure
+    assert failure.reason == reason
+    assert words in failure.summary
+
+
+@pytest.mark.parametrize("source", ["event.body", "event.body + 1"])
+def test_a_refused_event_keeps_its_id_and_context(source):
+    refused = take(b'{"n": 7}', b"k", id="event.n", context="key", input=source)
+    assert (refused.id, refused.context, refused.written) == ("7", "k", '{"n": 7}')

@@ -1,0 +1,1 @@
+"""The only importer of aiokafka. The rest gets our own records and exceptions."""

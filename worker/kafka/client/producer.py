@@ -1,0 +1,152 @@
+"""Writes batches, in or out of transactions.
+
+A producer is good until its first error, after which its sequence numbers may be spent for good.
+The caller keeps its records, closes it, and sends them through a new one.
+"""
+
+import asyncio
+import contextlib
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+import aiokafka
+from aiokafka.partitioner import murmur2
+
+from worker.kafka.client import internals
+from worker.kafka.client.errors import AIOKAFKA_ERRORS, BrokerError, translated, trying_to
+from worker.records.record import Header, Outgoing, TopicPartition
+from worker.runtime.result import Origin
+
+
+class Sendable(Protocol):
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes: ...
+    @property
+    def headers(self) -> Sequence[Header]: ...
+
+
+class Producer:
+    """Its methods raise BrokerError, and each waits for at most the request timeout."""
+
+    def __init__(
+        self, options: dict[str, Any], transactional_id: str | None, idempotent: bool
+    ) -> None:
+        self._seconds = options["request_timeout_ms"] / 1000
+        self._producer = aiokafka.AIOKafkaProducer(
+            **options,
+            acks="all",
+            enable_idempotence=idempotent,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=2 * options["request_timeout_ms"],
+            max_batch_size=2**30,  # callers decide the size of a batch
+            retry_backoff_ms=50,
+        )
+        self._action = "write"
+        self._partitions: dict[str, tuple[int, int]] = {}  # how many, and the one for no key
+        self._transaction: asyncio.Future[None] | None = None  # the outcome of an open one
+
+    async def open(self, topics: Sequence[str]) -> None:
+        """With a transactional id, this fences whoever had it, and ends their transaction."""
+        self._action = f"write to the topic {' and '.join(topics)}"
+        async with trying_to(self._action, self._seconds):
+            await self._producer.start()
+
+    async def close(self) -> None:
+        await internals.stop_producer(self._producer)
+
+    async def locate(self, topics: Iterable[str]) -> None:
+        """Before `partition_for`. Keyless records then share a partition, for larger batches."""
+        for topic in topics:
+            async with trying_to(f"write to the topic {topic}", self._seconds):
+                existing = await self._producer.partitions_for(topic)
+            led = self._producer.client.cluster.available_partitions_for_topic(topic)
+            self._partitions[topic] = len(existing), random.choice(tuple(led or existing))
+
+    def partition_for(self, topic: str, key: bytes | None) -> int:
+        """As Kafka's Java client chooses."""
+        count, keyless = self._partitions[topic]
+        return keyless if key is None or count == 1 else int(murmur2(key) & 0x7FFFFFFF) % count
+
+    async def send(
+        self, batches: Mapping[TopicPartition, Sequence[Sendable]]
+    ) -> dict[TopicPartition, int | BrokerError]:
+        """For each batch its first offset, or why it is not known to be written."""
+        answers = {tp: await self._start(tp, records) for tp, records in batches.items()}
+        if answers:
+            await asyncio.wait(answers.values(), timeout=self._seconds)
+        outcomes: dict[TopicPartition, int | BrokerError] = {}
+        for tp, answer in answers.items():
+            error = TimeoutError() if answer.cancel() or answer.cancelled() else answer.exception()
+            if error is None:
+                outcomes[tp] = answer.result().offset
+            else:
+                outcomes[tp] = translated(
+                    self._refusal() or error, f"write to the topic {tp.topic}"
+                )
+        return outcomes
+
+    async def _start(
+        self, tp: TopicPartition, records: Sequence[Sendable]
+    ) -> "asyncio.Future[Any]":
+        batch = self._producer.create_batch()
+        for one in records:
+            batch.append(timestamp=None, key=one.key, value=one.value, headers=list(one.headers))
+        answer: asyncio.Future[Any]
+        try:
+            answer = await self._producer.send_batch(batch, tp.topic, partition=tp.partition)
+        except AIOKAFKA_ERRORS as error:
+            (answer := asyncio.Future()).set_exception(error)
+        return answer
+
+    def _refusal(self) -> BaseException | None:
+        """A transaction's names the cause, where its batches only show the aftermath."""
+        outcome = self._transaction
+        return outcome.exception() if outcome and outcome.done() else None
+
+    async def send_all(self, topic: str, records: Iterable[Outgoing], batch_bytes: int) -> Origin:
+        """At least one, in order within each partition. Returns where the last batch begins."""
+        await self.locate([topic])
+        batches: dict[TopicPartition, list[Outgoing]] = {}
+        sizes: dict[TopicPartition, int] = {}
+        for record in records:
+            by_key = self.partition_for(topic, record.key)
+            tp = TopicPartition(topic, by_key if record.partition is None else record.partition)
+            if tp in sizes and sizes[tp] + record.size > batch_bytes:
+                await self._send_or_raise(batches)
+                batches, sizes = {}, {}
+            batches.setdefault(tp, []).append(record)
+            sizes[tp] = sizes.get(tp, 0) + record.size
+        return await self._send_or_raise(batches)
+
+    async def _send_or_raise(self, batches: Mapping[TopicPartition, Sequence[Sendable]]) -> Origin:
+        for tp, outcome in (await self.send(batches)).items():
+            if isinstance(outcome, BrokerError):
+                raise outcome
+            origin = Origin(*tp, outcome)
+        return origin
+
+    async def begin(self) -> None:
+        async with trying_to(self._action, self._seconds):
+            await self._producer.begin_transaction()
+        self._transaction = internals.transaction_outcome(self._producer)
+
+    async def add_offset(self, group: str, tp: TopicPartition, offset: int, metadata: str) -> None:
+        async with trying_to(f"commit an offset of {group} in a transaction", self._seconds):
+            offsets = {aiokafka.TopicPartition(*tp): (offset, metadata)}
+            await self._producer.send_offsets_to_transaction(offsets, group)
+
+    async def commit(self) -> None:
+        """Only once every batch is seen to be written: aiokafka commits despite a failed one."""
+        self._transaction = None
+        async with trying_to(self._action, self._seconds):
+            await self._producer.commit_transaction()
+
+    async def abort(self) -> None:
+        """Left open, a transaction would hold readers up until it timed out."""
+        if self._transaction and not self._transaction.done():
+            with contextlib.suppress(BrokerError):
+                async with trying_to("abort a transaction", min(self._seconds, 5)):
+                    await self._producer.abort_transaction()

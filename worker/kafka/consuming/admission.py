@@ -1,0 +1,37 @@
+"""Whether a route has room for another record."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Admission:
+    """A record counts from being taken until its documents are safe: as running, then as held."""
+
+    max_running: int
+    max_held: int
+    max_bytes: int
+    running: int = 0
+    held: int = 0
+    bytes: int = 0
+
+    @property
+    def has_room(self) -> bool:
+        return (
+            self.running < self.max_running
+            and self.held < self.max_held
+            and self.bytes < self.max_bytes
+        )
+
+    def start(self, size: int) -> None:
+        self.running += 1
+        self.bytes += size
+
+    def hold(self, size: int, new_size: int) -> None:
+        """Its run has ended, and its documents take the place of the request."""
+        self.running -= 1
+        self.held += 1
+        self.bytes += new_size - size
+
+    def release(self, size: int) -> None:
+        self.held -= 1
+        self.bytes -= size

@@ -1,0 +1,72 @@
+"""Which records of one partition still need a document, and so which offset is safe."""
+
+from collections import deque
+from collections.abc import Collection
+from typing import Generic, TypeVar
+
+from worker.kafka.consuming.checkpoint import Checkpoint
+
+T = TypeVar("T")
+
+
+class Progress(Generic[T]):
+    """Only offsets that really held a record are tracked, so gaps in a log do no harm."""
+
+    def __init__(self, start: Checkpoint) -> None:
+        self.frontier = start.frontier
+        self.open: dict[int, T] = {}  # read and unfinished, ascending; the caller adds and removes
+        self._unread = deque(start.unfinished)  # left unfinished by an earlier owner
+
+    @property
+    def next_wanted(self) -> int:
+        return self._unread[0] if self._unread else self.frontier
+
+    def backlog(self, log_end: int) -> int:
+        return len(self.open) + len(self._unread) + max(0, log_end - self.frontier)
+
+    def passed(self, offset: int) -> None:
+        """Reading has reached `offset`: what did not turn up below it is not in the log."""
+        while self._unread and self._unread[0] < offset:
+            self._unread.popleft()
+        self.frontier = max(self.frontier, offset)
+
+    def take(self, offset: int) -> bool:
+        """Whether the record needs work. If so it counts as finished unless put in `open` now."""
+        if self._unread:
+            self.passed(offset)
+        if self._unread and self._unread[0] == offset:
+            self._unread.popleft()
+            return True
+        if offset < self.frontier:
+            return False
+        self.frontier = offset + 1
+        return True
+
+    def merge(self, stored: Checkpoint) -> list[T]:
+        """Learns what another owner finished. Returns the open work that is thereby done."""
+        unfinished = set(stored.unfinished)
+
+        def is_done(offset: int) -> bool:
+            return offset < stored.frontier and offset not in unfinished
+
+        beyond = [offset for offset in stored.unfinished if offset >= self.frontier]
+        self._unread = deque([offset for offset in self._unread if not is_done(offset)] + beyond)
+        self.frontier = max(self.frontier, stored.frontier)
+        return [work for offset, work in self.open.items() if is_done(offset)]
+
+    def _unfinished(self, done: Collection[int]) -> list[int]:
+        return [offset for offset in (*self.open, *self._unread) if offset not in done]
+
+    def checkpoint(self, done: Collection[int] = ()) -> Checkpoint:
+        """Offset and metadata from one moment, as if `done` were finished too."""
+        return Checkpoint.of(self.frontier, self._unfinished(done))
+
+    def least_checkpoint(self, stored: Checkpoint, done: Collection[int]) -> Checkpoint:
+        """The stored one plus `done`, without the skipped records that only make it longer."""
+        unfinished = self._unfinished(done)
+        lowest = unfinished[0] if unfinished else self.frontier
+        frontier = max(stored.frontier, max(done, default=-1) + 1, lowest)
+        kept = [offset for offset in stored.unfinished if offset >= lowest and offset not in done]
+        return Checkpoint.of(
+            frontier, kept + [o for o in unfinished if stored.frontier <= o < frontier]
+        )

@@ -1,0 +1,1 @@
+"""Writing documents and committing offsets, at least once or exactly once."""

@@ -1,0 +1,100 @@
+"""One POST to a provider, with a bounded response. Whatever goes wrong is a ProviderError.
+
+It uses aiohttp, since httpx's pool slows down sharply with many calls in flight.
+"""
+
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
+
+import aiohttp
+import httpx
+from yarl import URL
+
+from worker.providers.calls import Cause, ProviderError
+
+_MAX_RESPONSE_BYTES = 8 * 1024 * 1024
+# No call was made, so none can have been paid for.
+NEVER_CONNECTED = (
+    *(aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError),
+    *(httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError),
+)
+Response = tuple[int, Mapping[str, str], bytes]  # status, headers in any letter case, body
+
+
+def new_session(ca_file: Path | None = None) -> aiohttp.ClientSession:
+    """Needs a running event loop. It sets no overall timeout: callers have their own."""
+    verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context(verify)),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+def proxy_for(url: URL) -> str | None:
+    """From the environment. aiohttp's `trust_env` would look it up in a thread for every call."""
+    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def in_words(error: Exception, url: URL) -> str:
+    """Without the address or the proxy's, either of which may hold a password."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status}"
+    if isinstance(error, (*NEVER_CONNECTED, httpx.RequestError)):
+        return str(error).replace(str(url), url.host or "")
+    return type(error).__name__
+
+
+class Endpoint:
+    """`hide` takes secrets out of a message. A `transport` stands in for the network."""
+
+    def __init__(
+        self,
+        url: httpx.URL,
+        hide: Callable[[str], str],
+        ca_file: Path | None,
+        proxy: str | None,
+        transport: httpx.AsyncBaseTransport | None,
+    ) -> None:
+        self._url = URL(str(url), encoded=True)
+        self._hide = hide
+        self._proxy = proxy or proxy_for(self._url)
+        self._network = transport or new_session(ca_file)
+
+    async def post(self, headers: Mapping[str, str], body: bytes) -> Response:
+        url, network = self._url, self._network
+        try:
+            if isinstance(network, aiohttp.ClientSession):
+                async with network.post(
+                    url, headers=headers, data=body, proxy=self._proxy, allow_redirects=False
+                ) as sent:
+                    return sent.status, sent.headers, await _bounded(sent.content.iter_any())
+            request = httpx.Request("POST", str(url), headers=headers, content=body)
+            played = await network.handle_async_request(request)
+            try:
+                return played.status_code, played.headers, await _bounded(played.aiter_bytes())
+            finally:
+                await played.aclose()
+        except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
+            detail = self._hide(in_words(error, url))
+            if isinstance(error, NEVER_CONNECTED):
+                raise ProviderError(Cause.NO_CONNECTION, detail) from None
+            raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None
+
+    async def close(self) -> None:
+        if isinstance(self._network, aiohttp.ClientSession):
+            await self._network.close()
+
+
+async def _bounded(chunks: AsyncIterator[bytes]) -> bytes:
+    received = bytearray()
+    async for chunk in chunks:
+        received += chunk
+        if len(received) > _MAX_RESPONSE_BYTES:
+            raise ProviderError(Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB")
+    return bytes(received)

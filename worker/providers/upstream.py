@@ -1,0 +1,134 @@
+"""One configured provider: its models, the limits that they share, and the queue for a call."""
+
+import asyncio
+import heapq
+import itertools
+import time
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+from worker.providers.calls import Provider
+from worker.providers.circuit import Circuit, Permit
+from worker.providers.pacing import Bucket
+from worker.providers.settings import Price, ProviderSettings
+
+_arrivals = itertools.count()
+Admission = tuple["Target", Permit]
+
+
+@dataclass(eq=False, slots=True)
+class Caller:
+    """One request, as the queues see it."""
+
+    priority: int = 0
+    arrival: int = field(default_factory=_arrivals.__next__)
+    has_spent_a_call: bool = False  # so a shutdown lets it finish, where it can
+    # These three are about the reply that it is trying to get now.
+    failures: int = 0
+    has_probed: bool = False
+    tokens: int = 0  # an estimate
+
+
+@dataclass(order=True)
+class Waiter:
+    turn: int  # as a probe: whoever has failed least goes first
+    rank: tuple[int, int]  # by priority, then by age
+    caller: Caller = field(compare=False)
+    admission: "asyncio.Future[Admission | None]" = field(compare=False)  # None: look again
+
+
+class Target:
+    """One model of one provider."""
+
+    def __init__(self, upstream: "Upstream", model: str) -> None:
+        self.upstream = upstream
+        self.model = model
+        self.circuit = Circuit()
+        self.price: Price | None = upstream.settings.prices.get(model)
+        self.fallbacks: list[Target] = []
+        self.waiters: list[Waiter] = []  # a heap, in which those who have left stay for a while
+
+    def __str__(self) -> str:
+        return f"{self.upstream.name}/{self.model}"
+
+    @property
+    def waiting(self) -> int:
+        return sum(not waiter.admission.done() for waiter in self.waiters)
+
+    @property
+    def has_queue(self) -> bool:
+        return any(not waiter.admission.done() for waiter in self.waiters)
+
+    def serving(self) -> "Target | None":
+        """Where ordinary calls go now. None if this model and all its fallbacks are down."""
+        return next((t for t in (self, *self.fallbacks) if not t.circuit.is_open), None)
+
+
+class Upstream:
+    def __init__(self, name: str, provider: Provider, settings: ProviderSettings) -> None:
+        self.name = name
+        self.provider = provider
+        self.settings = settings
+        self.targets: dict[str, Target] = {}
+        self.in_flight = 0
+        self.expendable: set[asyncio.Task[Any]] = set()  # cancelled as soon as a call must wait
+        requests, tokens = settings.rate.requests_per_minute, settings.rate.tokens_per_minute
+        self.requests = Bucket(requests / 60, 0.05) if requests else None
+        self.tokens = Bucket(tokens / 60, 1) if tokens else None
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = inf
+
+    def target(self, model: str) -> Target:
+        if model not in self.targets:
+            self.targets[model] = Target(self, model)
+        return self.targets[model]
+
+    def ready_at(self, target: Target, now: float) -> float:
+        if self.in_flight >= self.settings.max_concurrency:
+            return inf
+        ready = target.circuit.ready_at(now)
+        for bucket in (self.requests, self.tokens):
+            if bucket:
+                ready = max(ready, bucket.ready_at())
+        return ready
+
+    def admit(self, target: Target, caller: Caller, now: float) -> Admission:
+        self.in_flight += 1
+        caller.has_probed |= target.circuit.is_open
+        if self.requests:
+            self.requests.spend(1, now)
+        if self.tokens:
+            self.tokens.spend(caller.tokens, now)
+        return target, target.circuit.admit(caller.arrival, now)
+
+    def admit_waiters(self) -> None:
+        """Admits every waiter who may go now, and sets a timer for the next one."""
+        now = time.monotonic()
+        while True:
+            due, soonest = [], inf
+            for target in self.targets.values():
+                while target.waiters and target.waiters[0].admission.done():
+                    heapq.heappop(target.waiters)
+                if target.waiters:
+                    soonest = min(soonest, ready := self.ready_at(target, now))
+                    due += [target] if ready <= now else []
+            if not due:
+                break
+            target = min(due, key=lambda target: target.waiters[0].rank)
+            waiter = heapq.heappop(target.waiters)
+            waiter.admission.set_result(self.admit(target, waiter.caller, now))
+        if soonest < self._timer_at:
+            self.drop_timer()
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(max(soonest - now, 0.001), self._on_timer)
+            self._timer_at = soonest
+
+    def drop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._timer_at = None, inf
+
+    def _on_timer(self) -> None:
+        self.drop_timer()
+        self.admit_waiters()

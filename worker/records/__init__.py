@@ -1,0 +1,1 @@
+"""Records as requests, and results as records. Nothing here knows of a broker."""

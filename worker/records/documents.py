@@ -1,0 +1,162 @@
+"""A result as the records that carry it, and what it sheds to fit a topic."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from worker.formats import strictjson
+from worker.records.record import Header, Record
+from worker.records.routes import RouteSettings
+from worker.runtime.result import Failure, Result, read_result
+
+_RECORD_OVERHEAD = 21
+_OWN = "intent."
+
+
+def forwarded(headers: Iterable[Header], allowed: "re.Pattern[str]") -> list[Header]:
+    return [h for h in headers if allowed.match(h[0]) and not h[0].startswith(_OWN)]
+
+
+def read_document(record: Record) -> Result[Any] | None:
+    """None for whatever no worker wrote."""
+    try:
+        result = read_result(record.value) if isinstance(record.value, bytes) else None
+    except ValueError:
+        return None
+    if result is None or (origin := result.origin) is None:
+        return None
+    in_range = 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63
+    return result if in_range and result.success == (result.failure is None) else None
+
+
+def _header_size(header: Header) -> int:
+    return len(header[0].encode()) + len(header[1] or b"") + 4
+
+
+class Document:
+    """The record on the results or the failures topic."""
+
+    def __init__(
+        self,
+        result: Result[Any],
+        key: bytes | None,
+        headers: Sequence[Header],
+        route: RouteSettings,
+    ) -> None:
+        self.result = result
+        self.key = key
+        self.forwarded = headers
+        self.route = route
+        self.acknowledged = False
+        self._encode()
+
+    def _place(self) -> tuple[str, Any]:
+        return self.route.results if self.result.success else self.route.failures, self.result
+
+    def _encode(self) -> None:
+        result, intent = self.result, self.result.intent
+        self.topic, content = self._place()
+        self.value: bytes = strictjson.encode(content)
+        self.headers: list[Header] = [
+            *self.forwarded,
+            ("intent.name", intent.name.encode() if intent else b""),
+            ("intent.version", intent.version.encode() if intent else b""),
+            ("intent.source", intent.source.encode() if intent else b""),
+            ("intent.request_id", result.id.encode()),
+            ("intent.outcome", result.outcome.encode()),
+        ]
+        self.size = _RECORD_OVERHEAD + len(self.value) + len(self.key or b"")
+        self.size += sum(map(_header_size, self.headers))
+
+    @property
+    def _origin(self) -> str:
+        assert self.result.origin
+        return self.result.origin.label
+
+    def give_key(self) -> None:
+        """For a compacted topic. No other record has this key, so compaction spares it."""
+        self.key = self._origin.encode()
+        self.size += len(self.key)
+
+    def shed(self, room: int) -> bool:
+        """Gives up as little as it must to fit in `room` bytes. False if it gave up nothing.
+
+        It stops on becoming a stub for another topic, which has a room of its own.
+        """
+        topic, changed = self.topic, False
+        while self.size > room and self.topic == topic and self._shed_one(room):
+            self._encode()
+            changed = True
+        return changed
+
+    def _shed_one(self, room: int) -> bool:
+        result = self.result
+        if any(attempt.reply for attempt in result.attempts):
+            attempts = tuple(replace(attempt, reply=None) for attempt in result.attempts)
+            self.result = replace(result, attempts=attempts)
+        elif self._drop_request():
+            pass
+        elif sum(map(_header_size, self.forwarded)) > room / 4:  # not worth losing a value for
+            small = [header for header in self.forwarded if _header_size(header) <= room / 8]
+            self.forwarded = small if small != self.forwarded else []
+        elif result.outcome != "too_large" or result.issues:
+            summary = (
+                f"The document (outcome: {result.outcome}) needs {self.size:,} bytes, more than "
+                f"the topic {self.topic} takes (max.message.bytes)."
+            )
+            self.result = Result(
+                id=result.id,
+                success=False,
+                failure=Failure("too_large", summary),
+                intent=result.intent,
+                usage=result.usage,
+                duration_ms=result.duration_ms,
+                origin=result.origin,
+            )
+        else:
+            return self._shrink_stub()
+        return True
+
+    def _shrink_stub(self) -> bool:
+        """Drops the largest part that the request's sender chose, and in the end the intent."""
+        result, origin = self.result, self._origin
+        headers = sum(map(_header_size, self.forwarded))
+        key = 0 if self.key == origin.encode() else len(self.key or b"")
+        request_id = 2 * (len(result.id.encode()) - len(origin))  # in a header too
+        largest = max(headers, key, request_id)
+        if not largest:
+            self.result = replace(result, intent=None)
+            return result.intent is not None
+        if largest == headers:
+            self.forwarded = []
+        elif largest == request_id:
+            self.result = replace(result, id=origin)
+        else:
+            self.key = None
+        return True
+
+    def _drop_request(self) -> bool:
+        had_one = self.result.request is not UNSET
+        self.result = replace(self.result, request=UNSET)
+        return had_one
+
+
+class AuditRecord(Document):
+    """A critical intent's request and document, together."""
+
+    def __init__(self, document: Document, request: Any) -> None:
+        self.request = request
+        super().__init__(document.result, document.key, document.forwarded, document.route)
+
+    def _place(self) -> tuple[str, Any]:
+        assert self.route.audit
+        return self.route.audit, {"format": 1, "request": self.request, "document": self.result}
+
+    def _drop_request(self) -> bool:
+        if super()._drop_request():  # a failure's second copy of it
+            return True
+        had_one, self.request = self.request is not None, None
+        return had_one

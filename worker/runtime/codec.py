@@ -1,0 +1,140 @@
+"""How an answer travels to and from one provider: its schema, wrapping, and reading it back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from worker.checks.issues import Issue
+from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
+from worker.checks.schemas import JSON_TYPES
+from worker.checks.shapes import Shape
+from worker.formats import strictjson
+from worker.providers.calls import Reply
+from worker.providers.reduction import DIALECTS, reduce_schema
+from worker.providers.upstream import Upstream
+
+
+@dataclass(slots=True)
+class ParsedReply:
+    value: Any = None
+    repairs: list[str] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list)
+    abstained: str | None = None
+
+
+def _unusable(code: str, message: str) -> ParsedReply:
+    return ParsedReply(issues=[Issue(source="reply", code=code, message=message)])
+
+
+class AnswerCodec:
+    def __init__(self, shape: Shape, upstream: Upstream, *, abstain: bool, repair: bool) -> None:
+        mode = upstream.settings.structured_output
+        dialect = DIALECTS[upstream.settings.schema_dialect or upstream.provider.dialect]
+        self._shape = shape
+        self._abstain = abstain
+        self._repair = repair
+        self.is_json = abstain or shape.kind != "text"
+        needs_object = mode == "json" or (mode == "native" and dialect.object_root)
+        self.wrapped = abstain or (self.is_json and needs_object and shape.types != {"object"})
+        self._envelope = ("value", "abstain") if abstain else ("value",) if self.wrapped else ()
+        # A key that the schema never mentions can only be the envelope's.
+        written = strictjson.dumps(shape.schema.document) if self.wrapped else ""
+        self._envelope_only = {key for key in self._envelope if f'"{key}"' not in written}
+        self.json_mode = self.is_json and mode == "json"
+        self.reduced = None
+        if self.is_json and mode == "native":
+            document = shape.schema.document
+            self.reduced = reduce_schema(document, dialect, wrapped=self.wrapped, abstain=abstain)
+
+    def write(self, value: Any, abstained: str | None = None) -> str:
+        """An example's answer, as the model should give it."""
+        if self._abstain:
+            return strictjson.dumps({"value": value, "abstain": abstained})
+        if self.is_json:
+            return strictjson.dumps({"value": value} if self.wrapped else value)
+        return str(value)
+
+    def read(self, reply: Reply, output_tokens: int) -> ParsedReply:
+        """The value in a reply, judged against the original schema."""
+        if reply.finish == "cut_off":  # even if it parses: 12 may be the start of 12500
+            limit = f"the limit of {output_tokens} output tokens (output_tokens)"
+            return _unusable("cut_off", f"The reply was cut off at {limit}; it must be shorter.")
+        if reply.finish == "discarded":
+            return _unusable("discarded", "The provider marked the reply as not usable.")
+        if reply.tool_calls and not self.is_json:  # "Let me look that up" fits any text shape
+            return _unusable("tool_call", "The reply asks for a tool, and there is none; answer.")
+        if not reply.text.strip():
+            note = " Only its reasoning field was filled." if reply.has_reasoning else ""
+            return _unusable("empty", f"The reply was empty.{note}")
+        if strictjson.encodable(reply.text) != reply.text:
+            return _unusable("invalid_text", "The reply holds a lone surrogate (half a character).")
+        try:
+            if not self.is_json:
+                return (
+                    ParsedReply(*without_reasoning(reply.text))
+                    if self._repair
+                    else ParsedReply(reply.text)
+                )
+            return self._fit(self._parse(reply.text))
+        except UnreadableReplyError as error:
+            return _unusable("invalid_json" if self.is_json else "empty", str(error))
+
+    def _parse(self, text: str) -> ParsedReply:
+        types = self._shape.types
+        try:
+            wants_object = types != JSON_TYPES and "array" not in types
+            return ParsedReply(*read_json(text, repair=self._repair, wants_object=wants_object))
+        except UnreadableReplyError:
+            # A bare word has one reading where the shape allows only certain strings.
+            shape = self._shape
+            is_narrow = shape.enum or shape.converter or shape.items
+            if not (self._repair and shape.kind == "primitive" and is_narrow):
+                raise
+            word = unfenced(without_reasoning(text)[0])
+            if shape.items and "string" in types and shape.items.has(word):
+                return ParsedReply(word, ["bare_text"])
+            if (shape.enum or shape.converter) and shape.schema.accepts(shape.schema.mend(word)[0]):
+                return ParsedReply(word, ["bare_text"])
+            raise
+
+    def _fit(self, answer: ParsedReply) -> ParsedReply:
+        schema, sent = self._shape.schema, answer.value
+        envelope = self._is_envelope(sent)
+        if not envelope and isinstance(sent, dict) and self._envelope_only & sent.keys():
+            # As a bare answer it would pass a loose shape, and every rule's path would be absent.
+            keys = " and ".join(f'"{key}"' for key in self._envelope)
+            return _unusable("envelope", f"The outer object must hold {keys}, and no other key.")
+        if envelope and self._abstain and sent.get("abstain") not in (None, "", False):
+            if sent.get("value") is not None or not isinstance(sent["abstain"], str):
+                both = (
+                    'Give either "value", or a reason as text in "abstain", and null in the other.'
+                )
+                return _unusable("abstain", both)
+            answer.value, answer.abstained = None, sent["abstain"]
+            return answer
+        value = sent.get("value") if envelope else sent
+        items = self._shape.items
+        is_unquoted_id = type(value) is int and "string" in self._shape.types
+        if self._repair and is_unquoted_id and items and items.has(value):
+            value = str(value)
+            answer.repairs += ["bare_text"]
+        if not schema.accepts(value):
+            if self.reduced and self.wrapped:
+                value = self.reduced.without_stand_ins({"value": value})["value"]
+            elif self.reduced:
+                value = self.reduced.without_stand_ins(value)
+            if self._repair:
+                value, repairs = schema.mend(value)
+                answer.repairs += repairs
+            answer.issues = self._shape.check(value)
+        elif self._shape.source:
+            answer.issues = self._shape.check(value)
+        answer.value = value
+        return answer
+
+    def _is_envelope(self, sent: Any) -> bool:
+        """A bare answer is taken where an envelope was asked for, and the other way round."""
+        if not isinstance(sent, dict) or not sent:
+            return False
+        if self._abstain:
+            return sent.keys() <= {"value", "abstain"}
+        return sent.keys() == {"value"} and (self.wrapped or "object" not in self._shape.types)
