@@ -11,12 +11,12 @@ from worker.catalog.files import SUFFIXES, intent_files
 from worker.catalog.intent import keep_text_as_written
 from worker.catalog.snapshot import Snapshot, natural_order
 from worker.checks.registries import TypeRegistry
-from worker.checks.rules import identity
 from worker.checks.schemas import SchemaError
 from worker.checks.shapes import Shape
 from worker.errors import DefinitionError, Problem, WorkerError
 from worker.formats import datafiles
 from worker.formats.sections import validate
+from worker.formats.strictjson import identity
 
 # These say who gets a version, when, and how it is labelled. They change no answer.
 _FREE_KEYS = {"name", "description", "tags", "enabled", "rollout", "priority", "mcp_visible"}

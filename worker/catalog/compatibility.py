@@ -12,9 +12,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from worker.checks.rules import identity
 from worker.checks.schemas import JSON_TYPES, json_type
-from worker.formats.strictjson import brief
+from worker.formats.strictjson import brief, identity
 
 SOURCE = "x-enum-from"  # stands for an enum whose values only a data source knows
 _MOST_FORMS = 1024

@@ -12,9 +12,9 @@ from worker.checks.grounding import Evidence
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
 from worker.checks.paths import Misfit, Steps, ValuePath, describe
 from worker.errors import UnknownNameError
-from worker.formats.expressions import Expression, Template, exact
+from worker.formats.expressions import Expression, Template
 from worker.formats.sections import Lowered, Section
-from worker.formats.strictjson import brief
+from worker.formats.strictjson import brief, exact, identity
 from worker.sources.registry import DataSource, Sources
 
 _NAMES = ("result", "input", "value")
@@ -107,15 +107,6 @@ class RuleContext:
     @cached_property
     def variables(self) -> dict[str, Any]:
         return {"result": exact(self.result), "input": exact(self.input)}
-
-
-def identity(value: Any) -> Hashable:
-    """Equal for equal JSON values: 1 and 1.0 are, 1 and true are not."""
-    if isinstance(value, dict):
-        return frozenset((key, identity(member)) for key, member in value.items())
-    if isinstance(value, list):
-        return ("array", *map(identity, value))
-    return ("boolean", value) if isinstance(value, bool) else exact(value)
 
 
 def _identities(values: list[Any] | None) -> Container[Hashable]:

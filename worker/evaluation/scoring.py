@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from worker.checks.rules import identity
 from worker.evaluation.cases import Case
 from worker.evaluation.places import Place
+from worker.formats.strictjson import identity
 from worker.runtime.result import Result
 
 Field = tuple[str, ...]

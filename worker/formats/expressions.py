@@ -15,6 +15,7 @@ from jinja2.visitor import NodeTransformer
 
 from worker.errors import hint
 from worker.formats import strictjson
+from worker.formats.strictjson import exact
 
 _ARITHMETIC = decimal.Context(prec=100)
 _ROUNDING = {
@@ -22,17 +23,6 @@ _ROUNDING = {
     "ceil": decimal.ROUND_CEILING,
     "floor": decimal.ROUND_FLOOR,
 }
-
-
-def exact(value: Any) -> Any:
-    """JSON data with its floats as the decimals that were written."""
-    if isinstance(value, float):
-        return Decimal(repr(value))
-    if isinstance(value, dict):
-        return {key: exact(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return [exact(item) for item in value]
-    return value
 
 
 def _round(value: Any, precision: int = 0, method: str = "common") -> Decimal:

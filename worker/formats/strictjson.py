@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
 
@@ -136,6 +137,26 @@ def plain(value: Any) -> Any:
         raise UnsafeJsonError(f"nesting is deeper than the limit of {MAX_DEPTH}") from None
     except (TypeError, ValueError) as error:
         raise JsonError(str(error)) from None
+
+
+def exact(value: Any) -> Any:
+    """JSON data with its floats as the decimals that were written."""
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    if isinstance(value, dict):
+        return {key: exact(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [exact(item) for item in value]
+    return value
+
+
+def identity(value: Any) -> Hashable:
+    """Equal for equal JSON values: 1 and 1.0 are, 1 and true are not."""
+    if isinstance(value, dict):
+        return frozenset((key, identity(member)) for key, member in value.items())
+    if isinstance(value, list):
+        return ("array", *map(identity, value))
+    return ("boolean", value) if isinstance(value, bool) else exact(value)
 
 
 def encodable(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from worker.checks.rules import identity
+from worker.formats.strictjson import identity
 from worker.providers.gateway import GivenUp
 from worker.runtime.engine import Engine
 from worker.runtime.events import Shadowed

@@ -1,7 +1,8 @@
 import pytest
 from jinja2.exceptions import SecurityError
 
-from worker.formats.expressions import Expression, Template, exact
+from worker.formats.expressions import Expression, Template
+from worker.formats.strictjson import exact
 
 RESULT = {"items": [{"amount": 0.1}, {"amount": 0.2}], "net": 0.3, "who": "Ana", "big": 10**40 + 1}
 
