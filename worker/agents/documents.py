@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from worker.agents.embedding import Definitions, Json, as_draft_7
 from worker.agents.schemas import IntentSchema, request_schema
 from worker.formats import strictjson
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
+from worker.schema.embedding import Definitions, Json, as_draft_7
 
 _SCHEMAS = "#/components/schemas/"
 _HEADERS = ("name", "version", "source", "request_id", "outcome")

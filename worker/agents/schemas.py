@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from worker.agents.embedding import DIALECT, Definitions, Json
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.intent import Intent
@@ -15,6 +14,7 @@ from worker.checks.schemas import resolve_reference, root_types
 from worker.errors import IntentNotFoundError, close_names, hint
 from worker.runtime import ambient
 from worker.runtime.request import MEDIA_TYPES
+from worker.schema.embedding import DIALECT, Definitions, Json
 
 
 @runtime_checkable

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from worker.agents.embedding import Definitions, Json, without_disputed_checks
 from worker.agents.schemas import IntentSchema, closed_object
 from worker.catalog.tools import LOOKUP, lookup_schema
 from worker.checks.schemas import root_types
+from worker.schema.embedding import Definitions, Json, without_disputed_checks
 from worker.sources.registry import Sources
 
 

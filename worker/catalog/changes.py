@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from worker.catalog.compatibility import SOURCE, breaks
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.files import SUFFIXES, intent_files
 from worker.catalog.intent import keep_text_as_written
@@ -17,6 +16,7 @@ from worker.errors import DefinitionError, Problem, WorkerError
 from worker.formats import datafiles
 from worker.formats.sections import validate
 from worker.formats.strictjson import identity
+from worker.schema.compatibility import SOURCE, breaks
 
 # These say who gets a version, when, and how it is labelled. They change no answer.
 _FREE_KEYS = {"name", "description", "tags", "enabled", "rollout", "priority", "mcp_visible"}

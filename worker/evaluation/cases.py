@@ -12,12 +12,12 @@ import msgspec
 from worker.catalog.intent import Intent
 from worker.errors import DefinitionError, Problem, WorkerError, hint
 from worker.evaluation.cells import table_rows
-from worker.evaluation.places import Place
 from worker.formats import datafiles, strictjson
 from worker.formats.tables import LineError
 from worker.formats.words import counted
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Reason
+from worker.schema.places import Place
 
 MAX_CASES_BYTES = 64 * 1024 * 1024
 ENDINGS = (".jsonl", ".ndjson", ".yaml", ".yml", ".json", ".csv", ".tsv")

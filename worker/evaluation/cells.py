@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from worker.checks.schemas import JSON_TYPES, json_type
-from worker.evaluation.places import Place
 from worker.formats import strictjson
 from worker.formats.tables import LineError, read_table
+from worker.schema.places import Place
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 # Not with three digits after it: 1,200 has two readings.

@@ -10,10 +10,10 @@ from worker.catalog.intent import Intent
 from worker.checks.issues import errors
 from worker.evaluation import scoring
 from worker.evaluation.cases import Case
-from worker.evaluation.places import Place
 from worker.evaluation.running import Results, unanswered
 from worker.evaluation.statistics import Paired, Rate, mcnemar, percentile, rate
 from worker.runtime.result import Failure, Result
+from worker.schema.places import Place
 
 N = TypeVar("N", int, float)
 _MOST_FIELDS = 100  # an object with free keys has as many fields as there are cases

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from worker.evaluation.cases import Case
-from worker.evaluation.places import Place
 from worker.formats.strictjson import identity
 from worker.runtime.result import Result
+from worker.schema.places import Place
 
 Field = tuple[str, ...]
 _ACCIDENTS = {"provider_error", "internal_error", "timeout"}  # no verdict on the input

@@ -8,7 +8,7 @@ import pytest
 from tests.unit.cli.conftest import cli  # noqa: F401
 from worker import InMemoryCatalog, TypeRegistry
 from worker.catalog import changes
-from worker.catalog.compatibility import breaks
+from worker.schema.compatibility import breaks
 
 TEXT, WHOLE, NUMBER, NULL = ({"type": t} for t in ("string", "integer", "number", "null"))
 DATE = TEXT | {"format": "date"}

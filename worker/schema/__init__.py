@@ -1,0 +1,1 @@
+"""Reading JSON Schemas: following references, comparing two, and embedding one in another."""
