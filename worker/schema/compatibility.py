@@ -8,22 +8,23 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
-from worker.checks.schemas import JSON_TYPES, json_type
 from worker.formats.strictjson import brief, identity
+from worker.schema.nodes import Node
+from worker.schema.plain import JSON_TYPES, json_type
 
 SOURCE = "x-enum-from"  # stands for an enum whose values only a data source knows
 _MOST_FORMS = 1024
 _MOST_BREAKS = 50
-_SIGNPOSTS = {"$ref", "$defs", "definitions", "$schema", "allOf", "anyOf", "oneOf", "description"}
+# A part with only these keywords adds no constraint of its own.
+_NEUTRAL = {"$ref", "$defs", "definitions", "$schema", "allOf", "anyOf", "oneOf", "description"}
 _ALL_VALUES: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
+_Parts = tuple[Node, ...]
 
 
 class Break(NamedTuple):
-    path: str  # as in a rule, but with a dot before each key
+    path: str  # written as a rule's path is, but with a dot before the first key too
     what: str
 
 
@@ -36,7 +37,7 @@ def breaks(old: Any, new: Any) -> list[str]:
     if identity(old) == identity(new):
         return []
     try:
-        found = _Comparison(old, new).of([old], [new])
+        found = _Comparison().of([Node(old)], [Node(new)])
     except Unresolvable as error:
         return [f"the reference {error.ref} cannot be followed, so nothing can be said"]
     except (_TooComplexError, RecursionError):
@@ -52,18 +53,17 @@ def _type_of(value: Any) -> str:
 class _Form:
     """One way to fit a schema: parts that all apply, with no choice left among them."""
 
-    def __init__(self, parts: tuple[dict[str, Any], ...]) -> None:
+    def __init__(self, parts: _Parts) -> None:
         self.parts = parts
-        self.key = frozenset(id(part) for part in parts if part.keys() - _SIGNPOSTS)
+        self.key = frozenset(id(part.contents) for part in parts if part.keywords.keys() - _NEUTRAL)
         self.types = set(JSON_TYPES)
-        for given in self.each("type"):
-            names = {given} if isinstance(given, str) else set(given)
+        for names in (set(part.listed("type")) for part in parts if "type" in part.keywords):
             self.types &= names | {"integer"} if "number" in names else names
         self.required = {name: None for names in self.each("required") for name in names}
         self.fields = {name: None for names in self.each("properties") for name in names}
         self.fields |= self.required
         if not self.each("type") and (self.fields or self.each("items")):
-            self.types = {"object" if self.fields else "array"}  # what its author meant
+            self.types = {"object" if self.fields else "array"}  # `type` was left implied
         self._values: dict[Hashable, Any] | None = None
         for options in (*self.each("enum"), *([one] for one in self.each("const"))):
             known: dict[Hashable, Any] | None = self._values
@@ -74,7 +74,7 @@ class _Form:
             self.types &= set(map(_type_of, self._values.values()))
 
     def each(self, keyword: str) -> list[Any]:
-        return [part[keyword] for part in self.parts if keyword in part]
+        return [part.keywords[keyword] for part in self.parts if keyword in part.keywords]
 
     def values(self, kind: str) -> list[Any] | None:
         """None where they are not listed."""
@@ -82,63 +82,58 @@ class _Form:
             return _ALL_VALUES.get(kind)
         return [value for value in self._values.values() if _type_of(value) == kind]
 
-    def field(self, name: str) -> list[Any]:
-        named = [fields[name] for fields in self.each("properties") if name in fields]
+    def field(self, name: str, keyword: str = "properties") -> list[Node]:
+        named = [
+            part.child(part.keywords[keyword][name])
+            for part in self.parts
+            if name in part.keywords.get(keyword, ())
+        ]
         return named or self.other_fields()
 
-    def other_fields(self) -> list[Any]:
-        return self.each("additionalProperties")
+    def other_fields(self) -> list[Node]:
+        return [node for part in self.parts for node in part.children("additionalProperties")]
 
-    def matching(self, pattern: str) -> list[Any]:
-        named = [fields[pattern] for fields in self.each("patternProperties") if pattern in fields]
-        return named or self.other_fields()
-
-    def _arrays(self) -> Iterator[tuple[list[Any], Any]]:
+    def _arrays(self) -> Iterator[tuple[list[Node], list[Node]]]:
+        """For each part, the schemas of the first positions, and that of the rest, if any."""
         for part in self.parts:
-            if isinstance(part.get("items"), list):  # a tuple, as drafts before 2020 write it
-                yield part["items"], part.get("additionalItems", True)
+            if isinstance(part.keywords.get("items"), list):  # a tuple, in drafts before 2020
+                yield part.children("items"), part.children("additionalItems")
             else:
-                yield part.get("prefixItems", []), part.get("items", True)
+                yield part.children("prefixItems"), part.children("items")
 
     def positions(self) -> int:
         return max((len(first) for first, _ in self._arrays()), default=0)
 
-    def item(self, index: int) -> list[Any]:
+    def item(self, index: int) -> list[Node]:
         if any(index >= most for most in self.each("maxItems")):
-            return [False]
-        return [first[index] if index < len(first) else rest for first, rest in self._arrays()]
+            return [Node(False)]
+        return [node for first, rest in self._arrays() for node in first[index : index + 1] or rest]
 
 
-class _Document:
-    def __init__(self, root: Any) -> None:
-        resource = Resource.from_contents(root, default_specification=DRAFT202012)
-        self._resolver = Registry().resolver_with_root(resource)
-
-    def forms(self, nodes: list[Any]) -> list[_Form]:
-        """Of a value that must fit all the nodes."""
-        return [form for form in map(_Form, self._all_of(nodes, ())) if form.types]
-
-    def _all_of(self, nodes: Iterable[Any], inside: tuple[int, ...]) -> list[tuple[Any, ...]]:
-        return _product(self._expand(node, inside) for node in nodes)
-
-    def _expand(self, node: Any, inside: tuple[int, ...]) -> list[tuple[Any, ...]]:
-        if not isinstance(node, dict):
-            return [()] if node else []
-        if id(node) in inside:  # a loop of references with no field or item in it adds no value
-            return []
-        inside = (*inside, id(node))
-        references = [node[key] for key in ("$ref", "$dynamicRef") if key in node]
-        also = [*node.get("allOf", ()), *(self._resolver.lookup(r).contents for r in references)]
-        choices = [
-            [parts for branch in node[key] for parts in self._expand(branch, inside)]
-            for key in ("anyOf", "oneOf")
-            if key in node
-        ]
-        return _product([[(node,)], self._all_of(also, inside), *choices])
+def _forms(nodes: list[Node]) -> list[_Form]:
+    """Of a value that must fit all the nodes."""
+    return [form for form in map(_Form, _product(map(_expand, nodes))) if form.types]
 
 
-def _product(choices: Iterable[list[tuple[Any, ...]]]) -> list[tuple[Any, ...]]:
-    combined: list[tuple[Any, ...]] = [()]
+def _expand(node: Node, inside: tuple[int, ...] = ()) -> list[_Parts]:
+    """The parts of each of its forms. `inside` has the id() of the schemas that led here."""
+    if not isinstance(node.contents, dict):
+        return [()] if node.contents else []
+    if id(node.contents) in inside:  # a loop with no field or item in it adds no value
+        return []
+    inside = (*inside, id(node.contents))
+    references = [*node.listed("$ref"), *node.listed("$dynamicRef")]
+    also = [*node.children("allOf"), *map(node.lookup, references)]
+    choices = [
+        [parts for branch in node.children(key) for parts in _expand(branch, inside)]
+        for key in ("anyOf", "oneOf")
+        if key in node.keywords
+    ]
+    return _product([[(node,)], _product(_expand(part, inside) for part in also), *choices])
+
+
+def _product(choices: Iterable[list[_Parts]]) -> list[_Parts]:
+    combined: list[_Parts] = [()]
     for choice in choices:
         if len(combined) * len(choice) > _MOST_FORMS:
             raise _TooComplexError
@@ -152,24 +147,23 @@ def _named(types: set[str]) -> str:
 
 
 class _Comparison:
-    def __init__(self, old: Any, new: Any) -> None:
-        self._old, self._new = _Document(old), _Document(new)
+    def __init__(self) -> None:
         self._known: dict[Hashable, list[Break]] = {}
 
-    def of(self, old_nodes: list[Any], new_nodes: list[Any]) -> list[Break]:
-        if all(node is True or node == {} for node in old_nodes):
+    def of(self, old_nodes: list[Node], new_nodes: list[Node]) -> list[Break]:
+        if all(node.contents in (True, {}) for node in old_nodes):
             return []
-        old, new = self._old.forms(old_nodes), self._new.forms(new_nodes)
-        return list(dict.fromkeys(self._forms(old, new)))
+        old, new = _forms(old_nodes), _forms(new_nodes)
+        return list(dict.fromkeys(self._unions(old, new)))
 
-    def _once(self, kind: str, old: _Form, new: _Form) -> list[Break]:
+    def _pair(self, kind: str, old: _Form, new: _Form) -> list[Break]:
         pair = kind, old.key, new.key
         if pair not in self._known:
             self._known[pair] = []  # met again inside itself, a pair has nothing new to say
             self._known[pair] = list(islice(self._inside(kind, old, new), _MOST_BREAKS))
         return self._known[pair]
 
-    def _forms(self, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
+    def _unions(self, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
         if not old:  # nothing could stand here, so this is an addition
             return
         was, now = ({kind for form in forms for kind in form.types} for forms in (old, new))
@@ -185,7 +179,7 @@ class _Comparison:
             yield from _widened(kind, readers, writers)
             for writer in writers:
                 # Of a union's branches, one that can read it is enough.
-                yield from min((self._once(kind, reader, writer) for reader in readers), key=len)
+                yield from min((self._pair(kind, reader, writer) for reader in readers), key=len)
 
     def _inside(self, kind: str, old: _Form, new: _Form) -> Iterator[Break]:
         if kind == "object":
@@ -207,9 +201,9 @@ class _Comparison:
 
     def _fields(self, old: _Form, new: _Form) -> Iterator[Break]:
         for name in old.fields:
-            if not self._old.forms(old.field(name)):
+            if not _forms(old.field(name)):
                 continue
-            if name not in new.fields or not self._new.forms(new.field(name)):
+            if name not in new.fields or not _forms(new.field(name)):
                 yield Break(f".{name}", "is removed")
                 continue
             if name in old.required and name not in new.required:
@@ -221,9 +215,10 @@ class _Comparison:
                 yield from self._under(f".{name}", old.other_fields(), new.field(name))
         yield from self._under(".*", old.other_fields(), new.other_fields())
         for pattern in (p for patterns in old.each("patternProperties") for p in patterns):
-            yield from self._under(f"./{pattern}/", old.matching(pattern), new.matching(pattern))
+            was, now = (form.field(pattern, "patternProperties") for form in (old, new))
+            yield from self._under(f"./{pattern}/", was, now)
 
-    def _under(self, step: str, old: list[Any], new: list[Any]) -> Iterator[Break]:
+    def _under(self, step: str, old: list[Node], new: list[Node]) -> Iterator[Break]:
         return (Break(step + path, what) for path, what in self.of(old, new))
 
 
