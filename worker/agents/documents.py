@@ -10,7 +10,8 @@ from worker.agents.schemas import IntentSchema, request_schema
 from worker.formats import strictjson
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
-from worker.schema.embedding import Definitions, Json, as_draft_7
+from worker.schema.embedding import Definitions, as_draft_7
+from worker.schema.plain import Json
 
 _SCHEMAS = "#/components/schemas/"
 _HEADERS = ("name", "version", "source", "request_id", "outcome")

@@ -1,6 +1,7 @@
 """What a caller needs to know of an intent, and the JSON Schema of a request for it."""
 
 import copy
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
@@ -10,11 +11,12 @@ from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
-from worker.checks.schemas import resolve_reference, root_types
 from worker.errors import IntentNotFoundError, close_names, hint
 from worker.runtime import ambient
 from worker.runtime.request import MEDIA_TYPES
-from worker.schema.embedding import DIALECT, Definitions, Json
+from worker.schema.embedding import DIALECT, Definitions
+from worker.schema.nodes import Node
+from worker.schema.plain import JSON_TYPES, Json, closed_object
 
 
 @runtime_checkable
@@ -134,26 +136,19 @@ def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> 
 def _fields(schema: Any) -> tuple[InputField, ...]:
     """An object's properties. Any other input is the one field `input`."""
     definitions = Definitions()
-    document = definitions.around(definitions.embed(schema, "input"))
-
-    def parts(node: Any, hops: int = 6) -> Iterator[Json]:
-        if isinstance(node, dict) and hops:
-            yield node
-            target = resolve_reference(document, node.get("$ref", ""))
-            for part in (target, *node.get("allOf", ())):
-                yield from parts(part, hops - 1)
-
-    def field(name: str, node: Json, required: bool) -> InputField:
-        types = root_types(node, document)
-        said = {key: value for part in reversed([*parts(node)]) for key, value in part.items()}
-        kind = "any" if types == root_types({}) else " | ".join(sorted(types))
-        return InputField(name, kind, said.get("default"), required, said.get("description", ""))
-
-    properties = {k: v for part in parts(document) for k, v in part.get("properties", {}).items()}
-    required = {name for part in parts(document) for name in part.get("required", ())}
+    root = Node(definitions.around(definitions.embed(schema, "input")))
+    parts = list(root.parts("$ref", "allOf"))
+    properties = {name: node for part in parts for name, node in part.properties.items()}
+    required = {name for part in parts for name in part.listed("required")}
     if not properties:
-        return (field("input", document, True),)
-    return tuple(field(name, node, name in required) for name, node in properties.items())
+        return (_field("input", root, True),)
+    return tuple(_field(name, node, name in required) for name, node in properties.items())
+
+
+def _field(name: str, node: Node, required: bool) -> InputField:
+    nearest = ChainMap(*(part.keywords for part in node.parts("$ref", "allOf")))
+    kind = "any" if node.types == JSON_TYPES else " | ".join(sorted(node.types))
+    return InputField(name, kind, nearest.get("default"), required, nearest.get("description", ""))
 
 
 def _standalone(schema: IntentSchema) -> Json:
@@ -191,11 +186,6 @@ def request_schema(schema: IntentSchema, embed: Callable[[Any, str], Json]) -> J
     }
 
 
-def closed_object(properties: Json, *required: str) -> Json:
-    needed = {"required": list(required)} if required else {}
-    return {"type": "object", "properties": properties, **needed, "additionalProperties": False}
-
-
 def _optional_keys() -> Json:
     counts = ("attempts", "model_calls", "output_tokens")
     limits: Json = {name: {"type": "integer", "minimum": 1} for name in counts}
@@ -207,7 +197,7 @@ def _optional_keys() -> Json:
         "url": {"type": "string", "pattern": "^https?://"},
     }
     attachments = [
-        closed_object({"media_type": {"enum": list(MEDIA_TYPES)}, key: value}, "media_type", key)
+        closed_object({"media_type": {"enum": list(MEDIA_TYPES)}, key: value}, ["media_type", key])
         for key, value in content.items()
     ]
     return {

@@ -20,8 +20,9 @@ from worker.checks.schemas import Schema
 from worker.errors import IntentDisabledError, IntentNotFoundError, hint
 from worker.formats import strictjson
 from worker.runtime.result import Result
+from worker.schema.plain import closed_object
 
-_ARGUMENTS = Schema(closed_object({"input": {}}, "input"))  # the run checks the input itself
+_ARGUMENTS = Schema(closed_object({"input": {}}, ["input"]))  # the run checks the input itself
 
 
 class Runner(HasCatalog, Protocol):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from worker.agents.schemas import IntentSchema, closed_object
+from worker.agents.schemas import IntentSchema
 from worker.catalog.tools import LOOKUP, lookup_schema
-from worker.checks.schemas import root_types
-from worker.schema.embedding import Definitions, Json, without_disputed_checks
+from worker.schema.embedding import Definitions, without_disputed_checks
+from worker.schema.nodes import Node
+from worker.schema.plain import Json, closed_object
 from worker.sources.registry import Sources
 
 
@@ -22,7 +23,7 @@ def tool_list(schemas: Iterable[IntentSchema], sources: Sources) -> list[Json]:
 
 def _intent_tool(schema: IntentSchema) -> Json:
     definitions = Definitions()
-    arguments = closed_object({"input": definitions.embed(schema.input_schema, "input")}, "input")
+    arguments = closed_object({"input": definitions.embed(schema.input_schema, "input")}, ["input"])
     return {
         "name": schema.name,
         "description": schema.description or f"Runs the intent {schema.name}.",
@@ -35,8 +36,8 @@ def _output_schema(schema: IntentSchema) -> Json:
     """Always with an object at the root: any other makes older clients refuse the whole list."""
     definitions = Definitions(adapt=without_disputed_checks)
     value = definitions.embed(schema.return_schema, "value")
-    types = root_types(value, definitions.around(value))
-    root = closed_object({"value": value}, "value")
+    types = Node(definitions.around(value)).types
+    root = closed_object({"value": value}, ["value"])
     if types == {"object"}:
         root = value | {"type": "object"}
     elif "object" in types:
@@ -45,7 +46,7 @@ def _output_schema(schema: IntentSchema) -> Json:
 
 
 def _lookup_tool(names: list[str]) -> Json:
-    item = closed_object({"id": {"type": "string"}, "label": {"type": "string"}}, "id", "label")
+    item = closed_object({"id": {"type": "string"}, "label": {"type": "string"}}, ["id", "label"])
     page = {
         "items": {"type": "array", "items": item},
         "total": {"type": "integer"},
@@ -55,6 +56,6 @@ def _lookup_tool(names: list[str]) -> Json:
         "name": LOOKUP,
         "description": "Lists or searches the ids and labels in a data source, a page at a time.",
         "inputSchema": lookup_schema(names),
-        "outputSchema": closed_object(page, *page),
+        "outputSchema": closed_object(page, required=page),
         "annotations": {"readOnlyHint": True},
     }

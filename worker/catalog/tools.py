@@ -7,6 +7,7 @@ from typing import Any
 
 from worker.checks.schemas import Schema
 from worker.plugin import ToolResult
+from worker.schema.plain import closed_object
 from worker.sources.registry import DataSource
 
 LOOKUP = "data_source_items"
@@ -28,16 +29,12 @@ class Tool:
 
 
 def lookup_schema(names: Sequence[str]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": {
-            "source": {"type": "string", "enum": list(names)},
-            "search": {"type": "string", "description": "Words of the label or the id."},
-            "offset": {"type": "integer", "minimum": 0, "description": "A page's next_offset."},
-        },
-        "required": ["source"],
-        "additionalProperties": False,
+    arguments = {
+        "source": {"type": "string", "enum": list(names)},
+        "search": {"type": "string", "description": "Words of the label or the id."},
+        "offset": {"type": "integer", "minimum": 0, "description": "A page's next_offset."},
     }
+    return closed_object(arguments, ["source"])
 
 
 def lookup_tool(sources: Sequence[DataSource]) -> Tool:

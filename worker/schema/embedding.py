@@ -8,23 +8,24 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
-from referencing import Specification
-from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT202012, specification_with
+from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7
 
-Json = dict[str, Any]
+from worker.schema.nodes import Node
+from worker.schema.plain import Json
+
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_APPLIED = {
+_HOLD_SCHEMAS = {
     *("additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema"),
     *("else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"),
     *("unevaluatedItems", "unevaluatedProperties"),
 }
-_NAMED = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
+_HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_IGNORE_SIBLINGS_OF_REF = (DRAFT4, DRAFT6, DRAFT7)
 _DROPPED = {
     *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary"),
     *("$defs", "definitions", *_REFERENCES),
-    "discriminator",  # pydantic's names the places that its definitions have just left
+    "discriminator",  # its mapping points to where the definitions were before they moved
 }
 
 
@@ -54,51 +55,37 @@ class Definitions:
         return root | {"$defs": self.table} if self.table else root
 
     def embed(self, schema: Any, name: str) -> Json:
-        moved: dict[int, str] = {}
+        """The rewritten schema. What it refers to is added to the table, under `name`."""
+        moved: dict[int, str] = {}  # by id() of a target: its key in the table
 
-        def move(reference: str, resolver: Any, draft: Specification[Any]) -> str:
-            target = resolver.lookup(reference)
+        def move(reference: str, target: Node) -> str:
             if id(target.contents) not in moved:
                 last = re.split("[/#]", reference)[-1]
                 key = moved[id(target.contents)] = self.reserve(f"{name}.{last or 'root'}")
-                self.table[key] = _as_object(rewrite(target.contents, target.resolver, draft))
+                self.table[key] = _as_object(rewrite(target))
             return self._at + moved[id(target.contents)]
 
-        def rewrite(node: Any, resolver: Any, draft: Specification[Any]) -> Any:
-            if not isinstance(node, dict):
-                return node
-            draft = _draft(node, draft)
-
-            def inner(child: Any) -> Any:
-                if isinstance(child, list):
-                    return [inner(one) for one in child]
-                if not isinstance(child, dict):
-                    return child
-                resource = _draft(child, draft).create_resource(child)
-                return rewrite(child, resolver.in_subresource(resource), draft)
-
-            targets = [move(node[key], resolver, draft) for key in _REFERENCES if key in node]
-            if "$ref" in node and draft in (DRAFT4, DRAFT6, DRAFT7):  # these ignore its siblings
+        def rewrite(node: Node) -> Any:
+            if isinstance(node.contents, list):
+                return [rewrite(node.child(one)) for one in node.contents]
+            if not isinstance(node.contents, dict):
+                return node.contents
+            references = [one for key in _REFERENCES for one in node.listed(key)]
+            targets = [move(reference, node.lookup(reference)) for reference in references]
+            if "$ref" in node.keywords and node.draft in _IGNORE_SIBLINGS_OF_REF:
                 return {"$ref": targets[0]}
             made: Json = {"$ref": targets[0]} if targets else {}
-            for key, value in node.items():
-                if key in _NAMED and isinstance(value, dict):
-                    made[key] = {field: _as_object(inner(one)) for field, one in value.items()}
+            for key, value in node.keywords.items():
+                if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+                    made[key] = {k: _as_object(rewrite(node.child(v))) for k, v in value.items()}
                 elif key not in _DROPPED:
-                    made[key] = inner(value) if key in _APPLIED else value
+                    made[key] = rewrite(node.child(value)) if key in _HOLD_SCHEMAS else value
             for target in targets[1:]:
                 made.setdefault("allOf", []).append({"$ref": target})
-            return self._adapt(_modernised(made))
+            return self._adapt(_as_draft_2020(made))
 
-        root_draft = _draft(schema, DRAFT202012)
-        root = REGISTRY.resolver_with_root(root_draft.create_resource(schema))
-        embedded: Json = _as_object(rewrite(schema, root, root_draft))
+        embedded: Json = _as_object(rewrite(Node(schema)))
         return embedded
-
-
-def _draft(node: Any, outer: Specification[Any]) -> Specification[Any]:
-    named = node.get("$schema") if isinstance(node, dict) else None
-    return specification_with(named, default=outer) if isinstance(named, str) else outer
 
 
 def _as_object(schema: Any) -> Any:
@@ -106,7 +93,7 @@ def _as_object(schema: Any) -> Any:
     return {} if schema is True else {"not": {}} if schema is False else schema
 
 
-def _modernised(node: Json) -> Json:
+def _as_draft_2020(node: Json) -> Json:
     additional = node.pop("additionalItems", None)
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
