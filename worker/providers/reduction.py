@@ -5,10 +5,12 @@ A schema is irreducible where the copy would forbid answers that the original ne
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from worker.checks.schemas import json_type, resolve_reference, root_types
+from worker.schema.nodes import Node
+from worker.schema.plain import closed_object, json_type, nested_objects
 
 _BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
 _ITEM_COUNTS = frozenset({"minItems", "maxItems"})
@@ -17,7 +19,9 @@ _FORMATS = frozenset(
 )
 _FANCY_PATTERN = re.compile(r"\(\?[=!<]|\\[bBkpP1-9]|\{\d*,?\d{3,}")
 _OUT_OF_REACH = ("$dynamicRef", "$recursiveRef", "patternProperties", "prefixItems")
+_DEFS = "#/$defs/"
 _CONDITIONAL = ("then", "else", "dependentSchemas", "dependencies")
+_Reference = tuple[str, int]  # with its target's id(): under another `$id` it points elsewhere
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class Reduced:
             if reference in seen:
                 return []
             seen.add(reference)
-            return self._branches(resolve_reference(self.schema, reference), seen)
+            return self._branches(self.schema["$defs"][reference.removeprefix(_DEFS)], seen)
         if "anyOf" in node:
             return [leaf for branch in node["anyOf"] for leaf in self._branches(branch, seen)]
         return [node]
@@ -102,17 +106,17 @@ def reduce_schema(
     document: Any, dialect: Dialect, *, wrapped: bool = False, abstain: bool = False
 ) -> Reduced | None:
     """None where it cannot be reduced. `wrapped` puts it under `value` in an object."""
-    reducer = _Reducer(document, dialect)
+    reducer, top = _Reducer(dialect), Node(document)
     try:
         reducer.use("unions", 2 * abstain)
-        root = reducer.node(document if wrapped else reducer.inlined(document), 1 + wrapped)
+        root = reducer.reduce(top if wrapped else _inlined(top), 1 + wrapped)
     except (_IrreducibleError, RecursionError):
         return None
     if wrapped:
         members = {"value": root}
         if abstain:
             members = {"value": _nullable(root), "abstain": {"type": ["string", "null"]}}
-        root = _closed_object(members, list(members))
+        root = closed_object(members, required=members)
     if dialect.object_root and root.get("type") != "object":
         return None
     if reducer.definitions:
@@ -120,13 +124,10 @@ def reduce_schema(
     return Reduced(root, reducer.stand_ins)
 
 
-def _closed_object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": required,
-        "additionalProperties": False,
-    }
+def _inlined(node: Node) -> Node:
+    """No provider takes a reference at the root."""
+    is_reference = "$ref" in node.keywords and "properties" not in node.keywords
+    return _inlined(node.target) if is_reference else node
 
 
 def _nullable(node: dict[str, Any]) -> dict[str, Any]:
@@ -138,27 +139,28 @@ def _nullable(node: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [node, {"type": "null"}]}
 
 
-def _brings_fields(part: Any, node: dict[str, Any]) -> bool:
-    """Whether a part of a schema may need fields that the schema's `properties` lack."""
-    if isinstance(part, list):
-        return any(_brings_fields(item, node) for item in part)
-    if not isinstance(part, dict):
-        return False
-    listed = part.get("properties")
-    if "$ref" in part or (isinstance(listed, dict) and listed.keys() - node.get("properties", ())):
-        return True
-    return any(_brings_fields(inner, node) for key, inner in part.items() if key != "properties")
+def _brings_fields(node: Node, keywords: Iterable[str]) -> bool:
+    """Whether these keywords of a schema may need fields that its own `properties` lack."""
+    held = {key: node.keywords[key] for key in keywords if key in node.keywords}
+    for part in nested_objects(held, skip="properties"):
+        listed = part.get("properties")
+        if "$ref" in part or (isinstance(listed, dict) and listed.keys() - node.properties.keys()):
+            return True
+    return False
+
+
+def _takes_null(node: Node) -> bool:
+    return "null" in node.types and None in node.keywords.get("enum", [None])
 
 
 class _Reducer:
-    def __init__(self, document: Any, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect) -> None:
         self.definitions: dict[str, Any] = {}
         self.stand_ins: dict[int, set[str]] = {}
-        self._document = document
         self._dialect = dialect
-        self._names: dict[str, str] = {}
+        self._names: dict[_Reference, str] = {}
         self._used: dict[str, int] = {}
-        self._heights: dict[str, int] = {}  # by reference: how many objects deep it goes
+        self._heights: dict[_Reference, int] = {}  # how many objects deep each goes
         self._deepest = 0
 
     def use(self, what: str, amount: int) -> None:
@@ -171,74 +173,67 @@ class _Reducer:
         if depth > self._dialect.most.get("depth", depth):
             raise _IrreducibleError
 
-    def inlined(self, node: Any) -> Any:
-        """No provider takes a reference at the root."""
-        if isinstance(node, dict) and "$ref" in node and "properties" not in node:
-            return self.inlined(resolve_reference(self._document, node["$ref"]))
-        return node
-
-    def node(self, node: Any, depth: int) -> dict[str, Any]:
-        if not isinstance(node, dict) or any(keyword in node for keyword in _OUT_OF_REACH):
+    def reduce(self, node: Node, depth: int) -> dict[str, Any]:
+        keywords = node.keywords
+        if any(keyword in keywords for keyword in _OUT_OF_REACH):
             raise _IrreducibleError
-        if "$id" in node and node is not self._document:  # it would move references
-            raise _IrreducibleError
-        combined = [key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in node]
-        own_structure = "properties" in node or "items" in node
-        if combined and (own_structure or "type" in node or "enum" in node):
+        combined = [key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in keywords]
+        own_structure = "properties" in keywords or "items" in keywords
+        if combined and (own_structure or "type" in keywords or "enum" in keywords):
             # Beside a type of its own, a combination only narrows, unless it brings fields.
-            if not _brings_fields({key: node[key] for key in combined}, node):
+            if not _brings_fields(node, combined):
                 combined = []
             elif own_structure:
                 raise _IrreducibleError
         reduced = self._combination(node, combined, depth) if combined else self._typed(node, depth)
-        if "description" in node and "$ref" not in reduced:
-            reduced["description"] = node["description"]
+        if "description" in keywords and "$ref" not in reduced:
+            reduced["description"] = keywords["description"]
         return reduced
 
-    def _combination(self, node: dict[str, Any], keys: list[str], depth: int) -> dict[str, Any]:
-        if len(keys) > 1 or len(node.get("allOf", ())) > 1:
+    def _combination(self, node: Node, keys: Sequence[str], depth: int) -> dict[str, Any]:
+        if len(keys) > 1 or len(node.listed("allOf")) > 1:
             raise _IrreducibleError
-        if "$ref" in node:
-            return self._reference(node["$ref"], depth)
-        if "allOf" in node:
-            return self.node(node["allOf"][0], depth)
+        if "$ref" in keys:
+            return self._reference(node.keywords["$ref"], node.target, depth)
+        if "allOf" in keys:
+            return self.reduce(node.children("allOf")[0], depth)
         self.use("unions", 1)
-        return {"anyOf": [self.node(branch, depth) for branch in node[keys[0]]]}
+        return {"anyOf": [self.reduce(branch, depth) for branch in node.children(*keys)]}
 
-    def _reference(self, reference: str, depth: int) -> dict[str, Any]:
+    def _reference(self, written: str, target: Node, depth: int) -> dict[str, Any]:
+        reference = written, id(target.contents)
         if reference not in self._names:
-            name = re.sub(r"[^A-Za-z0-9_]", "_", reference.rpartition("/")[2].strip("#")) or "root"
+            name = re.sub(r"[^A-Za-z0-9_]", "_", written.rpartition("/")[2].strip("#")) or "root"
             while name in self._names.values():
                 name += "_"
             self._names[reference] = name
             elsewhere, self._deepest = self._deepest, depth - 1
-            self.definitions[name] = self.node(resolve_reference(self._document, reference), depth)
+            self.definitions[name] = self.reduce(target, depth)
             self._heights[reference] = self._deepest - (depth - 1)
             self._reach(elsewhere)
         elif reference in self._heights:
             self._reach(depth - 1 + self._heights[reference])
         elif not self._dialect.recursion:
             raise _IrreducibleError
-        return {"$ref": f"#/$defs/{self._names[reference]}"}
+        return {"$ref": _DEFS + self._names[reference]}
 
-    def _typed(self, node: dict[str, Any], depth: int) -> dict[str, Any]:
-        if "enum" in node or "const" in node:
-            return self._enum(node.get("enum", [node.get("const")]), node)
-        if "type" not in node and "properties" not in node:
+    def _typed(self, node: Node, depth: int, only: str | None = None) -> dict[str, Any]:
+        if node.values is not None:
+            return self._enum(node.values, node)
+        if "type" not in node.keywords and "properties" not in node.keywords:
             raise _IrreducibleError
-        declared = node.get("type", "object")
-        types = [declared] if isinstance(declared, str) else declared
+        types = [only] if only else node.listed("type") or ["object"]
         self.use("unions", len(types) > 1)
         if len(types) > 1 and {"object", "array"} & set(types):
-            return {"anyOf": [self._typed(node | {"type": one}, depth) for one in types]}
+            return {"anyOf": [self._typed(node, depth, only=one) for one in types]}
         if types == ["null"]:
             return {"type": "null"}
         if types == ["object"]:
             return self._object(node, depth)
         reduced = {"type": types[0] if len(types) == 1 else list(types)}
-        reduced |= {k: v for k, v in node.items() if self._keeps(k, v)}
+        reduced |= {k: v for k, v in node.keywords.items() if self._keeps(k, v)}
         if types == ["array"]:
-            reduced["items"] = self.node(node.get("items"), depth)
+            reduced["items"] = self.reduce(node.child(node.keywords.get("items")), depth)
         return reduced
 
     def _keeps(self, keyword: str, value: Any) -> bool:
@@ -248,8 +243,8 @@ class _Reducer:
             return False
         return keyword in self._dialect.keywords and not isinstance(value, bool)  # draft 4's flags
 
-    def _enum(self, values: list[Any], node: dict[str, Any]) -> dict[str, Any]:
-        if "null" not in root_types(node):
+    def _enum(self, values: list[Any], node: Node) -> dict[str, Any]:
+        if "null" not in node.types:
             values = [value for value in values if value is not None]
         types = sorted(set(map(json_type, values)))
         if not types or {"object", "array"} & set(types):
@@ -259,28 +254,26 @@ class _Reducer:
         self.use("unions", len(types) > 1)
         return {"type": types[0] if len(types) == 1 else types, "enum": list(values)}
 
-    def _takes_null(self, node: dict[str, Any]) -> bool:
-        return "null" in root_types(node, self._document) and None in node.get("enum", [None])
-
-    def _object(self, node: dict[str, Any], depth: int) -> dict[str, Any]:
-        listed, required = node.get("properties", {}), node.get("required", [])
-        is_map = node.get("additionalProperties") or node.get("unevaluatedProperties")
-        if is_map or (not listed and node.get("additionalProperties") is not False):
+    def _object(self, node: Node, depth: int) -> dict[str, Any]:
+        listed, required = node.properties, node.listed("required")
+        others = node.keywords.get("additionalProperties")
+        if others or node.keywords.get("unevaluatedProperties"):  # a map
             raise _IrreducibleError
-        conditional = [node[key] for key in _CONDITIONAL if key in node]
-        if set(required) - listed.keys() or _brings_fields(conditional, node):
+        if not listed and others is not False:
+            raise _IrreducibleError
+        if set(required) - listed.keys() or _brings_fields(node, _CONDITIONAL):
             raise _IrreducibleError
         self._reach(depth)
         optional = [key for key in listed if key not in required]
         self.use("properties", len(listed))
         self.use("characters", sum(map(len, listed)))
         self.use("optional", len(optional))
-        members = {key: self.node(member, depth + 1) for key, member in listed.items()}
+        members = {key: self.reduce(member, depth + 1) for key, member in listed.items()}
         if not self._dialect.all_required:
-            return _closed_object(members, list(required))
-        absent = {key for key in optional if not self._takes_null(listed[key])}
+            return closed_object(members, required)
+        absent = {key for key in optional if not _takes_null(listed[key])}
         members |= {key: _nullable(members[key]) for key in absent}
-        reduced = _closed_object(members, list(members))
+        reduced = closed_object(members, required=members)
         if absent:
             self.stand_ins[id(reduced)] = absent
         return reduced

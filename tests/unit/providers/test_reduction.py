@@ -62,6 +62,22 @@ def test_a_chain_of_references_at_the_root_is_followed():
     assert reduce(schema).schema == closed(to=TEXT)
 
 
+def test_a_reference_by_anchor_is_sent_as_a_pointer():
+    schema = record(a={"$ref": "#it"}) | {"$defs": {"A": TEXT | {"$anchor": "it"}}}
+    assert reduce(schema).schema == closed(a=ref("it")) | {"$defs": {"it": TEXT}}
+
+
+def test_one_pointer_under_two_ids_is_two_definitions():
+    inner = record(b=ref("It")) | {"$id": "urn:example:a", "$defs": {"It": NULL}}
+    sent = closed(a=ref("It"), inner=closed(b=ref("It_"))) | {"$defs": {"It": TEXT, "It_": NULL}}
+    assert reduce(record(a=ref("It"), inner=inner) | {"$defs": {"It": TEXT}}).schema == sent
+
+
+@pytest.mark.parametrize("schema", [{"$ref": "#"}, ref("Gone"), record(a=ref("Gone"))])
+def test_a_reference_that_leads_to_no_schema_is_not_sent(schema):
+    assert reduce(schema) is None
+
+
 def test_recursion_is_kept_where_it_is_accepted_also_in_an_envelope():
     tree = {"type": "array", "items": {"$ref": "#"}}
     sent = {"type": "array", "items": ref("root")}
