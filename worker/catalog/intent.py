@@ -135,7 +135,7 @@ class Intent:
                 continue
             if shape and spec.path and not shape.types & {"object", "array"}:
                 yield ("rules", index, "path"), f"a {shape.label} has no parts; leave `path` out."
-            elif shape and (unknown := rule.path.unknown_key(shape.schema.document)):
+            elif shape and (unknown := rule.path.unknown_key(shape.root)):
                 yield ("rules", index, "path"), f"the schema has no '{unknown[0]}'.{hint(*unknown)}"
 
     def _check_examples(self, definition: IntentDefinition) -> _Mistakes:

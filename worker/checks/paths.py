@@ -3,7 +3,12 @@
 import re
 from typing import Any
 
+from worker.schema.places import Place
+
 _STEP = re.compile(r"\[(\*|\d+)\]|(?:^|\.)([^.\[\]]+)")
+# A path is checked only down to a schema with one of these keywords.
+_OPEN_ENDED = {"if", "patternProperties", "prefixItems"}
+_COMBINATIONS = {"$ref", "allOf", "anyOf", "oneOf"}
 Steps = tuple[str | int, ...]
 
 
@@ -50,23 +55,24 @@ class ValuePath:
                     found.append(((*at, step), parent[step] if step < len(parent) else None))
         return found
 
-    def unknown_key(self, schema: Any) -> tuple[str, list[str]] | None:
+    def unknown_key(self, root: Place) -> tuple[str, list[str]] | None:
         """A key that the schema does not list, with the keys that it lists there.
 
         A rule on a misspelt key would pass every answer without a sound.
         """
-        open_ended = ("$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties", "prefixItems")
+        places = [root]
         for step in self.steps:
-            if not isinstance(schema, dict) or any(keyword in schema for keyword in open_ended):
+            schemas = [schema for place in places for schema in place.schemas]
+            if any(one.keywords.keys() & (_OPEN_ENDED | _COMBINATIONS) for one in schemas):
                 return None
-            if not isinstance(step, str):
-                schema = schema.get("items")
-                continue
-            listed = schema.get("properties") or {}
-            if step not in listed:
-                allowed = schema.get("additionalProperties") or step in schema.get("required", ())
-                return (step, list(listed)) if listed and not allowed else None
-            schema = listed[step]
+            listed = [key for place in places for key in place.keys]
+            if isinstance(step, str) and step not in listed:
+                allowed = any(
+                    schema.keywords.get("additionalProperties") or step in schema.listed("required")
+                    for schema in schemas
+                )
+                return (step, listed) if listed and not allowed else None
+            places = [inner for place in places for inner in place.below(step)]
         return None
 
 

@@ -11,9 +11,9 @@ import jsonschema_rs
 from worker.checks.issues import MOST_PER_CHECK, Issue, Source, pointer
 from worker.errors import hint
 from worker.formats import strictjson
+from worker.schema.plain import JSON_TYPES
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-JSON_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
 _MOST_KEYS_SEARCHED = 200
 _Steps = tuple[str | int, ...]
 
@@ -175,36 +175,3 @@ def _readings(error: Any) -> dict[Any, str]:
         if (isinstance(option, str) and option.casefold() == text.casefold())
         or (number is not None and type(option) in (int, float) and option == number)
     }
-
-
-def resolve_reference(document: Any, reference: str) -> Any:
-    """What a `#/...` reference points to. None for any other kind of reference."""
-    if reference != "#" and not reference.startswith("#/"):
-        return None
-    for step in reference.split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
-        document = document.get(step) if isinstance(document, dict) else None
-    return document
-
-
-def json_type(value: Any) -> str:
-    names = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer"}
-    return "null" if value is None else names.get(type(value), "number")
-
-
-def root_types(node: Any, document: Any = None, hops: int = 6) -> frozenset[str]:
-    """The JSON types that a schema may accept at its root; all of them where it does not say."""
-    document = node if document is None else document
-    if not isinstance(node, dict) or hops == 0:
-        return JSON_TYPES
-    if "type" in node:
-        return frozenset([node["type"]] if isinstance(node["type"], str) else node["type"])
-    if "enum" in node or "const" in node:
-        return frozenset(map(json_type, node.get("enum", [node.get("const")])))
-    if "$ref" in node:
-        return root_types(resolve_reference(document, node["$ref"]), document, hops - 1)
-    if branches := node.get("anyOf") or node.get("oneOf"):
-        return frozenset().union(*(root_types(b, document, hops - 1) for b in branches))
-    return JSON_TYPES.intersection(
-        *(root_types(part, document, hops - 1) for part in node.get("allOf", ()))
-    )

@@ -10,10 +10,13 @@ from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, mod
 
 from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
 from worker.checks.registries import TypeRegistry
-from worker.checks.schemas import JSON_TYPES, Schema, SchemaError, resolve_reference, root_types
+from worker.checks.schemas import Schema, SchemaError
 from worker.errors import ShapeMismatchError, UnknownNameError, hint
 from worker.formats import strictjson
 from worker.formats.sections import Lowered, Section
+from worker.schema.nodes import Node
+from worker.schema.places import Place
+from worker.schema.plain import JSON_TYPES
 from worker.sources.registry import DataSource, Items, Sources
 
 MOST_LISTED = 500  # items of `enum_from` in a prompt; the model looks a longer list up
@@ -66,7 +69,7 @@ class Converter:
         self.target = target
         self.name: str = target.__name__ if isinstance(target, type) else str(target)
         self._adapter = TypeAdapter(target)
-        self.schema = self._adapter.json_schema()
+        self.root = Node(self._adapter.json_schema())
 
     def convert(self, value: Any) -> tuple[Any, list[Issue]]:
         try:
@@ -108,7 +111,8 @@ class Shape:
             self.schema = Schema(document)
         except SchemaError as error:
             raise SchemaError(str(error), ("schema", *error.at)) from None
-        self.types = root_types(document)
+        self.root = Place(document)
+        self.types = self.root.types
         for index, option in enumerate(self.enum or ()):
             if not self.schema.accepts(option):
                 message = f"{strictjson.brief(option)} is not of type {spec.type}."
@@ -123,7 +127,7 @@ class Shape:
                 self.converter = _converter(types.resolve(name))
             except (UnknownNameError, PydanticUserError) as error:
                 raise SchemaError(str(error), ("type",)) from None
-            return self.converter.schema
+            return self.converter.root.contents
         if name.lower() not in _PRIMITIVES:
             raise SchemaError(f"unknown type '{name}'.{hint(name, _PRIMITIVES)}", ("type",))
         if name.lower() == "date":
@@ -169,24 +173,18 @@ class Shape:
 
     def _mismatch(self, wanted: Converter) -> str | None:
         own = self.converter.target if self.converter else None
-        if self.kind == "python" and "properties" in _root(wanted.schema):
+        theirs, ours = wanted.root.target.keywords, self.root.target.keywords
+        if self.kind == "python" and "properties" in theirs:
             is_base = isinstance(wanted.target, type) and wanted.target in own.__mro__  # type: ignore[union-attr]
             return None if is_base else "it is another class"
-        takes = root_types(wanted.schema)
+        takes = wanted.root.types
         takes |= {"integer"} if "number" in takes else set()
         gives = self.types - {"null"}
         if self.types != JSON_TYPES and not gives <= takes:
             return f"the answer is of type {' or '.join(sorted(gives))}"
-        theirs, ours = _root(wanted.schema), _root(self.schema.document)
         if self.kind != "schema" and theirs.get("format") not in (None, ours.get("format")):
             return "the answer is not of that format"
         absent = set(theirs.get("required", ())) - set(ours.get("properties", ()))
         if absent and "properties" in ours:
             return f"the schema has no {', '.join(sorted(absent))}"
         return None
-
-
-def _root(document: Any) -> dict[str, Any]:
-    if isinstance(document, dict) and "$ref" in document:
-        document = resolve_reference(document, document["$ref"])
-    return document if isinstance(document, dict) else {}

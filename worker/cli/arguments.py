@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from worker.catalog.snapshot import Snapshot
-from worker.checks.schemas import root_types
 from worker.errors import IntentNotFoundError, WorkerError
 from worker.formats import strictjson
+from worker.schema.nodes import Node
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def read_input(text: str, name: str, snapshot: Snapshot, is_json: bool) -> Any:
     except UnicodeError:
         raise WorkerError("The input is not UTF-8 text.") from None
     with contextlib.suppress(IntentNotFoundError):  # `send` may name one that only a worker has
-        is_json |= "string" not in root_types(snapshot.describe(*split_version(name)).input)
+        is_json |= "string" not in Node(snapshot.describe(*split_version(name)).input).types
     try:
         return strictjson.loads(text) if is_json else text
     except strictjson.JsonError as error:

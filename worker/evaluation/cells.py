@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from worker.checks.schemas import JSON_TYPES, json_type
 from worker.formats import strictjson
 from worker.formats.tables import LineError, read_table
 from worker.schema.places import Place
+from worker.schema.plain import JSON_TYPES, json_type
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 # Not with three digits after it: 1,200 has two readings.

@@ -15,7 +15,7 @@ import httpx
 
 from worker.catalog.tools import LOOKUP, Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
-from worker.checks.schemas import Schema, root_types
+from worker.checks.schemas import Schema
 from worker.errors import ConfigError, UnknownNameError, WorkerError
 from worker.extensions.context import PluginContext, PluginSecrets
 from worker.extensions.settings import PluginSettings
@@ -23,6 +23,7 @@ from worker.plugin import AgentFilter, Plugin, TokenFunction, ToolSpec
 from worker.providers.calls import Provider
 from worker.providers.settings import ProviderSettings
 from worker.runtime.events import Observer
+from worker.schema.nodes import Node
 from worker.sources.feeds import FileFeed, FunctionFeed
 from worker.sources.files import SourceSettings
 from worker.sources.registry import DataSource, Sources
@@ -151,7 +152,7 @@ class Installed:
         name = f"{self.plugin.id}.{spec.name}"
         if not re.fullmatch(r"[A-Za-z0-9_-]+", spec.name) or len(name) > 64:
             raise ValueError(f"'{name}' must be at most 64 letters, digits, '_' and '-'")
-        if root_types(spec.schema) != {"object"}:
+        if Node(spec.schema).types != {"object"}:
             raise ValueError(f"the schema of {name} must have `type: object`")
         invoke = partial(self.plugin.invoke, spec.name)
         schema = Schema(spec.schema)

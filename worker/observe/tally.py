@@ -11,6 +11,7 @@ from worker.providers.calls import Cause
 from worker.providers.upstream import Target
 from worker.runtime.events import Finished, ModelCalled, Shadowed
 from worker.runtime.result import Reason, Result
+from worker.schema.plain import nested_objects
 
 Labels = tuple[str, ...]
 BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
@@ -192,16 +193,8 @@ def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[s
 def _codes(intent: Intent, shape: Shape) -> Iterator[Labels]:
     definition = intent.describe()
     yield from ((source, code) for source, codes in _COMMON_CODES.items() for code in codes)
-    yield from (("shape", key) for key in _keys(shape.schema.document) if key in _SHAPE_KEYWORDS)
+    for schema in nested_objects(shape.schema.document):
+        yield from (("shape", key) for key in schema if key in _SHAPE_KEYWORDS)
     yield from (("rule", code) for rule in intent.rules for code in rule.codes.values())
     yield from (("validator", name) for name in definition.validators)
     yield from (("judge", code) for code in _JUDGE_CODES if definition.judge)
-
-
-def _keys(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        yield from node
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _keys(child)

@@ -5,12 +5,12 @@ from typing import Any
 
 from worker.checks.issues import Issue
 from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
-from worker.checks.schemas import JSON_TYPES
 from worker.checks.shapes import Shape
 from worker.formats import strictjson
 from worker.providers.calls import Reply
 from worker.providers.reduction import DIALECTS, reduce_schema
 from worker.providers.upstream import Upstream
+from worker.schema.plain import JSON_TYPES
 
 
 @dataclass(slots=True)

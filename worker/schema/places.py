@@ -1,47 +1,40 @@
 """What a JSON Schema says about one place in a value."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
-from worker.checks.schemas import resolve_reference, root_types
+from worker.schema.nodes import Node
 
 
-class Place:
-    """A place that the schema does not describe takes any value."""
+class Place(Node):
+    """Sees into every branch of a union. A place that no branch describes takes any value."""
 
-    def __init__(self, document: Any, node: Any = None) -> None:
-        self._document = document
-        self._node = document if node is None else node
-
-    @property
-    def types(self) -> frozenset[str]:
-        return root_types(self._node, self._document)
+    @cached_property
+    def schemas(self) -> list["Place"]:
+        """Those that apply here, and the branches of unions, which may."""
+        return list(self.parts("allOf", "anyOf", "oneOf", "$ref"))
 
     @property
     def keys(self) -> list[str]:
-        return [key for node in self._forms(self._node) for key in node.get("properties", ())]
+        return [key for schema in self.schemas for key in schema.properties]
+
+    def below(self, step: str | int | None) -> list["Place"]:
+        """What each of its schemas says of a key. Any other step stands for an array's items."""
+        found = (
+            schema.properties.get(step)
+            if isinstance(step, str)
+            else schema.child(schema.keywords.get("items"))
+            for schema in self.schemas
+        )
+        return [place for place in found if place and isinstance(place.contents, dict)]
 
     def at(self, steps: Sequence[str | int]) -> "Place":
+        """Where several schemas describe a step, the first is taken."""
         if not steps:
             return self
-        step = steps[0]
-        children = (
-            node.get("items") if isinstance(step, int) else node.get("properties", {}).get(step)
-            for node in self._forms(self._node)
-        )
-        found = next((child for child in children if isinstance(child, dict)), True)
-        return Place(self._document, found).at(steps[1:])
+        return (self.below(steps[0]) or [self.child(True)])[0].at(steps[1:])
 
     def always_has(self, key: str) -> bool:
         """Whether an object here holds the key, and not as null."""
-        required = any(key in node.get("required", ()) for node in self._forms(self._node))
+        required = any(key in schema.listed("required") for schema in self.schemas)
         return required and "null" not in self.at([key]).types
-
-    def _forms(self, node: Any, hops: int = 6) -> Iterator[dict[str, Any]]:
-        if isinstance(node, dict) and hops:
-            yield node
-            inner = [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ())]
-            if "$ref" in node:
-                inner.append(resolve_reference(self._document, node["$ref"]))
-            for one in inner:
-                yield from self._forms(one, hops - 1)

@@ -6,11 +6,12 @@ from decimal import Decimal
 import pytest
 
 from worker.checks.registries import TypeRegistry
-from worker.checks.schemas import Schema, SchemaError, root_types
+from worker.checks.schemas import Schema, SchemaError
 from worker.checks.shapes import Shape, ShapeSpec
 from worker.errors import ShapeMismatchError
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+ANCHORED_TEXT = {"$anchor": "a", "type": "string"}
 
 
 @dataclass
@@ -113,18 +114,6 @@ def test_definitions_that_double_at_each_step_load():
 
 
 @pytest.mark.parametrize(
-    ("schema", "types"),
-    [
-        ({"enum": ["a", None]}, {"string", "null"}),
-        ({"$ref": "#/$defs/A", "$defs": {"A": {"type": "object"}}}, {"object"}),
-        ({"oneOf": [{"type": "array"}, {"const": 1}]}, {"array", "integer"}),
-    ],
-)
-def test_root_types_follow_references_and_branches(schema, types):
-    assert root_types(schema) == types
-
-
-@pytest.mark.parametrize(
     ("spec", "as_type", "value", "typed"),
     [
         ({}, str, "a", "a"),
@@ -145,6 +134,11 @@ def test_a_value_becomes_the_type_asked_for(spec, as_type, value, typed):
         ({}, int, "'text', which cannot give int"),
         ({"kind": "primitive", "type": "number"}, int, "'primitive number'"),
         ({"kind": "schema", "schema": {"properties": {"a": {}}}}, Parcel, "has no kilos"),
+        (
+            {"kind": "schema", "schema": {"$ref": "#a", "$defs": {"a": ANCHORED_TEXT}}},
+            int,
+            "of type string",
+        ),
     ],
 )
 def test_a_type_that_cannot_fit_is_a_mismatch(spec, as_type, words):
