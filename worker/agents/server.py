@@ -13,7 +13,7 @@ from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from worker.agents.schemas import HasCatalog, closed_object, export_schemas
+from worker.agents.schemas import HasCatalog, export_schemas
 from worker.agents.tools import readable, tool_list
 from worker.catalog.tools import LOOKUP, lookup_schema
 from worker.checks.schemas import Schema
