@@ -61,7 +61,8 @@ def _exit(status: int) -> None:
 
 
 async def serve_until_stopped(runtime: Runtime) -> None:
-
+    """Ends the process."""
+    _allow_many_connections()
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     service = Service(runtime)
 
