@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from json import dumps
 
@@ -7,30 +8,47 @@ from tests.harness.waiting import wait_for
 from worker.kafka.consuming.checkpoint import Checkpoint
 
 
+def stored(rig):
+    offset, _ = rig.topics.committed(rig.group, rig.requests)[0]
+    return Checkpoint.decode(offset, rig.topics.metadata(rig.group, rig.requests)[0])
+
+
 def test_more_stragglers_than_a_checkpoint_can_list_lose_nothing(rig, provider, delivery):
-    """Under exactly_once the documents that it cannot record wait; else they may be repeated."""
-    texts = [f"r{n}" for n in range(1500)]
-    stuck = [text for n, text in enumerate(texts) if pow(n, 3, 101) < 20]
-    rig.configure(kafka={"max_checkpoint_size": 128, "session_timeout": "3s"})
+    """Under exactly_once the documents that it cannot record wait; else they are repeated."""
+    texts, size = [f"r{n}" for n in range(1500)], 128
+    # Scattered at random: stragglers in any pattern deflate to a checkpoint that fits.
+    offsets = sorted(random.Random(1).sample(range(len(texts)), 300))
+    assert len(Checkpoint.of(len(texts), offsets).encode()) > 2 * size
+    stuck = {texts[n] for n in offsets}
+    finished = set(texts) - stuck
+    rig.configure(kafka={"max_checkpoint_size": size, "session_timeout": "3s"})
     rig.route(concurrency=400)
     provider.hold(*stuck)
     first = rig.start()
     rig.send(*texts)
     wait_for(lambda: provider.total() == len(texts))
-    wait_for(lambda: len(rig.topics.metadata(rig.group, rig.requests)[0]) > 40)
+    wait_for(lambda: first.metric("intent_in_flight") == len(stuck))
+    if delivery == "at_least_once":
+        rig.records(len(finished))
+    wait_for(lambda: len(rig.topics.metadata(rig.group, rig.requests).get(0, "")) > size // 2)
 
+    # A last commit may land after the kill, so look only once a successor has taken over.
     first.kill()
-    provider.release()
+    provider.hold(*texts)
     rig.start()
+    wait_for(lambda: provider.total() > len(texts))
+    left = stored(rig)
+    recorded = {texts[n] for n in range(left.frontier) if n not in left.unfinished}
+    published = rig.documents(len(recorded)).keys()
+    assert len(left.encode()) <= size
+    assert set() < recorded < finished
+    assert published == (recorded if delivery == "exactly_once" else finished)
+
+    provider.release()
     rig.drained()
-    ids = Counter(record.document["id"] for record in rig.records())
-    assert ids.keys() == set(texts)
-    assert (max(ids.values()) == 1) == (delivery == "exactly_once")
-
-
-def stored(rig):
-    offset, _ = rig.topics.committed(rig.group, rig.requests)[0]
-    return Checkpoint.decode(offset, rig.topics.metadata(rig.group, rig.requests)[0])
+    ids = Counter(record.document["id"] for record in rig.records(len(texts)))
+    assert ids == Counter([*texts, *published - recorded])
+    assert provider.calls == Counter([*texts, *set(texts) - recorded])
 
 
 def test_gaps_in_the_log_behind_a_held_record_survive_a_kill(rig, provider, delivery):
