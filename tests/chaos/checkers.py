@@ -1,9 +1,38 @@
 """One function for each promise. Each yields what breaks it."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 
 from worker.kafka.consuming.checkpoint import Checkpoint
+
+
+def _requests(history):
+    """By origin. Those that compaction removed are not among them."""
+    return {(r.topic, r.partition, r.offset): r for r in history.inputs}
+
+
+def _steps(history):
+    """Each commit, with its partition and the checkpoint that it replaced."""
+    previous = defaultdict(lambda: Checkpoint(0))
+    for commit in history.commits:
+        tp = commit.topic, commit.partition
+        yield tp, previous[tp], commit
+        previous[tp] = commit.checkpoint
+
+
+def _finishes(history):
+    """The origin of each request that a commit newly calls finished, with the commit's time."""
+    offsets = defaultdict(list)
+    for record in history.inputs:
+        offsets[record.topic, record.partition].append(record.offset)
+    for tp, before, commit in _steps(history):
+        now, held = commit.checkpoint, offsets[tp]
+        passed = held[bisect_left(held, before.frontier) : bisect_left(held, now.frontier)]
+        for offset in {*before.unfinished, *passed} - set(now.unfinished):
+            at = bisect_left(held, offset)
+            if offset < now.frontier and held[at : at + 1] == [offset]:
+                yield (*tp, offset), commit.time
 
 
 def nothing_lost(history):
@@ -20,14 +49,18 @@ def no_duplicates(history):
 
 
 def no_phantoms(history):
-    """No document without a request; one in an aborted transaction is none."""
+    """No document and no call without a request; one in an aborted transaction is none."""
     for record in history.documents:
         if record.document["id"] not in history.sent:
             yield f"{record.document['id']} was never sent"
+    for id in sorted({id for _, id in history.calls} - history.sent):
+        yield f"{id} was run, but never sent"
 
 
 def right_answers(history):
     """Each is its own request's, on the right topic, and no fault turned it into a failure."""
+    requests = _requests(history)
+    by_id = {request.document["id"]: request for request in history.inputs}
     for record in history.documents:
         document = record.document
         outcome = document["failure"]["reason"] if document["failure"] else document["value"]
@@ -35,50 +68,53 @@ def right_answers(history):
         expected = ("attempts_exhausted", "failures") if hopeless else (document["id"], "results")
         if (outcome, record.topic.rpartition(".")[2]) != expected:
             yield f"{document['id']} got {outcome} on {record.topic}"
+        origin = tuple(document["origin"][part] for part in ("topic", "partition", "offset"))
+        request = by_id.get(document["id"])
+        if requests.get(origin) is not request:
+            yield f"{document['id']} did not come from {origin}"
+        elif request and record.key != request.key:
+            yield f"{document['id']} has the key {record.key}, not {request.key}"
 
 
 def key_order(history):
     """Of first documents. One transaction shows its two topics at once, in either order."""
-    latest_offset, latest_time = {}, {}
+    latest, latest_time = {}, {}
     # A request that compaction removed is one that a successor cannot know of, or wait for.
-    kept = {(record.topic, record.partition, record.offset) for record in history.inputs}
+    kept = _requests(history)
+    committed = dict(_finishes(history)) if history.exactly_once else {}
     for origin, record in sorted(history.first_documents().items()):
-        if origin not in kept:
+        if origin not in kept or record.key is None:
             continue
-        key = *origin[:2], record.key
-        early = record.offset < latest_offset.get((key, record.topic), -1)
-        if not history.exactly_once:
-            early |= record.timestamp < latest_time.get(key, 0)
-        if record.key is not None and early:
-            yield f"{record.document['id']} overtook an earlier request of {record.key}"
-        latest_offset[key, record.topic], latest_time[key] = record.offset, record.timestamp
+        key, id = (*origin[:2], record.key), record.document["id"]
+        before = latest.get((key, record.topic), record)
+        # A transaction's documents show when it commits, whenever they were written.
+        shown = committed.get(origin, math.inf) if history.exactly_once else record.timestamp
+        if record.partition != before.partition:
+            yield f"{id} is in another partition than an earlier request of {record.key}"
+        elif record.offset < before.offset or shown < latest_time.get(key, 0):
+            yield f"{id} overtook an earlier request of {record.key}"
+        latest[key, record.topic], latest_time[key] = record, shown
 
 
 def checkpoints_are_backed(history):
     """No commit calls a record finished before its document is in the log."""
-    published, offsets = history.first_documents(), defaultdict(list)
-    for record in history.inputs:
-        offsets[record.topic, record.partition].append(record.offset)
-    previous = defaultdict(lambda: Checkpoint(0))
-    for commit in history.commits:
-        tp, now = (commit.topic, commit.partition), commit.checkpoint
-        before, previous[tp], held = previous[tp], now, offsets[tp]
-        passed = held[bisect_left(held, before.frontier) : bisect_left(held, now.frontier)]
-        for offset in {*before.unfinished, *passed} - set(now.unfinished):
-            at = bisect_left(held, offset)
-            if offset < now.frontier and held[at : at + 1] == [offset]:
-                document = published.get((*tp, offset))
-                if document is None or document.timestamp > commit.time:
-                    yield f"{tp} offset {offset} was committed before its document"
+    published = history.first_documents()
+    for origin, time in _finishes(history):
+        document = published.get(origin)
+        if document is None or document.timestamp > time:
+            yield f"{origin[:2]} offset {origin[2]} was committed before its document"
 
 
 def checkpoints_never_regress(history):
-    highest = {}
-    for commit in history.commits:
-        tp, offset = (commit.topic, commit.partition), commit.checkpoint.offset
-        if offset < highest.get(tp, 0):
-            yield f"{tp} went back from {highest[tp]} to {offset}"
-        highest[tp] = offset
+    """Beyond its offset only an at_least_once checkpoint may claim less, in order to fit."""
+    for tp, before, commit in _steps(history):
+        now = commit.checkpoint
+        # The lowest offset that it newly calls unfinished.
+        lowest = min({*now.unfinished} - {*before.unfinished}, default=now.frontier)
+        if now.offset < before.offset:
+            yield f"{tp} went back from {before.offset} to {now.offset}"
+        elif history.exactly_once and lowest < before.frontier:
+            yield f"{tp} forgot records that were finished, at offset {now.offset}"
 
 
 def lag_drains(history):

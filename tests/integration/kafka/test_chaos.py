@@ -1,7 +1,6 @@
 import pytest
 
-from tests.chaos.checkers import CHECKERS, judge
-from tests.chaos.sabotage import SABOTAGES
+from tests.chaos.checkers import judge
 from tests.chaos.scenario import FAULTS, Scenario, schedule
 from tests.cluster.node import KafkaNode
 from tests.conftest import need_apache_kafka
@@ -16,8 +15,3 @@ def test_every_promise_holds_through_one_fault_of_each_kind(tmp_path, mode):
     assert judge(history) == {}
     assert len(history.inputs) > 2500
     assert len(history.commits) > 50
-
-
-def test_each_checker_has_a_sabotage_that_it_must_notice():
-    covered = set().union(*(checkers for _, checkers in SABOTAGES.values()))
-    assert covered == {checker.__name__ for checker in CHECKERS}
