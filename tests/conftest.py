@@ -1,4 +1,6 @@
+import asyncio
 import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +18,23 @@ def unavailable(reason):
 def need_apache_kafka():
     if missing := missing_tools():
         unavailable(f"needs Apache Kafka, and this machine has no {' and no '.join(missing)}")
+
+
+@pytest.fixture
+async def jumping_clock(monkeypatch):
+    """Time passes only while the loop is idle, and at once. It waits for no thread or socket."""
+    selector, now = asyncio.get_running_loop()._selector, time.monotonic()
+    select, end, epoch = selector.select, now + 20_000, time.time() - now
+
+    def jump(timeout):
+        nonlocal now
+        now += (timeout or 0) + 1e-6
+        assert now < end, "a request waits for ever"
+        return select(None if timeout is None else 0)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    monkeypatch.setattr(time, "time", lambda: epoch + now)  # by which deadlines are read
+    monkeypatch.setattr(selector, "select", jump)
 
 
 @pytest.fixture(scope="session")

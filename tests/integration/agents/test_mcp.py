@@ -26,7 +26,8 @@ PRICE = {"type": "object", "properties": {"net": {"type": "number", "multipleOf"
 
 def write_intent(folder, name, **keys):
     intent = {"name": name, "instruction": "Do it.", "mcp_visible": True, **keys}
-    (folder / f"{name}.intent.json").write_text(json.dumps(intent))
+    (folder / ".next").write_text(json.dumps(intent))  # so that no reload finds half a file
+    (folder / ".next").replace(folder / f"{name}.intent.json")
 
 
 @pytest.fixture

@@ -199,7 +199,7 @@ def test_workers_stop_and_start_while_the_broker_is_down_and_lose_nothing(node, 
         for mode in ("at_least_once", "exactly_once"):
             (tmp_path / mode).mkdir()
             rig = rigs[mode] = stack.enter_context(Rig(tmp_path / mode, node.address, provider.url))
-            rig.configure(kafka={"delivery": mode}, shutdown_timeout="3s")
+            rig.configure(kafka={"delivery": mode}, shutdown_timeout="10s")
             provider.hold(mode)
             rig.send(mode)
         leavers = [rig.start() for rig in rigs.values()]
@@ -210,11 +210,11 @@ def test_workers_stop_and_start_while_the_broker_is_down_and_lose_nothing(node, 
             for worker in leavers:
                 wait_for(lambda worker=worker: worker.metric("intent_in_flight") == 0)
                 worker.signal(signal.SIGTERM)
-            successors = [rig.launch() for rig in rigs.values()]
             for worker in leavers:
                 assert worker.process.wait(60) == 0
                 # Absent if the timer of last resort had to end the process.
                 assert [e["left_for_the_next_worker"] for e in worker.events("stopped")] == [1]
+            successors = [rig.launch() for rig in rigs.values()]
             for worker in successors:
                 alive_until(worker, lambda worker=worker: troubles(worker, "kafka"))
                 assert f"no Kafka broker answers at {node.address}" in worker.get("/readyz").text

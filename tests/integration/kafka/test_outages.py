@@ -1,3 +1,4 @@
+import asyncio
 import signal
 import time
 from itertools import pairwise
@@ -15,12 +16,16 @@ OUTAGES = [
 
 
 def test_through_an_outage_of_changing_causes_only_probes_go_out_and_nothing_fails(rig, provider):
-    calls = []
+    calls, all_eight = [], asyncio.Event()
 
-    def respond(text, body):
+    async def respond(text, body):
         calls.append(time.monotonic())
-        # The first eight close the gate; then each cause meets a probe.
-        return OUTAGES[max(len(calls) - 9, 0)]() if len(calls) <= 11 else text
+        number = len(calls)
+        # The first eight fail together and close the gate; then each cause meets a probe.
+        if number == 8:
+            all_eight.set()
+        await all_eight.wait()
+        return OUTAGES[max(number - 9, 0)]() if number <= 11 else text
 
     provider.respond = respond
     rig.route(concurrency=8)

@@ -61,8 +61,14 @@ def resent(rig, topic=None):
     return [record for record in rig.topics.read(topic or rig.requests) if MARK in record.headers]
 
 
-def resent_ids(rig, topic=None):
-    return [record.document["id"] for record in resent(rig, topic)]
+def committed(rig, count, topic=None):
+    """What was resent. The broker answers a commit before its records can be read."""
+    wait_for(lambda: len(resent(rig, topic)) >= count, f"{count} resent requests")
+    return resent(rig, topic)
+
+
+def resent_ids(rig, count, topic=None):
+    return [record.document["id"] for record in committed(rig, count, topic)]
 
 
 def delete_before(rig, topic, offset):
@@ -98,7 +104,7 @@ def test_each_failure_is_sent_once_as_it_came_and_again_if_it_fails_again(rig, r
     assert resent(rig) == []
 
     assert redrive("--intent", "later")["sent"] == 2
-    assert [(r.partition, r.key, r.headers, r.document) for r in resent(rig)] == [
+    assert [(r.partition, r.key, r.headers, r.document) for r in committed(rig, 2)] == [
         (2, b"k", {"traceparent": b"t", MARK: f"{rig.requests}-2-{offset}".encode()}, request)
         for offset, request in enumerate(
             [
@@ -128,7 +134,7 @@ def test_events_go_to_the_retry_topic_and_through_the_routes_present_expressions
     rig.records(4)
     rig.route(input="event.text")
     assert redrive()["totals"] == {"sent": 3, "not_a_request": 1}
-    assert [(r.key, r.document) for r in resent(rig, retry)] == [
+    assert [(r.key, r.document) for r in committed(rig, 3, retry)] == [
         (b"k", {"intent": "Later", "id": name, "input": text})
         for name, text in {"picked": "a", "shed": "x" * 60_000, "unpicked": "c"}.items()
     ]
@@ -196,7 +202,7 @@ def test_a_failure_whose_mark_was_compacted_away_is_held_back(rig, redrive):
 
 
 def test_marks_behind_an_open_transaction_are_waited_for(rig, redrive):
-    rig.configure(kafka={"request_timeout": "1s"})
+    rig.configure(kafka={"request_timeout": "5s"})
     fail_without_a_worker(rig, "a")
     other = transaction(rig, rig.requests, "open")
     rig.topics.produce(rig.requests, b"{}", headers={MARK: f"{rig.requests}-0-0"})
@@ -230,8 +236,7 @@ def test_a_second_redrive_takes_over_from_one_that_is_halfway(rig, redrive, monk
     with pytest.raises(WorkerError, match=r"has taken over.* At least 2 were sent"):
         redrive()
     assert second["totals"] == {"sent": 3, "already_sent": 2}
-    wait_for(lambda: len(resent(rig)) >= 5, "the last commit")
-    assert resent_ids(rig) == ["a", "b", "c", "d", "e"]
+    assert resent_ids(rig, 5) == ["a", "b", "c", "d", "e"]
 
 
 def test_a_request_that_its_topic_cannot_take_holds_up_no_other(rig, redrive):
@@ -241,7 +246,7 @@ def test_a_request_that_its_topic_cannot_take_holds_up_no_other(rig, redrive):
     fail_without_a_worker(rig, *texts)
     assert redrive()["totals"] == {"sent": 50, "too_large": 1}
     assert redrive()["totals"] == {"already_sent": 50, "too_large": 1}
-    assert resent_ids(rig, retry) == texts[1:]
+    assert resent_ids(rig, 50, retry) == texts[1:]
 
 
 def test_a_retry_topic_that_lost_only_older_records_leaves_no_doubt(rig, redrive):

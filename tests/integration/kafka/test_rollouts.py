@@ -54,6 +54,7 @@ def test_a_shadow_shows_on_its_topic_alone_and_holds_up_nothing(rig, provider):
     ) == [(b"dana", "differs", False, "differs", "other"), (b"dana", "same", True, "same", "same")]
     assert [r.document["intent"]["version"] for r in rig.records(3)] == ["1", "1", "1"]
     assert not worker.metric("intent_requests_total", version="2")
+    wait_for(lambda: provider.calls["hangs"] > 1, "the shadow's call")
     assert (provider.calls["hangs"], worker.stop()) == (2, 0)
 
 

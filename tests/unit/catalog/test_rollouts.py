@@ -158,6 +158,7 @@ async def test_only_two_verdicts_are_compared(live, step, fields, agreed, calls)
 
 
 @pytest.mark.parametrize(("step", "agreed"), [(error("unavailable"), []), (hang, [False] * 8)])
+@pytest.mark.usefixtures("jumping_clock")
 async def test_failing_shadows_leave_the_gate_open_and_are_bounded(step, agreed):
     async with shadowed(step, limits={"timeout": "200ms"}) as rig:
         await rig.send(20)

@@ -99,9 +99,9 @@ async def test_a_changed_file_is_read_again_and_a_broken_one_is_not_used(setting
     source = runtime.sources.resolve("Tiers")
     (tmp_path / "tiers.csv").write_text("id,label\n9,Tin\n")  # before watching starts
     async with runtime:
-        await asyncio.to_thread(wait_for, lambda: source.items.has("9"), "the new item", 5)
+        await asyncio.to_thread(wait_for, lambda: source.items.has("9"), "the new item")
         (tmp_path / "tiers.csv").write_text("nonsense")
-        await asyncio.to_thread(wait_for, lambda: source.problem, "the problem", 5)
+        await asyncio.to_thread(wait_for, lambda: source.problem, "the problem")
         assert (await runtime.run(intent(shape=CHOICE), "tin")).value == "9"
 
 

@@ -131,6 +131,7 @@ async def test_rounds_count_as_model_calls():
     assert [issue.code for issue in result.issues].count("tool_called") == 2
 
 
+@pytest.mark.usefixtures("jumping_clock")
 async def test_a_tool_runs_inside_the_time_budget():
     result, _, desk = await run(tool_call("desk.Get", n=5), limits={"timeout": "300ms"})
     assert (result.success, desk.asked) == (False, [5])

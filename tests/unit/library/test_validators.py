@@ -44,9 +44,10 @@ async def test_one_that_raises_is_an_internal_error(raised, is_async):
 async def test_a_blocking_one_stalls_no_other_run_and_meets_the_time_limit():
     release = threading.Event()
     code = {"V": lambda value: release.wait(20) and None if value["bay"] == 1 else None}
-    async with scripted([{"bay": 1}, GOOD], code=code, validators="V") as (runtime, _):
+    steps = [lambda call: {"bay": 1} if call.turns[0].text == "block" else GOOD]
+    async with scripted(steps, code=code, validators="V") as (runtime, _):
         try:
-            blocked = await runtime.run("T", "x", limits={"timeout": "200ms"})
+            blocked = await runtime.run("T", "block", limits={"timeout": "200ms"})
             other = await runtime.run("T", "x")
         finally:
             release.set()

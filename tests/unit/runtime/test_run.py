@@ -82,6 +82,7 @@ async def test_asking_again_sends_the_previous_reply_and_every_finding():
         (error("rate_limit", 900), {}, "provider_error", 1, ("provider", "rate_limit")),
     ],
 )
+@pytest.mark.usefixtures("jumping_clock")
 async def test_a_failure_is_a_result(step, keys, reason, calls, last_issue):
     result, seen = await run([step], rules=POSITIVE, limits=keys)
     assert (result.outcome, result.usage.model_calls, len(seen)) == (reason, calls, calls)

@@ -16,28 +16,14 @@ from worker.providers.gateway import GivenUp
 from worker.runtime.policy import Policy
 from worker.runtime.retries import Patience
 
+pytestmark = pytest.mark.usefixtures("jumping_clock")
+
 HANG = "hang"
 
 
 @pytest.fixture
 def no_backoff():
     """Replaces the fixture of that name: here the real pauses take no time."""
-
-
-@pytest.fixture(autouse=True)
-async def jumping_clock(monkeypatch):
-    selector, now = asyncio.get_running_loop()._selector, time.monotonic()
-    select, end, epoch = selector.select, now + 20_000, time.time() - now
-
-    def jump(timeout):
-        nonlocal now
-        now += (timeout or 0) + 1e-6
-        assert now < end, "a request waits for ever"
-        return select(None if timeout is None else 0)
-
-    monkeypatch.setattr(time, "monotonic", lambda: now)
-    monkeypatch.setattr(time, "time", lambda: epoch + now)  # by which deadlines are read
-    monkeypatch.setattr(selector, "select", jump)
 
 
 class Model(Provider):
