@@ -16,12 +16,13 @@ demo: $(VENV)/.has-demo ## Send sample emails through Kafka and a real model (AR
 kafka: $(VENV)/.has-dev ## Run one Apache Kafka node on 127.0.0.1:9092 (needs Java 17 and Maven)
 	$(BIN)/python -m tests.cluster $(ARGS)
 
-test: lint ## Run ruff, mypy and the tests (ARGS go to pytest)
+test: lint ## Run the linters and the tests (ARGS go to pytest)
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile $(ARGS)
 
-lint: $(VENV)/.has-dev ## Run ruff and mypy alone
+lint: $(VENV)/.has-dev ## Run ruff, import-linter and mypy alone
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against a real model and Ollama

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     # `from worker import plugin` asks here first, while `worker.api` may be half imported.
     if name == "__all__" or name[0].isupper() or name.startswith(("run_", "export_")):
-        api = import_module("worker.api")
-        if name == "__all__" or name in api.__all__:
-            return getattr(api, name)
+        public = {
+            key: value for key, value in vars(import_module("worker.api")).items() if key[0] != "_"
+        }
+        if name == "__all__" or name in public:
+            return public.get(name, sorted(public))
     raise AttributeError(f"module 'worker' has no attribute {name!r}")
 
 

@@ -1,7 +1,8 @@
 """The exceptions that the library raises. All mean a mistake in the call or its set-up."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -53,6 +54,17 @@ class IntentDisabledError(WorkerError):
 
 class ShapeMismatchError(WorkerError, TypeError):
     """`as_type` cannot hold what the intent's shape produces."""
+
+
+@contextmanager
+def file_errors(
+    verb: str, name: object = None, kind: type[WorkerError] = WorkerError
+) -> Iterator[None]:
+    """Turns an OSError into "NAME cannot be VERB". `name` defaults to the error's own file."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{name or error.filename} cannot be {verb}: {error.strerror}.") from None
 
 
 def close_names(name: str, known: Iterable[str], most: int = 3) -> list[str]:

@@ -12,7 +12,7 @@ from worker.catalog.snapshot import Snapshot, natural_order
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import SchemaError
 from worker.checks.shapes import Shape
-from worker.errors import DefinitionError, Problem, WorkerError
+from worker.errors import DefinitionError, Problem, WorkerError, file_errors
 from worker.formats import datafiles
 from worker.formats.sections import validate
 from worker.formats.strictjson import identity
@@ -57,10 +57,8 @@ def read_earlier(
     Only the keys and the shape must be sound: the providers, validators, tools and sources that an
     earlier file names may be gone by now.
     """
-    try:
+    with file_errors("read"):
         files = list(intent_files(folder, recursive))
-    except OSError as error:
-        raise WorkerError(f"{error.filename} cannot be read: {error.strerror}.") from None
     if not files:
         raise WorkerError(f"No file in {folder} ends in {' or '.join(SUFFIXES)}.")
     versions, notes = [], []

@@ -1,67 +1,38 @@
-"""The command line: a file for each command."""
+"""The command line: a module for each command, with a function `command`."""
 
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
-from worker.cli import (
-    batch,
-    check,
-    demo,
-    describe,
-    eval,
-    export,
-    init,
-    listing,
-    mcp,
-    plugins,
-    redrive,
-    run,
-    send,
-    serve,
-    sources,
-)
 from worker.errors import WorkerError
 
-app = typer.Typer(
+app = Typer(
     help="Runs LLM tasks from Kafka under budgets, and checks every answer.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    serve.serve,
-    demo.demo,
-    init.init,
-    run.run,
-    batch.batch,
-    send.send,
-    redrive.redrive,
-    check.check,
-    describe.describe,
-    export.export,
-    mcp.mcp,
-    plugins.plugins,
-    sources.sources,
-):
-    app.command()(command)
-app.command("list")(listing.list_intents)
-app.command("eval")(eval.evaluate)
+_COMMANDS = (
+    "serve demo init run batch send redrive check describe export mcp plugins sources list eval"
+)
+for name in _COMMANDS.split():
+    app.command(name)(import_module(f"worker.cli.{name}").command)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
         print(version("intent-worker"))
-        raise typer.Exit
+        raise Exit
 
 
 @app.callback()
 def _options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     pass

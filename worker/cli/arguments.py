@@ -1,39 +1,28 @@
-"""Options and arguments that several commands share."""
+"""What several commands do with their arguments."""
 
 import asyncio
 import contextlib
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-import typer
-
+from worker.app.project import Project
 from worker.catalog.snapshot import Snapshot
 from worker.errors import IntentNotFoundError, WorkerError
 from worker.formats import strictjson
+from worker.observe import logs
 from worker.schema.nodes import Node
 
 T = TypeVar("T")
+P = TypeVar("P", bound=Project)
 
-ConfigPath = Annotated[
-    Path | None,
-    typer.Option(
-        "--config",
-        "-c",
-        help="The configuration. Default: $INTENT_WORKER_CONFIG, else config/worker.yaml.",
-        show_default=False,
-    ),
-]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="An intent, or NAME@VERSION.")]
-Text = Annotated[str, typer.Argument(metavar="TEXT", help="The input; - reads standard input.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, also at a terminal.")]
-JsonInput = Annotated[
-    bool,
-    typer.Option(
-        "--json-input", help="TEXT is JSON. Implied where the intent's input cannot be a string."
-    ),
-]
+
+def load(kind: type[P], config: Path | None) -> P:
+    """A project or a runtime, with the log set up as its configuration says."""
+    project = kind.from_config(config)
+    logs.configure(project.settings.log)
+    return project
 
 
 def split_version(name: str) -> tuple[str, str | None]:

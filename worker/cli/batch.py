@@ -6,30 +6,27 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
 from worker.app.batch import Batch, request_lines
 from worker.app.runtime import Runtime
-from worker.cli.arguments import ConfigPath, run_async
+from worker.cli.arguments import load, run_async
+from worker.cli.options import ConfigPath
 from worker.cli.terminal import print_json, progress_bar, tell
-from worker.errors import WorkerError
+from worker.errors import file_errors
 from worker.formats.words import counted
-from worker.observe import logs
 
 
-def batch(
-    file: Annotated[str, typer.Argument(help="JSON Lines, a request each; - is standard input.")],
+def command(
+    file: Annotated[str, Argument(help="JSON Lines, a request each; - is standard input.")],
     config: ConfigPath = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="Requests that run at once.")] = 64,
+    concurrency: Annotated[int, Option(min=1, help="Requests that run at once.")] = 64,
 ) -> None:
     """Run a file of requests without Kafka, and print a document a line, in order."""
-    runtime = Runtime.from_config(config)
-    logs.configure(runtime.settings.log)
-    try:
+    runtime = load(Runtime, config)
+    with file_errors("read", file):
         source = os.dup(sys.stdin.fileno()) if file == "-" else file
         stream = open(source, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise WorkerError(f"{file} cannot be read: {error.strerror}.") from None
     total = None
     if file != "-" and Path(file).is_file():
         total = sum(1 for _ in request_lines(stream))
@@ -52,4 +49,4 @@ def batch(
     if work.outage:
         stopped = f"Stopped after line {last_line}; later lines got no document."
         tell(f"{work.outage} {stopped if last_line else 'No line got a document.'}", "red")
-    raise typer.Exit(1 if work.outage or outcomes.keys() - {"success"} else 0)
+    raise Exit(1 if work.outage or outcomes.keys() - {"success"} else 0)

@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
 from worker.app.earlier import earlier_catalog
 from worker.app.project import Project
 from worker.catalog import changes
-from worker.cli.arguments import AsJson, ConfigPath
-from worker.cli.terminal import err, out, plain, print_json, tell
+from worker.cli.options import AsJson, ConfigPath
+from worker.cli.terminal import print_json, show, tell
+from worker.formats.words import counted
 
 Against = Annotated[
     Path | None,
-    typer.Option(
+    Option(
         metavar="DIR",
         help="An earlier intents folder, or its project. Also report definitions that changed "
         "under the same version, and result shapes that would break their readers.",
@@ -22,7 +23,7 @@ Against = Annotated[
 ]
 
 
-def check(config: ConfigPath = None, as_json: AsJson = False, against: Against = None) -> None:
+def command(config: ConfigPath = None, as_json: AsJson = False, against: Against = None) -> None:
     """Report every problem of the intent files. Needs no secret and no network."""
     project = Project.from_config(config)
     snapshot = project.catalog.snapshot
@@ -38,7 +39,7 @@ def check(config: ConfigPath = None, as_json: AsJson = False, against: Against =
         print_json(problems, indent=2)
     else:
         for problem in problems:
-            out.print(plain(str(problem)), soft_wrap=True)
-    loaded = f"{len(snapshot)} intent{'s' * (len(snapshot) != 1)} loaded"
-    err.print(f"{loaded}, {len(problems) or 'no'} problem{'s' * (len(problems) != 1)}.")
-    raise typer.Exit(1 if problems else 0)
+            show(str(problem))
+    found = counted(len(problems), "problem") if problems else "no problems"
+    tell(f"{counted(len(snapshot), 'intent')} loaded, {found}.")
+    raise Exit(1 if problems else 0)

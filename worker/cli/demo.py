@@ -12,14 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 import yaml
+from typer import Exit, Option
 
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings, load_settings
 from worker.cli.arguments import run_async
 from worker.cli.init import starter_folder
-from worker.cli.terminal import err, out, plain, show_indented, show_result, tell, working
+from worker.cli.terminal import err, out, show, show_indented, show_result, tell, working
 from worker.errors import WorkerError
 from worker.kafka.settings import KafkaSettings
 from worker.observe import logs
@@ -30,27 +30,15 @@ from worker.records.routes import RouteSettings
 if TYPE_CHECKING:
     from worker.kafka.sending import Sender
 
+_ORDER = "Hi, please send 40 units of A-1192 to our Leeds depot. Thanks, Dana"
+_VAGUE_ORDER = "Hello, we would like to order some of part B-2040. Regards, Priya"
+_EMERGENCY = "Our production line has stopped. We need A-1192 today!"
+_COMPLAINT = "I was charged twice for my last order and would like a refund."
 _SAMPLES = (
-    (
-        "A clean order",
-        "Orders.Extract",
-        "Hi, please send 40 units of A-1192 to our Leeds depot. Thanks, Dana",
-    ),
-    (
-        "An order with no quantity",
-        "Orders.Extract",
-        "Hello, we would like to order some of part B-2040. Regards, Priya",
-    ),
-    (
-        "How urgent is it?",
-        "Orders.ClassifyUrgency",
-        "Our production line has stopped. We need A-1192 today!",
-    ),
-    (
-        "Which team should answer?",
-        "Support.Route",
-        "I was charged twice for my last order and would like a refund.",
-    ),
+    ("A clean order", "Orders.Extract", _ORDER),
+    ("An order with no quantity", "Orders.Extract", _VAGUE_ORDER),
+    ("How urgent is it?", "Orders.ClassifyUrgency", _EMERGENCY),
+    ("Which team should answer?", "Support.Route", _COMPLAINT),
 )
 _OWN_TEXT = "Please send 12 of C-7731. Thanks, Marco"
 _ROUTE = RouteSettings()
@@ -60,13 +48,13 @@ _JOIN_SECONDS = 60
 _ANSWER_SECONDS = 300
 
 
-def demo(
+def command(
     stay: Annotated[
-        bool, typer.Option("--stay", help="Keep running afterwards, for your own requests.")
+        bool, Option("--stay", help="Keep running afterwards, for your own requests.")
     ] = False,
     config: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--config", "-c", help="Take providers and intents from here. Default: the examples."
         ),
     ] = None,
@@ -88,7 +76,7 @@ def demo(
                 "shutdown_timeout": 5.0,
             }
         )
-        raise typer.Exit(run_async(_Demo(settings, stay).run()))
+        raise Exit(run_async(_Demo(settings, stay).run()))
 
 
 def _require_extra(settings: Settings) -> None:
@@ -131,16 +119,16 @@ class _Demo:
         """Returns the exit code."""
         async with self._stack:
             # A task of its own, so that a signal cancels the show and never the shutdown.
-            show = asyncio.create_task(self._show())
+            scenes = asyncio.create_task(self._show())
             for number in (signal.SIGINT, signal.SIGTERM):
                 with contextlib.suppress(NotImplementedError):  # Windows
-                    asyncio.get_running_loop().add_signal_handler(number, show.cancel)
-            await asyncio.wait([show])
-            if show.cancelled():
+                    asyncio.get_running_loop().add_signal_handler(number, scenes.cancel)
+            await asyncio.wait([scenes])
+            if scenes.cancelled():
                 err.print("Stopping.")
                 return 0 if self._stay else 130
             try:
-                return show.result()
+                return scenes.result()
             except TimeoutError:
                 tell("The demo failed: the worker did not answer in time.", "red")
                 return 1
@@ -162,11 +150,8 @@ class _Demo:
             tell(f"The demo failed: {', '.join(sorted(unexpected))}.", "red")
             return 1
         accepted = outcomes.count("success")
-        out.print(
-            f"\n{len(outcomes)} requests went through Kafka: {accepted} to {_ROUTE.results}, "
-            f"{len(outcomes) - accepted} to {_ROUTE.failures}.",
-            soft_wrap=True,
-        )
+        where = f"{accepted} to {_ROUTE.results}, {len(outcomes) - accepted} to {_ROUTE.failures}"
+        show(f"\n{len(outcomes)} requests went through Kafka: {where}.")
         if self._stay:
             self._invite(service.address)
             await asyncio.Event().wait()
@@ -180,8 +165,8 @@ class _Demo:
             raise WorkerError("The catalog has none of the example intents: add --stay to try it.")
         outcomes = []
         for number, (title, intent, text) in enumerate(samples, 1):
-            out.print(plain(f"\n{number}/{len(samples)} {title}", "bold cyan"))
-            out.print(plain(f"Sent to {_ROUTE.requests}, for {intent}:"))
+            show(f"\n{number}/{len(samples)} {title}", "bold cyan")
+            show(f"Sent to {_ROUTE.requests}, for {intent}:")
             show_indented(text, "italic")
             request = {"id": f"demo-{number}", "intent": intent, "input": text}
             with err.status("Waiting for the result"):
@@ -203,7 +188,7 @@ class _Demo:
             f"  {shlex.join(line)}",
             "Ctrl-C stops the demo.",
         ):
-            out.print(plain(text), soft_wrap=True)
+            show(text)
 
     def _write_config(self) -> Path:
         """What `send` needs to find this cluster and read the catalog, from any folder."""

@@ -2,27 +2,20 @@
 
 from typing import Annotated, Any
 
-import typer
+from typer import Argument
 
 from worker.app.project import Project
-from worker.cli.arguments import (
-    AsJson,
-    ConfigPath,
-    JsonInput,
-    Name,
-    read_input,
-    run_async,
-    split_version,
-)
-from worker.cli.terminal import out, plain, print_json
+from worker.cli.arguments import read_input, run_async, split_version
+from worker.cli.options import AsJson, ConfigPath, JsonInput, Name
+from worker.cli.terminal import out, plain, print_json, show
 from worker.errors import WorkerError
 from worker.formats import strictjson
 from worker.providers.calls import Call, Turn
 
 
-def describe(
+def command(
     name: Name,
-    text: Annotated[str | None, typer.Argument(help="An input to show in the prompt.")] = None,
+    text: Annotated[str | None, Argument(help="An input to show in the prompt.")] = None,
     config: ConfigPath = None,
     json_input: JsonInput = False,
     as_json: AsJson = False,
@@ -77,5 +70,5 @@ def describe(
     for tool in prefix.tools:
         sections.append((f"tool {tool.name}", f"{tool.summary}\n{strictjson.dumps(tool.schema)}"))
     for title, content in sections:
-        out.print(plain(f"\n[{title}]", "bold cyan"))
-        out.print(plain(content), soft_wrap=True)
+        show(f"\n[{title}]", "bold cyan")
+        show(content)

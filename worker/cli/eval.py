@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-import typer
 from rich.console import Console
 from rich.text import Text
+from typer import Argument, Exit, Option
 
 from worker.app.runtime import Runtime
 from worker.app.settings import load_settings
 from worker.catalog.intent import Intent
-from worker.cli.arguments import ConfigPath, run_async, split_version
+from worker.cli.arguments import run_async, split_version
+from worker.cli.options import ConfigPath
 from worker.cli.terminal import out, plain, progress_bar, tell, working
-from worker.errors import WorkerError
+from worker.errors import WorkerError, file_errors
 from worker.evaluation import page, table
 from worker.evaluation.cases import Case, cases_beside, read_cases, warnings
 from worker.evaluation.report import Report, build_report
@@ -38,45 +39,44 @@ class Format(StrEnum):
     HTML = "html"
 
 
-def evaluate(
+def command(
     names: Annotated[
         list[str],
-        typer.Argument(metavar="NAME[@VERSION]...", help="The others are compared with the first."),
+        Argument(metavar="NAME[@VERSION]...", help="The others are compared with the first."),
     ],
     config: ConfigPath = None,
     cases_file: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--cases",
             metavar="FILE",
             help="JSON Lines, YAML or CSV. Default: the *.cases.* file beside the intent's.",
         ),
     ] = None,
     from_topic: Annotated[
-        bool, typer.Option("--from-topic", help="Sample real requests in place of a file.")
+        bool, Option("--from-topic", help="Sample real requests in place of a file.")
     ] = False,
     route: Annotated[
-        str | None, typer.Option(help="The route to sample. Default: one that may run NAME.")
+        str | None, Option(help="The route to sample. Default: one that may run NAME.")
     ] = None,
-    sample: Annotated[int, typer.Option(min=1, help="Requests to sample.")] = 100,
+    sample: Annotated[int, Option(min=1, help="Requests to sample.")] = 100,
     window: Annotated[
-        int, typer.Option(min=1, help="Sample among this many last records of each partition.")
+        int, Option(min=1, help="Sample among this many last records of each partition.")
     ] = 10_000,
-    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 16,
+    concurrency: Annotated[int, Option(min=1, help="Runs at once.")] = 16,
     min_accuracy: Annotated[
         str | None,
-        typer.Option(metavar="SHARE", help="Exit 1 if a version is right less often: 0.9 or 90%."),
+        Option(metavar="SHARE", help="Exit 1 if a version is right less often: 0.9 or 90%."),
     ] = None,
     form: Annotated[
-        Format | None,
-        typer.Option("--format", help="Default: by the ending of --output, else a table."),
+        Format | None, Option("--format", help="Default: by the ending of --output, else a table.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report here.")
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the report here.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Short for --format json.")] = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the HTML page here.")
+        Path | None, Option(metavar="FILE", help="Also write the HTML page here.")
     ] = None,
 ) -> None:
     """Score versions of an intent side by side."""
@@ -124,7 +124,7 @@ def evaluate(
     missed = list(shortfalls(report, least, scored)) if least is not None else []
     for shortfall in missed:
         tell(shortfall, "red")
-    raise typer.Exit(1 if missed else 0)
+    raise Exit(1 if missed else 0)
 
 
 def _share(text: str) -> float:
@@ -140,13 +140,11 @@ def _share(text: str) -> float:
 def _check_writable(path: Path, cases_file: Path | None) -> None:
     if cases_file and path.resolve() == cases_file.resolve():
         raise WorkerError(f"{path} holds the cases; write the report to another file.")
-    try:
+    with file_errors("written", path):
         is_new = not path.exists()
         path.open("ab").close()
         if is_new:
             path.unlink()
-    except OSError as error:
-        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _sample(
@@ -183,7 +181,7 @@ def _run(
             return run_async(work())
     except OutageError as outage:
         tell(f"{outage} Stopped, and nothing was scored.", "red")
-        raise typer.Exit(1) from None
+        raise Exit(1) from None
 
 
 def _print_table(report: Report, console: Console) -> None:
@@ -207,8 +205,6 @@ def _write(report: Report, form: Format, path: Path | None) -> None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
-    try:
+    with file_errors("written", path):
         path.write_bytes(content)
-    except OSError as error:
-        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
     tell(f"Wrote {path}.")

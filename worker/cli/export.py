@@ -3,13 +3,13 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
 from worker.agents import documents
 from worker.agents.schemas import export_json_schemas, export_schemas
 from worker.agents.tools import tool_list
 from worker.app.project import Project
-from worker.cli.arguments import ConfigPath
+from worker.cli.options import ConfigPath
 from worker.cli.terminal import err, print_json
 
 
@@ -20,11 +20,11 @@ class Format(StrEnum):
     MCP = "mcp"
 
 
-def export(
+def command(
     config: ConfigPath = None,
-    format: Annotated[Format, typer.Option(help="What to write.")] = Format.JSON_SCHEMA,
+    format: Annotated[Format, Option(help="What to write.")] = Format.JSON_SCHEMA,
     everything: Annotated[
-        bool, typer.Option("--all", help="Also intents without `mcp_visible`.")
+        bool, Option("--all", help="Also intents without `mcp_visible`.")
     ] = False,
 ) -> None:
     """Print the intents as JSON Schemas, OpenAPI, AsyncAPI or an MCP tool list."""

@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from worker.cli.arguments import ConfigPath
+from worker.cli.options import ConfigPath
 from worker.cli.terminal import tell
-from worker.errors import WorkerError
+from worker.errors import WorkerError, file_errors
 
 
 def starter_folder() -> Path:
@@ -18,8 +18,8 @@ def starter_folder() -> Path:
     return package / "starter" if (package / "starter").is_dir() else package.parent
 
 
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is not there.")],
+def command(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is not there.")],
     config: ConfigPath = None,
 ) -> None:
     """Write a starter DIR/config/worker.yaml and DIR/intents/. It overwrites nothing."""
@@ -28,11 +28,9 @@ def init(
     copies = {folder / source.relative_to(starter): source for source in sources}
     if taken := next((path for path in copies if path.exists()), None):
         raise WorkerError(f"{taken} is already there, so nothing was written.")
-    try:
+    with file_errors("written"):
         for path, source in copies.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, path)
             print(path)
-    except OSError as error:
-        raise WorkerError(f"{error.filename} cannot be written: {error.strerror}.") from None
     tell(f"Next: cd {shlex.quote(str(folder))} && intent-worker check")

@@ -6,32 +6,30 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from worker.app.runtime import Runtime
-from worker.cli.arguments import ConfigPath, run_async
+from worker.cli.arguments import load, run_async
+from worker.cli.options import ConfigPath
 from worker.errors import WorkerError
 from worker.formats.credentials import Secret
-from worker.observe import logs
 
 DEFAULT_PORT = 8765
 
 
-def mcp(
+def command(
     config: ConfigPath = None,
     http: Annotated[
-        bool, typer.Option("--http", help="Streamable HTTP, not stdio. The options below imply it.")
+        bool, Option("--http", help="Streamable HTTP, not stdio. The options below imply it.")
     ] = False,
     host: Annotated[
-        str | None, typer.Option(help="Default: 127.0.0.1. Beyond loopback it needs a token.")
+        str | None, Option(help="Default: 127.0.0.1. Beyond loopback it needs a token.")
     ] = None,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help=f"Default: {DEFAULT_PORT}.")
-    ] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, help=f"Default: {DEFAULT_PORT}.")] = None,
     token_env: Annotated[
-        str | None, typer.Option(help="The environment variable that holds the bearer token.")
+        str | None, Option(help="The environment variable that holds the bearer token.")
     ] = None,
-    token_file: Annotated[Path | None, typer.Option(help="Or the file that holds it.")] = None,
+    token_file: Annotated[Path | None, Option(help="Or the file that holds it.")] = None,
 ) -> None:
     """Serve the visible intents as MCP tools."""
     if find_spec("mcp") is None:
@@ -43,8 +41,7 @@ def mcp(
     http |= any(option is not None for option in (host, port, token_env, token_file))
     address, token = host or "127.0.0.1", Secret("token", token_env, token_file)
     transports.check_exposure(address, token)
-    runtime = Runtime.from_config(config)
-    logs.configure(runtime.settings.log)
+    runtime = load(Runtime, config)
 
     async def serve() -> None:
         async with runtime:

@@ -2,17 +2,17 @@
 
 from typing import Annotated, Any
 
-import typer
+from typer import Argument
 
 from worker.app.project import Project
-from worker.cli.arguments import AsJson, ConfigPath
-from worker.cli.terminal import out, plain, print_json, show_indented
+from worker.cli.options import AsJson, ConfigPath
+from worker.cli.terminal import out, plain, print_json, show, show_indented
 from worker.errors import UnknownNameError, hint
 from worker.extensions.host import Installed
 
 
-def plugins(
-    id: Annotated[str | None, typer.Argument(help="A plugin whose manual to show.")] = None,
+def command(
+    id: Annotated[str | None, Argument(help="A plugin whose manual to show.")] = None,
     config: ConfigPath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -28,7 +28,7 @@ def plugins(
             print_json(facts | {"manual": manual}, indent=2)
         else:
             _show(facts)
-            out.print(plain(f"\n{manual.strip() or 'It has no manual.'}"), soft_wrap=True)
+            show(f"\n{manual.strip() or 'It has no manual.'}")
     elif as_json:
         print_json([_facts(one) for one in installed], indent=2)
     elif installed:

@@ -1,7 +1,6 @@
 """`redrive`: a route's failures, sent again or written out as cases."""
 
 import contextlib
-import datetime
 import math
 import sqlite3
 import sys
@@ -10,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, BinaryIO, get_args
 
-import typer
 from rich.table import Table
+from typer import Exit, Option
 
 from worker.app.project import Project
-from worker.cli.arguments import AsJson, ConfigPath, run_async
-from worker.cli.terminal import err, out, plain, print_json
-from worker.errors import WorkerError, hint
-from worker.formats.durations import parse_duration
+from worker.cli.arguments import load, run_async
+from worker.cli.options import AsJson, ConfigPath
+from worker.cli.terminal import err, out, plain, print_json, show
+from worker.errors import WorkerError, file_errors, hint
+from worker.formats.durations import parse_duration, parse_time
 from worker.kafka.redrive.report import Report
-from worker.observe import logs
 from worker.records.routes import choose_route
 from worker.runtime.result import Reason
 
@@ -32,9 +31,8 @@ def _moment(option: str, written: str | None, default: float) -> float:
     with contextlib.suppress(ValueError):
         if not written.strip().isdigit():  # a year or an epoch time is not meant as seconds ago
             return time.time() - parse_duration(written)
-    with contextlib.suppress(ValueError):
-        if (moment := datetime.datetime.fromisoformat(written.upper())).tzinfo:
-            return moment.timestamp()
+    if (moment := parse_time(written)) is not None:
+        return moment
     raise WorkerError(
         f"{option} must be a time with its zone, such as 2027-01-05T10:00:00Z, "
         f"or how long ago, such as 2h; not '{written}'."
@@ -44,12 +42,10 @@ def _moment(option: str, written: str | None, default: float) -> float:
 @contextlib.contextmanager
 def _new_file(path: Path) -> Iterator[BinaryIO]:
     """It is removed again if the run fails, so that half a file is not taken for all of it."""
-    try:
+    if path.exists():
+        raise WorkerError(f"{path} exists, and --to-cases overwrites nothing.")
+    with file_errors("written", path):
         file = path.open("xb")
-    except FileExistsError:
-        raise WorkerError(f"{path} exists, and --to-cases overwrites nothing.") from None
-    except OSError as error:
-        raise WorkerError(f"{path} cannot be written: {error.strerror}.") from None
     try:
         yield file
     except BaseException:
@@ -62,7 +58,7 @@ def _new_file(path: Path) -> Iterator[BinaryIO]:
 
 def _show(report: Report) -> None:
     heading = f"Route {report.route}, to {report.target}{' (dry run)' * report.dry_run}"
-    out.print(plain(heading, "bold"))
+    show(heading, "bold")
     if totals := report.totals:
         table = Table("Reason", box=None, pad_edge=False)
         for outcome in totals:
@@ -75,42 +71,35 @@ def _show(report: Report) -> None:
         out.print("No failures were chosen.")
     if report.passed_over:
         passed = ", ".join(f"{count:,} {why}" for why, count in report.passed_over.items())
-        out.print(plain(f"Passed over: {passed}", "dim"))
+        show(f"Passed over: {passed}", "dim")
     for remark in report.remarks:
-        out.print(plain(remark, "yellow"))
+        show(remark, "yellow")
 
 
-def redrive(
+def command(
     config: ConfigPath = None,
-    route: Annotated[
-        str | None, typer.Option(help="Default: the only one, else `default`.")
-    ] = None,
+    route: Annotated[str | None, Option(help="Default: the only one, else `default`.")] = None,
     intent: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only these intents. Repeatable.")
+        list[str] | None, Option(metavar="GLOB", help="Only these intents. Repeatable.")
     ] = None,
-    reason: Annotated[
-        list[str] | None, typer.Option(help="Only these reasons. Repeatable.")
-    ] = None,
-    since: Annotated[str | None, typer.Option(help=f"Failed then or later. {_WHEN}")] = None,
-    until: Annotated[str | None, typer.Option(help=f"Failed before then. {_WHEN}")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    reason: Annotated[list[str] | None, Option(help="Only these reasons. Repeatable.")] = None,
+    since: Annotated[str | None, Option(help=f"Failed then or later. {_WHEN}")] = None,
+    until: Annotated[str | None, Option(help=f"Failed before then. {_WHEN}")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
     to_cases: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a new file of cases; send nothing.")
+        Path | None, Option(metavar="FILE", help="Write a new file of cases; send nothing.")
     ] = None,
     drop_deadlines: Annotated[
-        bool,
-        typer.Option("--drop-deadlines", help="Remove passed deadlines. Default: leave those out."),
+        bool, Option("--drop-deadlines", help="Remove passed deadlines. Default: leave those out.")
     ] = False,
     unpin: Annotated[
-        bool, typer.Option("--unpin", help="Remove pinned versions. Default: keep them.")
+        bool, Option("--unpin", help="Remove pinned versions. Default: keep them.")
     ] = False,
     send_unsure: Annotated[
-        bool,
-        typer.Option("--send-unsure", help="Also send those that may have been redriven before."),
+        bool, Option("--send-unsure", help="Also send those that may have been redriven before.")
     ] = False,
     no_transactions: Annotated[
-        bool,
-        typer.Option("--no-transactions", help="For brokers with none. Run one redrive at a time."),
+        bool, Option("--no-transactions", help="For brokers with none. Run one redrive at a time.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -125,12 +114,10 @@ def redrive(
     if first >= last:
         raise WorkerError("--since must be earlier than --until.")
     choice = Choice(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure)
-    project = Project.from_config(config)
+    project = load(Project, config)
     settings = project.settings
-    logs.configure(settings.log)
-    redriven = RedrivenRoute(
-        choose_route(settings.routes, route), settings.routes, settings.max_request_bytes
-    )
+    name = choose_route(settings.routes, route)
+    redriven = RedrivenRoute(name, settings.routes, settings.max_request_bytes)
     if (target := to_cases or redriven.target) is None:
         raise WorkerError(
             f"The route '{redriven.name}' reads events, and other applications may read "
@@ -159,4 +146,4 @@ def redrive(
         print_json(report.to_dict())
     else:
         _show(report)
-    raise typer.Exit(1 if "unsure" in report.totals else 0)
+    raise Exit(1 if "unsure" in report.totals else 0)

@@ -3,25 +3,16 @@
 import uuid
 from typing import Any
 
-import typer
+from typer import Exit
 
 from worker.app.runtime import Runtime
-from worker.cli.arguments import (
-    AsJson,
-    ConfigPath,
-    JsonInput,
-    Name,
-    Text,
-    read_input,
-    run_async,
-    split_version,
-)
+from worker.cli.arguments import load, read_input, run_async, split_version
+from worker.cli.options import AsJson, ConfigPath, JsonInput, Name, Text
 from worker.cli.terminal import err, plain, print_result
-from worker.observe import logs
 from worker.runtime.result import Result
 
 
-def run(
+def command(
     name: Name,
     text: Text,
     config: ConfigPath = None,
@@ -29,8 +20,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run one request, without Kafka."""
-    runtime = Runtime.from_config(config)
-    logs.configure(runtime.settings.log)
+    runtime = load(Runtime, config)
     intent, version = split_version(name)
     request_id = uuid.uuid4().hex
     # Before a model takes seconds to load. The id decides whether a canary takes the request.
@@ -44,4 +34,4 @@ def run(
     with err.status(plain(f"Running {name}")):
         result = run_async(once())
     print_result(result, as_json)
-    raise typer.Exit(0 if result.success else 1)
+    raise Exit(0 if result.success else 1)

@@ -4,44 +4,34 @@ import asyncio
 import uuid
 from typing import Annotated, Any
 
-import typer
+from typer import Exit, Option
 
 from worker.app.project import Project
-from worker.cli.arguments import (
-    AsJson,
-    ConfigPath,
-    JsonInput,
-    Name,
-    Text,
-    read_input,
-    run_async,
-    split_version,
-)
+from worker.cli.arguments import load, read_input, run_async, split_version
+from worker.cli.options import AsJson, ConfigPath, JsonInput, Name, Text
 from worker.cli.terminal import err, plain, print_json, print_result, tell
 from worker.errors import WorkerError
 from worker.formats import strictjson
 from worker.formats.durations import parse_duration
-from worker.observe import logs
 from worker.records.routes import choose_route
 
 
-def send(
+def command(
     name: Name,
     text: Text,
     config: ConfigPath = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Print the request's document.")] = False,
-    timeout: Annotated[str, typer.Option(help="How long --wait waits.")] = "5m",
-    key: Annotated[str | None, typer.Option(help="The record's key.")] = None,
-    request_id: Annotated[str | None, typer.Option("--id", help="Default: a random one.")] = None,
-    route: Annotated[str | None, typer.Option(help="Default: one that may run NAME.")] = None,
+    wait: Annotated[bool, Option("--wait", help="Print the request's document.")] = False,
+    timeout: Annotated[str, Option(help="How long --wait waits.")] = "5m",
+    key: Annotated[str | None, Option(help="The record's key.")] = None,
+    request_id: Annotated[str | None, Option("--id", help="Default: a random one.")] = None,
+    route: Annotated[str | None, Option(help="Default: one that may run NAME.")] = None,
     json_input: JsonInput = False,
     as_json: AsJson = False,
 ) -> None:
     """Produce a request. With --wait, print its document."""
     from worker.kafka.sending import Sender
 
-    project = Project.from_config(config)
-    logs.configure(project.settings.log)
+    project = load(Project, config)
     try:
         seconds = parse_duration(timeout)
     except ValueError as error:
@@ -72,4 +62,4 @@ def send(
         print_result(result, as_json)
         return 0 if result.success else 1
 
-    raise typer.Exit(run_async(exchange()))
+    raise Exit(run_async(exchange()))

@@ -1,12 +1,13 @@
 """`serve`: the worker."""
 
 from worker.app.runtime import Runtime
-from worker.cli.arguments import ConfigPath, run_async
+from worker.cli.arguments import run_async
+from worker.cli.options import ConfigPath
 from worker.errors import ConfigError
 from worker.observe import logs
 
 
-def serve(config: ConfigPath = None) -> None:
+def command(config: ConfigPath = None) -> None:
     """Run requests from Kafka until SIGTERM or Ctrl-C."""
     from worker.app.process import serve_until_stopped  # its imports would slow other commands
 

@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from worker.app.project import Project
-from worker.cli.arguments import AsJson, ConfigPath, run_async
-from worker.cli.terminal import out, plain, print_json
+from worker.cli.arguments import run_async
+from worker.cli.options import AsJson, ConfigPath
+from worker.cli.terminal import plain, print_json, show
 from worker.sources.registry import DataSource
 
 
-def sources(
-    name: Annotated[str | None, typer.Argument(help="A source whose items to show.")] = None,
+def command(
+    name: Annotated[str | None, Argument(help="A source whose items to show.")] = None,
     config: ConfigPath = None,
     as_json: AsJson = False,
 ) -> None:
@@ -39,7 +40,7 @@ def _show_sources(chosen: list[DataSource], agents_may_read: bool, as_json: bool
         return
     line = "{name}: {items} items, {hidden} hidden from agents, from {origin}"
     text = "\n".join(map(line.format_map, rows)) or "There are no data sources."
-    out.print(plain(text), soft_wrap=True)
+    show(text)
 
 
 def _show_items(source: DataSource, agents_may_read: bool, as_json: bool) -> None:

@@ -36,8 +36,12 @@ def print_json(value: Any, indent: int | None = None) -> None:
     sys.stdout.buffer.flush()
 
 
+def show(text: str, style: str = "") -> None:
+    out.print(plain(text, style), soft_wrap=True)
+
+
 def tell(text: str, style: str = "") -> None:
-    """A line on standard error."""
+    """On standard error."""
     err.print(plain(text, style), soft_wrap=True)
 
 

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -12,18 +13,15 @@ _RETRY_SECONDS = 0.5
 _LONGEST_WAIT = 10.0  # a folder that is never quiet, say for a log file in it, is still read
 
 
+@dataclass(eq=False)
 class Watcher:
-    def __init__(
-        self, folder: Path, on_change: Callable[[], object], quiet: float, recursive: bool = True
-    ) -> None:
-        self._folder = folder
-        self._on_change = on_change
-        self._quiet = quiet
-        self._recursive = recursive
-        self._stop = threading.Event()
-        self._thread = threading.Thread()
-        self._users = 0
-        self._lock = threading.Lock()
+    _folder: Path
+    _on_change: Callable[[], object]
+    _quiet: float
+    recursive: bool = True
+    _users: int = 0
+    _stop: threading.Event = field(default_factory=threading.Event)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def start(self) -> None:
         """Calls nest: it watches until each has had its `stop`."""
@@ -74,7 +72,7 @@ class Watcher:
             rust_timeout=100,
             yield_on_timeout=True,
             stop_event=self._stop,
-            recursive=self._recursive,
+            recursive=self.recursive,
             raise_interrupt=False,
         ):
             now = time.monotonic()

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import msgspec
 
 from worker.catalog.intent import Intent
-from worker.errors import DefinitionError, Problem, WorkerError, hint
+from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
 from worker.evaluation.cells import table_rows
 from worker.formats import datafiles, strictjson
 from worker.formats.tables import LineError
@@ -39,10 +39,8 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
     """Raises WorkerError. The intent's schemas say what unquoted and tabular values are."""
     if path.suffix.lower() not in ENDINGS:
         raise WorkerError(f"{path}: a file of cases ends in one of {', '.join(ENDINGS)}.")
-    try:
+    with file_errors("read", path):
         content = datafiles.read_limited(path, MAX_CASES_BYTES)
-    except OSError as error:
-        raise WorkerError(f"{path} cannot be read: {error.strerror}.") from None
     places = {
         "input": Place(intent.describe().input),
         "expected": Place(intent.shape.schema.document),

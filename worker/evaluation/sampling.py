@@ -11,12 +11,7 @@ from worker.runtime.request import Request
 
 
 async def sample_topic(
-    cluster: Cluster,
-    topic: str,
-    intake: Intake,
-    names: Collection[str],
-    size: int,
-    window: int,
+    cluster: Cluster, topic: str, intake: Intake, names: Collection[str], size: int, window: int
 ) -> list[Case]:
     """A uniform sample of the requests for `names` among each partition's last `window` records.
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote_plus
@@ -54,21 +55,14 @@ class PluginCache:
         self._entries[key] = value, ttl
 
 
+@dataclass(eq=False, repr=False)
 class PluginContext:
-    def __init__(
-        self,
-        plugin_id: str,
-        settings: Mapping[str, Any],
-        secrets: plugin.Secrets,
-        http: httpx.AsyncClient,
-        data_root: Path,
-    ) -> None:
-        self.logger = logging.getLogger(f"worker.plugins.{plugin_id}")
-        self.http = http
-        self.secrets = secrets
-        self.cache: plugin.Cache = PluginCache()
-        self.settings = settings
-        self._data_dir = data_root / plugin_id
+    logger: logging.Logger
+    http: httpx.AsyncClient
+    secrets: plugin.Secrets
+    settings: Mapping[str, Any]
+    _data_dir: Path
+    cache: plugin.Cache = field(default_factory=PluginCache)
 
     @property
     def data_dir(self) -> Path:

@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,26 +33,20 @@ log = logging.getLogger(__name__)
 _CLOSE_SECONDS = 5.0
 
 
+@dataclass(eq=False)
 class Host:
-    def __init__(
-        self,
-        types: TypeRegistry,
-        validators: ValidatorRegistry,
-        sources: Sources,
-        transport: httpx.AsyncBaseTransport | None,
-    ) -> None:
-        self.types = types
-        self.validators = validators
-        self.sources = sources
-        self.transport = transport  # in place of the network
-        self.plugins: list[Installed] = []
-        self.tools: dict[str, Tool] = {}  # by name in lower case
-        self.kinds: dict[str, Callable[[ProviderSettings], Provider]] = {}
-        self.observers: list[Observer] = []
-        self.kafka_tokens: dict[str, TokenFunction] = {}
-        self.filters: list[AgentFilter] = []
-        self.fixed_items: list[tuple[DataSource, Any]] = []
-        self.feeds: list[FileFeed | FunctionFeed] = []
+    types: TypeRegistry
+    validators: ValidatorRegistry
+    sources: Sources
+    transport: httpx.AsyncBaseTransport | None  # in place of the network
+    plugins: list["Installed"] = field(default_factory=list)
+    tools: dict[str, Tool] = field(default_factory=dict)  # by name in lower case
+    kinds: dict[str, Callable[[ProviderSettings], Provider]] = field(default_factory=dict)
+    observers: list[Observer] = field(default_factory=list)
+    kafka_tokens: dict[str, TokenFunction] = field(default_factory=dict)
+    filters: list[AgentFilter] = field(default_factory=list)
+    fixed_items: list[tuple[DataSource, Any]] = field(default_factory=list)
+    feeds: list[FileFeed | FunctionFeed] = field(default_factory=list)
 
     def install(self, plugin: Plugin, settings: PluginSettings) -> None:
         if any(other.plugin.id.lower() == plugin.id.lower() for other in self.plugins):
@@ -169,7 +164,10 @@ class Installed:
         http = httpx.AsyncClient(transport=self._host.transport or AiohttpTransport(), timeout=30)
         if self._host.transport is None:
             stack.push_async_callback(http.aclose)
-        context = PluginContext(self.plugin.id, self.settings, self._secrets, http, data_root)
+        logger = logging.getLogger(f"worker.plugins.{self.plugin.id}")
+        context = PluginContext(
+            logger, http, self._secrets, self.settings, data_root / self.plugin.id
+        )
         try:
             await self.plugin.initialize(context)
         except Exception as error:

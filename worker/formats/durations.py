@@ -1,5 +1,6 @@
-"""Durations as people write them: `250ms`, `20s`, `5m`, `1h`, or a number of seconds."""
+"""Durations as people write them (`250ms`, `20s`, `5m`, `1h`, or seconds), and points in time."""
 
+import datetime
 import math
 import re
 from typing import Annotated
@@ -19,6 +20,17 @@ def parse_duration(written: object) -> float:
     if not 0 <= seconds < 1e9:
         raise ValueError("must be a duration such as 250ms, 20s, 5m, 1h or a number of seconds")
     return float(seconds)
+
+
+def parse_time(written: object) -> float | None:
+    """Seconds since the epoch. None unless it is a time in ISO 8601, with its zone."""
+    try:
+        moment = datetime.datetime.fromisoformat(
+            written.upper() if isinstance(written, str) else ""
+        )
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.tzinfo else None
 
 
 def format_duration(seconds: float) -> str:

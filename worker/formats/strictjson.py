@@ -39,7 +39,7 @@ def read_fraction(text: str) -> float | Decimal:
     return number if number == 0 or Decimal(repr(number)) == Decimal(text) else Decimal(text)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) != len(pairs):
         seen = set()
@@ -61,7 +61,7 @@ def _encode_other(value: object) -> object:
 
 
 _decode = json.JSONDecoder(
-    object_pairs_hook=_object,
+    object_pairs_hook=unique_keys,
     parse_int=read_integer,
     parse_float=read_fraction,
     parse_constant=_constant,

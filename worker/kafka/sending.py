@@ -30,6 +30,8 @@ class Sender:
         outputs = list({self._route.results, self._route.failures}) if wait else []
         record = Outgoing(key.encode() if key else None, strictjson.encode(request))
         async with scanning(self._cluster, [topic, *outputs]) as scanner:
+            for output in outputs:  # only a fetch shows whether a topic may be read
+                await scanner.record_at(Origin(output, 0, 2**62))
             positions = await scanner.ends(*outputs)
             producer = self._cluster.producer(idempotent=False)
             try:

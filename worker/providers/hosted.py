@@ -10,14 +10,7 @@ import msgspec
 from worker.errors import ConfigError
 from worker.formats import strictjson
 from worker.formats.credentials import Secret
-from worker.providers.calls import (
-    Call,
-    Prefix,
-    Provider,
-    Reply,
-    ToolCall,
-    Turn,
-)
+from worker.providers.calls import Call, Prefix, Provider, Reply, ToolCall, Turn
 from worker.providers.causes import classify
 from worker.providers.settings import ProviderSettings
 
@@ -79,14 +72,13 @@ class HostedProvider(Provider):
     async def start(self) -> None:
         from worker.providers.http import Endpoint  # slow to import
 
-        ca_file, proxy = self.settings.ca_file, self.settings.proxy
         try:
             self._current_headers()
-            self._endpoint = Endpoint(self.url, self._key.hide, ca_file, proxy, self._transport)
+            self._endpoint = Endpoint(self.url, self._key, self.settings, self._transport)
         except UnicodeEncodeError:
             raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
         except OSError as error:
-            raise ConfigError(f"ca_file: {ca_file}: {error.strerror}.") from None
+            raise ConfigError(f"ca_file: {self.settings.ca_file}: {error.strerror}.") from None
 
     async def close(self) -> None:
         endpoint, self._endpoint = self._endpoint, None

@@ -5,14 +5,16 @@ It uses aiohttp, since httpx's pool slows down sharply with many calls in flight
 
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 import aiohttp
 import httpx
 from yarl import URL
 
+from worker.formats.credentials import Secret
 from worker.providers.calls import Cause, ProviderError
+from worker.providers.settings import ProviderSettings
 
 _MAX_RESPONSE_BYTES = 8 * 1024 * 1024
 # No call was made, so none can have been paid for.
@@ -51,20 +53,18 @@ def in_words(error: Exception, url: URL) -> str:
 
 
 class Endpoint:
-    """`hide` takes secrets out of a message. A `transport` stands in for the network."""
-
     def __init__(
         self,
         url: httpx.URL,
-        hide: Callable[[str], str],
-        ca_file: Path | None,
-        proxy: str | None,
+        key: Secret,
+        settings: ProviderSettings,
         transport: httpx.AsyncBaseTransport | None,
     ) -> None:
+        """A `transport` stands in for the network."""
         self._url = URL(str(url), encoded=True)
-        self._hide = hide
-        self._proxy = proxy or proxy_for(self._url)
-        self._network = transport or new_session(ca_file)
+        self._key = key
+        self._proxy = settings.proxy or proxy_for(self._url)
+        self._network = transport or new_session(settings.ca_file)
 
     async def post(self, headers: Mapping[str, str], body: bytes) -> Response:
         url, network = self._url, self._network
@@ -81,7 +81,7 @@ class Endpoint:
             finally:
                 await played.aclose()
         except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
-            detail = self._hide(in_words(error, url))
+            detail = self._key.hide(in_words(error, url))
             if isinstance(error, NEVER_CONNECTED):
                 raise ProviderError(Cause.NO_CONNECTION, detail) from None
             raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import UNSET
@@ -36,21 +37,17 @@ def _header_size(header: Header) -> int:
     return len(header[0].encode()) + len(header[1] or b"") + 4
 
 
+@dataclass(eq=False)
 class Document:
     """The record on the results or the failures topic."""
 
-    def __init__(
-        self,
-        result: Result[Any],
-        key: bytes | None,
-        headers: Sequence[Header],
-        route: RouteSettings,
-    ) -> None:
-        self.result = result
-        self.key = key
-        self.forwarded = headers
-        self.route = route
-        self.acknowledged = False
+    result: Result[Any]
+    key: bytes | None
+    forwarded: Sequence[Header]
+    route: RouteSettings
+    acknowledged: bool = False
+
+    def __post_init__(self) -> None:
         self._encode()
 
     def _place(self) -> tuple[str, Any]:

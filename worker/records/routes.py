@@ -1,6 +1,5 @@
 """The `routes` section of the configuration, and which route a command means."""
 
-import datetime
 import fnmatch
 import graphlib
 import re
@@ -10,6 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
 from worker.errors import WorkerError, hint
+from worker.formats.durations import parse_time
 from worker.formats.expressions import Expression
 from worker.formats.sections import Lowered, OneOrMany, Section
 from worker.runtime.policy import Policy
@@ -86,11 +86,6 @@ class RouteSettings(Section):
     def writes(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (self.results, self.failures, self.audit))))
 
-    @property
-    def start_time(self) -> datetime.datetime | None:
-        named = self.start in ("earliest", "latest")
-        return None if named else datetime.datetime.fromisoformat(self.start)
-
     def runs(self, intent: str) -> bool:
         """Whether a record of `requests` can lead to a run of that intent."""
         is_named = (self.intent or intent).casefold() == intent.casefold()
@@ -118,11 +113,8 @@ class RouteSettings(Section):
     def _is_start(cls, start: str) -> str:
         if start.lower() in ("earliest", "latest"):
             return start.lower()
-        try:
-            if datetime.datetime.fromisoformat(start).tzinfo:
-                return start
-        except ValueError:
-            pass
+        if parse_time(start) is not None:
+            return start
         raise ValueError("must be earliest, latest, or a time with its zone: 2027-01-05T10:00:00Z")
 
     @model_validator(mode="after")

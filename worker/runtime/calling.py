@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from worker.checks.issues import Issue
 from worker.formats.durations import format_duration
@@ -19,26 +20,20 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 
 
+@dataclass(eq=False)
 class ModelCalls:
     """Those of one run."""
 
-    def __init__(
-        self,
-        gateway: Gateway,
-        plan: Plan,
-        budget: Budget,
-        patience: Patience,
-        request_id: str,
-        emit: Callable[[Event], None],
-    ) -> None:
+    _gateway: Gateway
+    _plan: Plan
+    _budget: Budget
+    _patience: Patience
+    _request_id: str
+    _emit: Callable[[Event], None]
+
+    def __post_init__(self) -> None:
         self.issues: list[Issue] = []  # of failed calls that counted against the limits
-        self._gateway = gateway
-        self._plan = plan
-        self._budget = budget
-        self._patience = patience
-        self._request_id = request_id
-        self._emit = emit
-        self._caller = Caller(plan.definition.priority)
+        self._caller = Caller(self._plan.definition.priority)
         # Since the last reply. Time in an outage does not count toward `max_wait`.
         self._waited = 0.0
         self._turned_away_by: ProviderError | None = None

@@ -117,7 +117,8 @@ class Engine:
         budget = Budget(limits, began, deadline)
         patience = policy.ephemeral_patience if intent.level == "ephemeral" else policy.patience
         calls = ModelCalls(self.gateway, plan, budget, patience, request.id, self.events.notify)
-        run = Run(intent, plan, request, budget, calls, self.scope.validators, self.memory)
+        memory = self.memory if plan.remembers else None
+        run = Run(intent, plan, request, budget, calls, self.scope.validators, memory)
         label, value, stop = (intent.name, intent.version), None, None
         self.in_flight[label] += 1
         try:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import time
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
 from cachetools import TTLCache
 from pydantic import PositiveInt
@@ -35,14 +35,6 @@ class MemorySettings(Section):
     password_file: RelativePath | None = None
     timeout: PositiveDuration = 1.0
     """For `redis`: a slower answer is a miss."""
-
-
-class Store(Protocol):
-    """Gives up after `seconds`, and never raises."""
-
-    async def get(self, key: str, seconds: float) -> bytes | None: ...
-    async def put(self, key: str, entry: bytes, seconds: float) -> None: ...
-    async def close(self) -> None: ...
 
 
 class LocalStore:
@@ -109,7 +101,8 @@ class RedisStore:
 
 class Memory:
     def __init__(self, settings: MemorySettings) -> None:
-        self.store: Store = (RedisStore if settings.kind == "redis" else LocalStore)(settings)
+        # Either gives up after `seconds`, and never raises.
+        self.store = RedisStore(settings) if settings.kind == "redis" else LocalStore(settings)
 
     @staticmethod
     def key(plan: Plan, request: Request) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
@@ -70,39 +71,36 @@ class Plan:
                 self.shape, target.upstream, abstain=definition.abstain, repair=definition.repair
             )
             schema = self.shape.schema.document if codec.is_json else None
-            examples = [
-                turn
-                for question, example in self._examples
-                for turn in (
-                    Turn("user", question),
-                    Turn("assistant", codec.write(example.output, example.abstain)),
-                )
-            ]
-            prefix = Prefix(
-                target.model,
+            examples: list[Turn] = []
+            for question, example in self._examples:
+                answer = codec.write(example.output, example.abstain)
+                examples += [Turn("user", question), Turn("assistant", answer)]
+            self._formats[target] = _format(
+                target,
+                codec,
                 prompt.system(definition, schema, codec.wrapped, self.shape),
-                tuple(examples),
-                codec.json_mode,
-                codec.reduced.schema if codec.reduced else None,
-                re.sub(r"[^\w-]", "_", definition.name)[:64],
-                target.upstream.settings.params | definition.params,
-                tuple(ToolOffer(n, t.summary, t.schema.document) for n, t in self.tools.items()),
+                name=re.sub(r"[^\w-]", "_", definition.name)[:64],
+                params=target.upstream.settings.params | definition.params,
+                examples=tuple(examples),
+                tools=tuple(
+                    ToolOffer(n, t.summary, t.schema.document) for n, t in self.tools.items()
+                ),
             )
-            self._formats[target] = CallFormat(prefix, codec)
         return self._formats[target]
 
     def judge_format(self, target: Target) -> CallFormat:
         if target not in self._judge_formats:
             assert self.definition.judge
             codec = AnswerCodec(_VERDICT, target.upstream, abstain=False, repair=True)
-            prefix = Prefix(
-                target.model,
-                prompt.judge_system(self.definition, self.definition.judge.criteria),
-                (),
-                codec.json_mode,
-                codec.reduced.schema if codec.reduced else None,
-                "verdict",
-                target.upstream.settings.params,
+            system = prompt.judge_system(self.definition, self.definition.judge.criteria)
+            params = target.upstream.settings.params
+            self._judge_formats[target] = _format(
+                target, codec, system, name="verdict", params=params
             )
-            self._judge_formats[target] = CallFormat(prefix, codec)
         return self._judge_formats[target]
+
+
+def _format(target: Target, codec: AnswerCodec, system: str, **rest: Any) -> CallFormat:
+    schema = codec.reduced.schema if codec.reduced else None
+    prefix = Prefix(target.model, system, wants_json=codec.json_mode, schema=schema, **rest)
+    return CallFormat(prefix, codec)

@@ -2,7 +2,6 @@
 
 import binascii
 import contextlib
-import datetime
 import json
 import math
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from worker.checks.shapes import Converter
 from worker.errors import hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile
+from worker.formats.durations import parse_time
 from worker.formats.sections import explain
 from worker.providers.calls import Attachment
 from worker.runtime.policy import Policy
@@ -134,18 +134,12 @@ def _limits(given: Any) -> Limits | None:
 
 
 def _deadline(given: Any) -> float | None:
-    if given is None:
-        return None
-    try:
-        moment = datetime.datetime.fromisoformat(given.upper())
-    except (ValueError, AttributeError):
-        moment = None
-    if moment is None or moment.tzinfo is None:
+    if (moment := parse_time(given)) is None and given is not None:
         raise ValueError(
             "`deadline` must be a time with its zone, such as 2027-01-05T10:00:00Z, "
             f"not {strictjson.brief(given)}."
         )
-    return moment.timestamp()
+    return moment
 
 
 def _attachments(given: Any) -> tuple[Attachment, ...]:

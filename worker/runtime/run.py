@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -32,32 +33,24 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+@dataclass(eq=False)
 class Run:
-    def __init__(
-        self,
-        intent: Intent,
-        plan: Plan,
-        request: Request,
-        budget: Budget,
-        calls: ModelCalls,
-        validators: ValidatorRegistry,
-        memory: Memory | None,
-    ) -> None:
-        self.attempts: list[Attempt] = []
-        self.issues: list[Issue] = []
-        self.from_memory = False
-        self._intent = intent
-        self._plan = plan
-        self._request = request
-        self._budget = budget
-        self._calls = calls
-        self._validators = validators
-        self._memory = memory if plan.remembers else None
-        self._replies: list[Reply] = []  # of the current attempt
-        self._rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
-        self._tool_uses: list[ToolUse] = []  # of the current attempt
-        self._rejected = False  # by a rule that allows no other attempt
-        self._typed: Any = None  # the last checked value, as the request's `as_type`
+    _intent: Intent
+    _plan: Plan
+    _request: Request
+    _budget: Budget
+    _calls: ModelCalls
+    _validators: ValidatorRegistry
+    _memory: Memory | None
+    attempts: list[Attempt] = field(default_factory=list)
+    issues: list[Issue] = field(default_factory=list)
+    from_memory: bool = False
+    _rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
+    # Of the current attempt:
+    _replies: list[Reply] = field(default_factory=list)
+    _tool_uses: list[ToolUse] = field(default_factory=list)
+    _rejected: bool = False  # by a rule that allows no other attempt
+    _typed: Any = None  # its value, as the request's `as_type`
 
     async def value(self) -> Any:
         """The accepted value. Raises Stop."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,12 +33,12 @@ def agree(one: Result[Any], other: Result[Any]) -> bool:
     return one.success == other.success and identity(one.value) == identity(other.value)
 
 
+@dataclass(eq=False)
 class Shadows:
-    def __init__(self, engine: Engine, most: int, report: Callable[[Shadowed], None]) -> None:
-        self._engine = engine
-        self._most = most
-        self._report = report
-        self._running: set[asyncio.Task[None]] = set()
+    _engine: Engine
+    _most: int
+    _report: Callable[[Shadowed], None]
+    _running: set[asyncio.Task[None]] = field(default_factory=set)
 
     def follow(self, request: Request, live: Result[Any]) -> None:
         """After the live run, so that the two never compete for one request's turn."""

@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from worker.concurrency.tasks import cancel_and_wait
@@ -60,20 +61,13 @@ class FileFeed:
         stack.push_async_callback(asyncio.to_thread, watcher.stop)
 
 
+@dataclass(eq=False)
 class FunctionFeed:
-    def __init__(
-        self,
-        source: DataSource,
-        fetch: Callable[[], Any],
-        refresh: float | None,
-        sources: Sources,
-        hide: Callable[[str], str],
-    ) -> None:
-        self._source = source
-        self._fetch = fetch
-        self._refresh = refresh
-        self._sources = sources
-        self._hide = hide
+    _source: DataSource
+    _fetch: Callable[[], Any]
+    _refresh: float | None
+    _sources: Sources
+    _hide: Callable[[str], str]
 
     async def _load(self) -> None:
         try:

@@ -10,6 +10,7 @@ from worker.errors import DefinitionError, Problem
 from worker.formats import datafiles
 from worker.formats.expressions import Expression
 from worker.formats.sections import RelativePath, Section
+from worker.formats.strictjson import unique_keys
 from worker.formats.tables import LineError, read_table
 from worker.plugin import AgentFilter
 
@@ -83,7 +84,9 @@ def _table(content: bytes, settings: SourceSettings) -> _Rows:
 def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
     file = datafiles.DataFile(name)
     try:  # the quick way, for JSON that has no mistake to place
-        file.data = json.loads(content, parse_int=str, parse_float=str, object_pairs_hook=_unique)
+        file.data = json.loads(
+            content, parse_int=str, parse_float=str, object_pairs_hook=unique_keys
+        )
     except (ValueError, RecursionError):
         file = datafiles.parse(content, name, MAX_SOURCE_BYTES)
         if file.repeated_keys:
@@ -106,10 +109,3 @@ def _entries(content: bytes, name: str, settings: SourceSettings) -> _Rows:
                 where = place if is_mapping else place + 1
                 raise LineError(line, f"item {where} needs text or a number as its '{key}'.")
         yield line, id.strip(), label.strip()
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise ValueError
-    return members

@@ -14,7 +14,8 @@ from tests.harness.waiting import wait_for
 from worker import Runtime
 from worker.agents.server import IntentServer
 from worker.agents.transports import check_exposure
-from worker.cli.export import Format, export
+from worker.cli.export import Format
+from worker.cli.export import command as export
 from worker.errors import ConfigError
 from worker.formats.credentials import Secret
 from worker.testing import ScriptedProvider, tool_call

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 from worker import IntentDefinition, Runtime
-from worker.cli.plugins import plugins
+from worker.cli.plugins import command as plugins
 from worker.testing import ScriptedProvider, tool_call
 
 EXAMPLE = Path(__file__).parents[3] / "examples/freshdesk"

@@ -40,5 +40,5 @@ def test_real_requests_and_events_are_sampled_and_no_offset_moves(rig, provider)
     assert sampled("Echo@1", "Echo@2") == (["r0", "r1", "r2", "r3", "r4"], ["r3"])
     few, _ = sampled("Echo", "--sample", 2, "--window", 3)
     assert len(set(few) & {"r0", "r1", "r2", "r4"}) == len(few) == 2
-    assert sampled("Event") == (["yes"], [])
+    assert sampled("Event") == (["odd", "yes"], [])
     assert rig.topics.committed(rig.group, rig.requests) == offsets

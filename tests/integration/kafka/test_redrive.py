@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from tests.harness.odd_records import produce_with_a_broken_header_key
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
-from worker.cli.redrive import redrive as command
+from worker.cli.redrive import command
 from worker.errors import WorkerError
 from worker.kafka.client.producer import Producer as OurProducer
 from worker.kafka.redrive import resending

@@ -5,7 +5,7 @@ import pytest
 
 from tests.harness.waiting import wait_for
 from worker import DefinitionError, IntentDefinition, Runtime
-from worker.cli.sources import sources
+from worker.cli.sources import command as sources
 from worker.sources.files import SourceSettings, read_items
 from worker.testing import ScriptedProvider, tool_call
 

@@ -6,7 +6,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from worker.cli.redrive import redrive
+from worker.cli.redrive import command as redrive
 from worker.errors import WorkerError
 from worker.kafka.client.chunks import BatchHeader
 from worker.kafka.redrive.choosing import Choice, RedrivenRoute, rewritten

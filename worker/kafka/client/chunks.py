@@ -5,6 +5,7 @@ import io
 import struct
 import sys
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from aiokafka import codec
@@ -14,7 +15,7 @@ from aiokafka.record.legacy_records import LegacyRecordBatch
 from aiokafka.record.util import decode_varint
 
 from worker.kafka.client.errors import BrokerError, translated
-from worker.records.record import LARGEST_RECORD, Header, Record, TopicPartition, Unread
+from worker.records.record import LARGEST_RECORD, Record, TopicPartition, Unread
 from worker.runtime.result import Origin
 
 if sys.version_info >= (3, 14):
@@ -26,6 +27,7 @@ _UNPACKED_WHOLE = 4 * 1024 * 1024
 _PIECE = 256 * 1024
 _FRAME = struct.Struct(">8xi4xb")  # the length of all after the first 12 bytes; the format
 _HEADER = struct.Struct(">q13xhiqq14xi")
+_FIELDS = attrgetter("offset", "timestamp", "key", "value", "headers")
 _CODEC_BITS, _LOG_APPEND_TIME_BIT = 7, 8
 _ABORT_MARKER = b"\0\0"  # the type in a control record's key
 # By codec. The first two have no useful bound; lz4 expands at most 255 times, and snappy 22.
@@ -40,16 +42,6 @@ class BatchHeader(NamedTuple):
     first_timestamp: int
     max_timestamp: int
     records: int
-
-
-class _Decoded(NamedTuple):
-    """The fields that aiokafka's records have too."""
-
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | Unread | None
-    headers: list[Header]
 
 
 class Chunk:
@@ -96,11 +88,10 @@ class Chunk:
                 if any(marker.key[2:4] == _ABORT_MARKER for marker in batch):
                     aborting.discard(batch.producer_id)
             elif not (batch.is_transactional and batch.producer_id in aborting):
-                for one in _decode(batch, piece) if format >= 2 else batch:
-                    if one.offset >= self.position:  # a batch comes whole, whatever was asked for
-                        self.position = one.offset + 1
-                        origin, at = Origin(topic, partition, one.offset), (one.timestamp or 0)
-                        yield Record(origin, max(at, 0) / 1000, one.key, one.value, one.headers)
+                for offset, timestamp, key, value, headers in _decode(batch, piece, format):
+                    if offset >= self.position:  # a batch comes whole, whatever was asked for
+                        self.position, origin = offset + 1, Origin(topic, partition, offset)
+                        yield Record(origin, max(timestamp or 0, 0) / 1000, key, value, headers)
             self.position = max(self.position, batch.next_offset)  # compaction may have cut its end
 
 
@@ -108,14 +99,17 @@ def _header(piece: memoryview) -> BatchHeader:
     return BatchHeader(*_HEADER.unpack_from(piece))
 
 
-def _decode(batch: Any, piece: memoryview) -> Iterator[Any]:
+def _decode(batch: Any, piece: memoryview, format: int) -> Iterator[tuple[Any, ...]]:
     """By aiokafka where it can, which is faster. It unpacks a batch whole however large that turns
     out, and stops at a header key that is not UTF-8: then all records come again, from a stream."""
+    if format < 2:
+        yield from map(_FIELDS, batch)
+        return
     header, body = _header(piece), piece[_HEADER.size :]
     opener = _STREAMED.get(codec_id := header.attributes & _CODEC_BITS)
     if not opener or opener(io.BytesIO(body)).seek(_UNPACKED_WHOLE) < _UNPACKED_WHOLE:
         try:
-            yield from batch
+            yield from map(_FIELDS, batch)
             return
         except UnicodeDecodeError:
             pass
@@ -124,7 +118,7 @@ def _decode(batch: Any, piece: memoryview) -> Iterator[Any]:
         yield _read_record(stream, header)
 
 
-def _read_record(stream: Any, batch: BatchHeader) -> _Decoded:
+def _read_record(stream: Any, batch: BatchHeader) -> tuple[Any, ...]:
     size = _read_number(stream)
     end = stream.tell() + size
     stream.read(1)  # attributes, of which there are none
@@ -143,7 +137,7 @@ def _read_record(stream: Any, batch: BatchHeader) -> _Decoded:
             headers.append((name, _read_field(stream)))
     while stream.read(min(end - stream.tell(), _PIECE)):
         pass
-    return _Decoded(offset, timestamp, key, value, headers)
+    return offset, timestamp, key, value, headers
 
 
 def _read_number(stream: Any) -> int:

@@ -8,24 +8,18 @@ import asyncio
 import contextlib
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import aiokafka
 from aiokafka.partitioner import murmur2
 
 from worker.kafka.client import internals
 from worker.kafka.client.errors import AIOKAFKA_ERRORS, BrokerError, translated, trying_to
-from worker.records.record import Header, Outgoing, TopicPartition
+from worker.records.documents import Document
+from worker.records.record import Outgoing, TopicPartition
 from worker.runtime.result import Origin
 
-
-class Sendable(Protocol):
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes: ...
-    @property
-    def headers(self) -> Sequence[Header]: ...
+Batches = Mapping[TopicPartition, Sequence[Outgoing | Document]]
 
 
 class Producer:
@@ -34,6 +28,7 @@ class Producer:
     def __init__(
         self, options: dict[str, Any], transactional_id: str | None, idempotent: bool
     ) -> None:
+        self.is_transactional = transactional_id is not None
         self._seconds = options["request_timeout_ms"] / 1000
         self._producer = aiokafka.AIOKafkaProducer(
             **options,
@@ -70,9 +65,7 @@ class Producer:
         count, keyless = self._partitions[topic]
         return keyless if key is None or count == 1 else int(murmur2(key) & 0x7FFFFFFF) % count
 
-    async def send(
-        self, batches: Mapping[TopicPartition, Sequence[Sendable]]
-    ) -> dict[TopicPartition, int | BrokerError]:
+    async def send(self, batches: Batches) -> dict[TopicPartition, int | BrokerError]:
         """For each batch its first offset, or why it is not known to be written."""
         answers = {tp: await self._start(tp, records) for tp, records in batches.items()}
         if answers:
@@ -89,7 +82,7 @@ class Producer:
         return outcomes
 
     async def _start(
-        self, tp: TopicPartition, records: Sequence[Sendable]
+        self, tp: TopicPartition, records: Sequence[Outgoing | Document]
     ) -> "asyncio.Future[Any]":
         batch = self._producer.create_batch()
         for one in records:
@@ -121,7 +114,7 @@ class Producer:
             sizes[tp] = sizes.get(tp, 0) + record.size
         return await self._send_or_raise(batches)
 
-    async def _send_or_raise(self, batches: Mapping[TopicPartition, Sequence[Sendable]]) -> Origin:
+    async def _send_or_raise(self, batches: Batches) -> Origin:
         for tp, outcome in (await self.send(batches)).items():
             if isinstance(outcome, BrokerError):
                 raise outcome
@@ -129,9 +122,11 @@ class Producer:
         return origin
 
     async def begin(self) -> None:
-        async with trying_to(self._action, self._seconds):
-            await self._producer.begin_transaction()
-        self._transaction = internals.transaction_outcome(self._producer)
+        """Without a transactional id, this and `commit` do nothing."""
+        if self.is_transactional:
+            async with trying_to(self._action, self._seconds):
+                await self._producer.begin_transaction()
+            self._transaction = internals.transaction_outcome(self._producer)
 
     async def add_offset(self, group: str, tp: TopicPartition, offset: int, metadata: str) -> None:
         async with trying_to(f"commit an offset of {group} in a transaction", self._seconds):
@@ -140,9 +135,10 @@ class Producer:
 
     async def commit(self) -> None:
         """Only once every batch is seen to be written: aiokafka commits despite a failed one."""
-        self._transaction = None
-        async with trying_to(self._action, self._seconds):
-            await self._producer.commit_transaction()
+        if self._transaction:
+            self._transaction = None
+            async with trying_to(self._action, self._seconds):
+                await self._producer.commit_transaction()
 
     async def abort(self) -> None:
         """Left open, a transaction would hold readers up until it timed out."""

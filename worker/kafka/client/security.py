@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from worker.errors import ConfigError
+from worker.errors import ConfigError, file_errors
 from worker.formats.credentials import Secret
 from worker.kafka.client.tokens import ClientCredentials, Tokens
 from worker.kafka.security_settings import SecuritySettings
@@ -94,12 +94,9 @@ class RotatingContext(ssl.SSLContext):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         for key in ("ca_file", "cert_file", "key_file"):
-            try:
-                if path := getattr(settings, key):
+            if path := getattr(settings, key):
+                with file_errors("read", f"{_AT}.{key}: {path}", ConfigError):
                     path.open("rb").close()
-            except OSError as error:
-                cause = f"{path} cannot be read: {error.strerror}"
-                raise ConfigError(f"{_AT}.{key}: {cause}.") from None
         if settings.ca_file:
             try:
                 context.load_verify_locations(settings.ca_file)

@@ -9,6 +9,7 @@ import logging
 import time
 from collections import deque
 
+from worker.formats.durations import parse_time
 from worker.kafka.client.chunks import Chunk
 from worker.kafka.client.errors import BrokerError, trying_to
 from worker.kafka.client.reader import EARLIEST, LATEST, LogReader
@@ -108,8 +109,8 @@ class Fetcher:
         if settings.start == "earliest" or tp.topic == settings.retry:
             return await self._offset(tp, EARLIEST)
         end = await self._offset(tp, LATEST, committed=True)
-        if moment := settings.start_time:
-            found = await self._offset(tp, max(0, int(moment.timestamp() * 1000)))
+        if (moment := parse_time(settings.start)) is not None:
+            found = await self._offset(tp, max(0, int(moment * 1000)))
             return found if found >= 0 else end
         return end
 

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from worker.concurrency.tasks import Supervisor
 from worker.kafka.client.errors import BrokerError, RebalancingError, trying_to
@@ -16,18 +17,16 @@ from worker.kafka.client.group import Group
 _RETRY_SECONDS = 0.2
 
 
+@dataclass(eq=False)
 class Lease:
     """Renewed only while there is work, so it costs an idle worker nothing."""
 
-    def __init__(
-        self, group: Group, seconds: float, tasks: Supervisor, on_renewed: Callable[[], None]
-    ) -> None:
-        self._group = group
-        self._seconds = seconds
-        self._tasks = tasks
-        self._on_renewed = on_renewed
-        self._granted_at = float("-inf")
-        self._renewing = False
+    _group: Group
+    _seconds: float
+    _tasks: Supervisor
+    _on_renewed: Callable[[], None]
+    _granted_at: float = float("-inf")
+    _renewing: bool = False
 
     def granted(self) -> None:
         self._granted_at = time.monotonic()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 
 from worker.kafka.consuming.checkpoint import Checkpoint, UnreadableCheckpointError
 from worker.kafka.consuming.context import RouteContext
@@ -16,27 +17,20 @@ from worker.records.record import TopicPartition
 log = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
 class Delivery(ABC):
-    """`first_offset` says where a partition with no checkpoint begins."""
+    _route: RouteContext
+    _workload: Workload
+    _lease: Lease
+    _first_offset: Callable[[TopicPartition], Awaitable[int]]  # of a partition with no checkpoint
+    can_publish: bool = True  # while it cannot, the route pays for no new calls
 
-    can_publish = True  # while it cannot, the route pays for no new calls
-
-    def __init__(
-        self,
-        route: RouteContext,
-        workload: Workload,
-        lease: Lease,
-        first_offset: Callable[[TopicPartition], Awaitable[int]],
-    ) -> None:
-        self._route = route
-        self._workload = workload
-        self._lease = lease
-        self._first_offset = first_offset
-        self._kafka = route.cluster.settings
+    def __post_init__(self) -> None:
+        self._kafka = self._route.cluster.settings
         self._limits = TopicLimits()
         self._checkpoint_size = self._kafka.max_checkpoint_size
         self._owners: dict[Partition, asyncio.Task[None]] = {}
-        workload.changed = self._changed
+        self._workload.changed = self._changed
 
     @abstractmethod
     def start(self) -> None:

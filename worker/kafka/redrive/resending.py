@@ -5,41 +5,31 @@ read after that are all there will be, until this one is fenced in turn.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from worker.errors import WorkerError
-from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import FencedError, NoAnswerError
+from worker.kafka.client.producer import Producer
 from worker.records.record import Outgoing
 
 _ROUND_RECORDS, _ROUND_BYTES = 1000, 4 * 1024 * 1024
 _BATCH_BYTES = 256 * 1024
 
 
+@dataclass(eq=False)
 class Resender:
-    """`on_sent` is given the failure reason of each request, once that is safely written."""
-
-    def __init__(
-        self,
-        cluster: Cluster,
-        topic: str,
-        room: int,
-        transactional: bool,
-        on_sent: Callable[[str], None],
-    ) -> None:
-        self._topic = topic
-        self._batch_bytes = min(room, _BATCH_BYTES)
-        self._transactional = transactional
-        self._on_sent = on_sent
-        name = f"{cluster.settings.group_id}:redrive:{topic}"
-        self._producer = cluster.producer(name if transactional else None)
-        self._round: list[tuple[str, Outgoing]] = []
-        self._bytes = 0
+    _producer: Producer
+    _topic: str
+    _room: int  # the topic's max.message.bytes
+    _on_sent: Callable[[str], None]  # gets each request's failure reason, once it is safely written
+    _round: list[tuple[str, Outgoing]] = field(default_factory=list)
+    _bytes: int = 0
 
     async def open(self) -> None:
         try:
             await self._producer.open([self._topic])
         except NoAnswerError:
-            if not self._transactional:
+            if not self._producer.is_transactional:
                 raise
             raise WorkerError(
                 "No transaction coordinator answers. If these brokers have none, add "
@@ -58,13 +48,10 @@ class Resender:
         if not round_:
             return
         try:
-            if self._transactional:
-                await self._producer.begin()
-            await self._producer.send_all(
-                self._topic, [one for _, one in round_], self._batch_bytes
-            )
-            if self._transactional:
-                await self._producer.commit()
+            await self._producer.begin()
+            records = [record for _, record in round_]
+            await self._producer.send_all(self._topic, records, min(self._room, _BATCH_BYTES))
+            await self._producer.commit()
         except FencedError:
             raise WorkerError(
                 f"Another redrive to {self._topic} has taken over, or a transaction timed out."

@@ -4,20 +4,16 @@ import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 import msgspec
 
-from worker.errors import WorkerError
+from worker.errors import file_errors
 from worker.formats import strictjson
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.redrive.choosing import (
-    MARK,
-    Choice,
-    Failed,
-    RedrivenRoute,
-    rewritten,
-)
+from worker.kafka.redrive.choosing import MARK, Choice, Failed, RedrivenRoute, rewritten
 from worker.kafka.redrive.ledger import Ledger
 from worker.kafka.redrive.losses import Losses
 from worker.kafka.redrive.report import Report
@@ -41,22 +37,19 @@ class _Success(msgspec.Struct):
 _read_success = msgspec.json.Decoder(_Success).decode
 
 
+@dataclass(eq=False)
 class Redrive:
     """Raises WorkerError. `report` then holds what was done up to that point."""
 
-    def __init__(
-        self, cluster: Cluster, redriven: RedrivenRoute, choice: Choice, report: Report
-    ) -> None:
-        self._cluster = cluster
-        self._redriven = redriven
-        self._route = redriven.route
-        self._choice = choice
-        self._report = report
-        self._lost_until = -math.inf
+    _cluster: Cluster
+    _redriven: RedrivenRoute
+    _choice: Choice
+    _report: Report
+    _lost_until: float = -math.inf  # marks written before then may be gone from the target
 
     @asynccontextmanager
     async def _failures_read(self, *more_topics: str) -> AsyncIterator[None]:
-        route = self._route
+        route = self._redriven.route
         topics = list(dict.fromkeys([route.failures, *route.reads, *more_topics]))
         with closing(Ledger(route.reads)) as self._ledger:
             async with scanning(self._cluster, topics) as self._scanner:
@@ -76,7 +69,7 @@ class Redrive:
             return "other_route"
         for other in self._redriven.sharing_routes(failed.origin.topic):
             self._report.note(
-                f"The route '{other}' shares {failed.origin.topic} and {self._route.failures}: "
+                f"The route '{other}' shares {failed.origin.topic} and {record.origin.topic}: "
                 "failures of an intent that both may run cannot be told apart."
             )
         before = self._ledger.chosen
@@ -99,7 +92,7 @@ class Redrive:
                     self._lost_until = max(self._lost_until, losses.until)
 
     async def _read_successes(self) -> None:
-        for tp, end in (await self._scanner.ends(self._route.results)).items():
+        for tp, end in (await self._scanner.ends(self._redriven.route.results)).items():
             async for record in self._scanner.records(tp, 0, end):
                 try:
                     document = _read_success(record.value)  # type: ignore[arg-type]
@@ -156,7 +149,7 @@ class Redrive:
         for name, other in self._redriven.others.items():
             if target in other.reads:
                 report.note(f"The route '{name}' also reads {target}, and gets these as well.")
-        async with self._failures_read(self._route.results), AsyncExitStack() as stack:
+        async with self._failures_read(self._redriven.route.results), AsyncExitStack() as stack:
             if not self._ledger.chosen:
                 return
             room, resender = await self._scanner.reader.max_message_bytes(target), None
@@ -165,7 +158,9 @@ class Redrive:
                 if transactional and await self._scanner.reader.is_embedded():
                     transactional = False
                     report.note("On the embedded cluster, run one redrive at a time.")
-                resender = Resender(self._cluster, target, room, transactional, self._sent)
+                name = f"{self._cluster.settings.group_id}:redrive:{target}"
+                producer = self._cluster.producer(name if transactional else None)
+                resender = Resender(producer, target, room, partial(report.count, outcome="sent"))
                 stack.push_async_callback(resender.close)
                 await resender.open()  # before the marks are read, which another may be adding to
             await self._read_marks()
@@ -181,9 +176,6 @@ class Redrive:
                     report.count(failed.reason, "would_send")
             if resender:
                 await resender.flush()
-
-    def _sent(self, reason: str) -> None:
-        self._report.count(reason, "sent")
 
     async def write_cases(self, file: BinaryIO | None) -> None:
         """With no file they are only counted."""
@@ -205,9 +197,7 @@ class Redrive:
             return "same_case"
         if file is None:
             return "would_write"
-        try:
+        with file_errors("written", file.name):
             file.write(row + b"\n")
             file.flush()
-        except OSError as error:
-            raise WorkerError(f"{file.name} cannot be written: {error.strerror}.") from None
         return "written"

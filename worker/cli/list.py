@@ -5,11 +5,11 @@ import sys
 from rich.table import Table
 
 from worker.app.project import Project
-from worker.cli.arguments import AsJson, ConfigPath
+from worker.cli.options import AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json
 
 
-def list_intents(config: ConfigPath = None, as_json: AsJson = False) -> None:
+def command(config: ConfigPath = None, as_json: AsJson = False) -> None:
     """List the intents and their versions."""
     snapshot = Project.from_config(config).catalog.snapshot
     rows = [
