@@ -1,4 +1,4 @@
-"""`make bench`: this worker beside two peers and a floor, interleaved and repeated. Linux only."""
+"""`make bench`: this worker beside its release, two peers and a floor, in turn. Linux only."""
 
 import argparse
 import resource
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.bench import chart, trials
 from tests.bench.provider import provider_process
-from tests.bench.stacks import EXACTLY_ONCE, FLOOR, PEERS, STACKS, WORKER
+from tests.bench.stacks import EXACTLY_ONCE, FLOOR, PEERS, RELEASE, STACKS, WORKER
 from tests.bench.workloads import LARGE, SMALL
 from tests.cluster.node import KafkaNode
 from tests.harness.topics import Topics
@@ -88,7 +88,7 @@ def main():
     if options.chart:
         cpu = {stack: statistics.median(found["CPU µs"]) for stack, found in figures["64"].items()}
         cpu["floor: no checks, no record"] = cpu.pop(FLOOR)
-        del cpu[EXACTLY_ONCE]
+        del cpu[EXACTLY_ONCE], cpu[RELEASE]
         options.chart.write_text(chart.draw(cpu, WORKER))
 
 

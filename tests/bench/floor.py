@@ -2,6 +2,7 @@
 attempts, no metric, and offsets committed whether or not the work was done."""
 
 import asyncio
+import gc
 import json
 import sys
 
@@ -21,7 +22,8 @@ async def main(job):
     session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
     url, waiting = f"{job['url']}/chat/completions", asyncio.Queue(job["in_flight"])
 
-    async def work():
+    async def work(delay):
+        await asyncio.sleep(delay)  # started together, slow calls would stay in one wave for good
         while record := await waiting.get():
             request = json.loads(record.value)
             messages = [
@@ -33,9 +35,13 @@ async def main(job):
             result = {"id": request["id"], "value": json.loads(reply)}
             await producer.send(job["results"], json.dumps(result).encode(), record.key)
 
+    # As `serve` does. With Python's thresholds, the collector walks every call in flight again and
+    # again, and at 2,000 of them this floor would cost more than the worker.
+    gc.freeze()
+    gc.set_threshold(20_000 + 150 * job["in_flight"])
     async with consumer, producer, session, asyncio.TaskGroup() as tasks:
-        for _ in range(job["in_flight"]):
-            tasks.create_task(work())
+        for n in range(job["in_flight"]):
+            tasks.create_task(work(n / job["in_flight"]))
         while True:
             for records in (await consumer.getmany(timeout_ms=1000)).values():
                 for record in records:

@@ -1,6 +1,7 @@
 """Starts each of the compared programs on a requests topic, in a process of its own."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,8 +14,10 @@ from tests.cluster.node import CACHE
 from tests.harness.rig import Rig
 
 WORKER, EXACTLY_ONCE, FLOOR = "intent-worker", "intent-worker, exactly_once", "floor"
+RELEASE_COMMIT = "5f7d0e4"
+RELEASE = "intent-worker 0.1.0"
 PEERS = {"FastStream + Instructor": "instructor", "FastStream + Pydantic AI": "pydantic-ai"}
-STACKS = (WORKER, EXACTLY_ONCE, FLOOR, *PEERS)
+STACKS = (WORKER, RELEASE, EXACTLY_ONCE, FLOOR, *PEERS)
 PARTITIONS = 4
 _PEERS_FOLDER = Path(__file__).with_name("peers")
 
@@ -29,20 +32,33 @@ def peers_python():
     return python
 
 
+def release_folder():
+    """The released worker, out of this clone's history. It runs on the same libraries."""
+    folder = CACHE / f"release-{RELEASE_COMMIT}"
+    if not (folder / "worker").is_dir():
+        command = ["git", "archive", RELEASE_COMMIT, "worker"]
+        archive = subprocess.run(command, cwd=CACHE.parent, stdout=subprocess.PIPE, check=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
 @contextmanager
 def running(stack, kafka, url, requests, workload, in_flight):
     """Yields the rig, whose results topic the stack writes to, and the stack's process."""
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), kafka.address, url) as rig:
         rig.create(rig.results, PARTITIONS)
         rig.create(rig.failures)
-        if stack in (WORKER, EXACTLY_ONCE):
+        if stack in (WORKER, RELEASE, EXACTLY_ONCE):
             rig.intent("Extract", **workload.intent)
             rig.route(requests=requests, concurrency=in_flight)
             rig.configure(
-                kafka={"delivery": "at_least_once" if stack == WORKER else "exactly_once"},
+                kafka={"delivery": "exactly_once" if stack == EXACTLY_ONCE else "at_least_once"},
                 providers={"default": {"max_concurrency": in_flight}},
             )
-            yield rig, rig.launch().process
+            source = release_folder() if stack == RELEASE else CACHE.parent
+            env = os.environ | {"PYTHONPATH": str(source)}
+            yield rig, rig.launch(env=env, program=("-P", "-m", "worker")).process
             return
         job = {
             "kafka": kafka.address,
