@@ -23,6 +23,12 @@ class Snapshot:
         self._versions: dict[str, list[Intent]] = {}  # highest first
         for intent in sorted(intents, key=lambda one: natural_order(one.version), reverse=True):
             self._versions.setdefault(intent.name.lower(), []).append(intent)
+        self._stable = {  # the version that requests get, where no rollout has a say
+            name: default
+            for name, versions in self._versions.items()
+            if all(intent.rollout == "stable" for intent in versions)
+            and (default := self.find(name)).enabled
+        }
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -69,6 +75,8 @@ class Snapshot:
 
         Raises IntentNotFoundError or IntentDisabledError.
         """
+        if version is None and (stable := self._stable.get(name.lower())):
+            return stable
         for canary in self._versions.get(name.lower(), ()) if version is None else ():
             if canary.rollout == "canary" and key is not None and canary.takes(key):
                 return canary
@@ -80,6 +88,8 @@ class Snapshot:
         return intent
 
     def shadows(self, name: str, key: bytes | str) -> list[Intent]:
+        if name.lower() in self._stable:
+            return []
         versions = self._versions.get(name.lower(), ())
         return [intent for intent in versions if intent.rollout == "shadow" and intent.takes(key)]
 

@@ -146,6 +146,7 @@ class Rule:
         self._forbidden = _identities(spec.not_one_of)
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
         self._checks = tuple(spec.checks)
+        self._lowest, self._highest = exact(spec.min), exact(spec.max)
 
     def issues(self, context: RuleContext) -> list[Issue]:
         found: dict[Issue, None] = {}
@@ -197,12 +198,12 @@ class Rule:
         return None
 
     def _min(self, value: Any, _: RuleContext) -> str | None:
-        if type(value) in _NUMBERS and exact(value) >= exact(self.spec.min):
+        if type(value) in _NUMBERS and exact(value) >= self._lowest:
             return None
         return f"must be a number of at least {self.spec.min}, not {brief(value)}"
 
     def _max(self, value: Any, _: RuleContext) -> str | None:
-        if type(value) in _NUMBERS and exact(value) <= exact(self.spec.max):
+        if type(value) in _NUMBERS and exact(value) <= self._highest:
             return None
         return f"must be a number of at most {self.spec.max}, not {brief(value)}"
 

@@ -122,9 +122,10 @@ class Route:
             self._engine.events.notify(Skipped(self.name))
             self.workload.changed(partition)
             return
-        headers = forwarded(record.headers, self._forward) if record.headers else []
-        size = len(record.value or b"") + len(key or b"")
-        size += sum(len(name) + len(value or b"") for name, value in headers)
+        size, headers = len(record.value or b"") + len(key or b""), []
+        if record.headers:
+            headers = forwarded(record.headers, self._forward)
+            size += sum(len(name) + len(value or b"") for name, value in headers)
         now = time.time()
         timestamp = min(record.timestamp or now, now)
         ordered_by = key if self._context.settings.ordering == "key" else None

@@ -9,6 +9,8 @@ from worker.providers.calls import (
     ProviderError,
     Reply,
     ToolCall,
+    ToolOffer,
+    ToolOutput,
     Turn,
 )
 from worker.providers.settings import ProviderSettings
@@ -23,5 +25,7 @@ __all__ = [
     "ProviderSettings",
     "Reply",
     "ToolCall",
+    "ToolOffer",
+    "ToolOutput",
     "Turn",
 ]

@@ -25,6 +25,14 @@ def count(usage: Any, *path: str) -> int | None:
     return usage if type(usage) is int and 0 <= usage < 2**40 else None
 
 
+def _parse(received: bytearray) -> Any:
+    try:
+        return msgspec.json.decode(received)
+    except ValueError:
+        # A reply with a bad byte or half a character is still a reply: it fails its attempt.
+        return json.loads(received.decode(errors="surrogateescape"))
+
+
 def arguments_of(call: ToolCall) -> dict[str, Any]:
     """For the history of a later round. The model has been told if they were no object."""
     try:
@@ -113,16 +121,15 @@ class HostedProvider(Provider):
         assert self._endpoint, "the provider has not been started"
         sent = self._current_headers(), self._body(call)
         status, headers, received = await self._endpoint.post(*sent)
-        text = received.decode(errors="surrogateescape")  # a bad byte then fails the attempt
-        if 200 <= status < 300 and (reply := self._reply(text)):
+        if 200 <= status < 300 and (reply := self._reply(received)):
             hidden = self._key.hide(reply.text, in_answer=True)
             return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
-        raise classify(status, headers, text, self._key.hide)
+        raise classify(status, headers, received.decode(errors="surrogateescape"), self._key.hide)
 
-    def _reply(self, text: str) -> Reply | None:
+    def _reply(self, received: bytearray) -> Reply | None:
         """Any other error of `read` is a bug of ours: paying for the call again would not help."""
         try:
-            body = json.loads(text)
+            body = _parse(received)
         except (ValueError, RecursionError):
             return None
         try:

@@ -33,8 +33,8 @@ def read_document(record: Record) -> Result[Any] | None:
     return result if in_range and result.success == (result.failure is None) else None
 
 
-def _header_size(header: Header) -> int:
-    return len(header[0].encode()) + len(header[1] or b"") + 4
+def _size(headers: Iterable[Header]) -> int:
+    return sum([len(name.encode()) + len(value or b"") + 4 for name, value in headers])
 
 
 @dataclass(eq=False)
@@ -66,7 +66,7 @@ class Document:
             ("intent.outcome", result.outcome.encode()),
         ]
         self.size = _RECORD_OVERHEAD + len(self.value) + len(self.key or b"")
-        self.size += sum(map(_header_size, self.headers))
+        self.size += _size(self.headers)
 
     @property
     def _origin(self) -> str:
@@ -96,8 +96,8 @@ class Document:
             self.result = replace(result, attempts=attempts)
         elif self._drop_request():
             pass
-        elif sum(map(_header_size, self.forwarded)) > room / 4:  # not worth losing a value for
-            small = [header for header in self.forwarded if _header_size(header) <= room / 8]
+        elif _size(self.forwarded) > room / 4:  # not worth losing a value for
+            small = [header for header in self.forwarded if _size([header]) <= room / 8]
             self.forwarded = small if small != self.forwarded else []
         elif result.outcome != "too_large" or result.issues:
             summary = (
@@ -120,7 +120,7 @@ class Document:
     def _shrink_stub(self) -> bool:
         """Drops the largest part that the request's sender chose, and in the end the intent."""
         result, origin = self.result, self._origin
-        headers = sum(map(_header_size, self.forwarded))
+        headers = _size(self.forwarded)
         key = 0 if self.key == origin.encode() else len(self.key or b"")
         request_id = 2 * (len(result.id.encode()) - len(origin))  # in a header too
         largest = max(headers, key, request_id)

@@ -134,7 +134,9 @@ def _limits(given: Any) -> Limits | None:
 
 
 def _deadline(given: Any) -> float | None:
-    if (moment := parse_time(given)) is None and given is not None:
+    if given is None:
+        return None
+    if (moment := parse_time(given)) is None:
         raise ValueError(
             "`deadline` must be a time with its zone, such as 2027-01-05T10:00:00Z, "
             f"not {strictjson.brief(given)}."

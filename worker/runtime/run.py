@@ -7,10 +7,9 @@ import math
 import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
 from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
@@ -47,7 +46,8 @@ class Run:
     from_memory: bool = False
     _rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
     # Of the current attempt:
-    _replies: list[Reply] = field(default_factory=list)
+    _input_tokens: int | None = 0
+    _output_tokens: int | None = 0
     _tool_uses: list[ToolUse] = field(default_factory=list)
     _rejected: bool = False  # by a rule that allows no other attempt
     _typed: Any = None  # its value, as the request's `as_type`
@@ -100,7 +100,7 @@ class Run:
         self, number: int, question: Turn, turns: tuple[Turn, ...]
     ) -> tuple[Attempt, Any]:
         plan, began = self._plan, time.monotonic()
-        self._replies, self._tool_uses, self._rejected = [], [], False
+        self._input_tokens, self._output_tokens, self._tool_uses, self._rejected = 0, 0, [], False
         try:
             target, call_format, reply = await self._answer(plan.target_for(number), turns)
             answer = call_format.codec.read(reply, self._budget.output_tokens)
@@ -125,8 +125,8 @@ class Run:
             passed=not errors(issues),
             provider=target.upstream.name,
             model=target.model,
-            input_tokens=reduce(add_known, [one.input_tokens for one in self._replies]),
-            output_tokens=reduce(add_known, [one.output_tokens for one in self._replies]),
+            input_tokens=self._input_tokens,
+            output_tokens=self._output_tokens,
             duration_ms=round((time.monotonic() - began) * 1000),
             reply=strictjson.encodable(reply.text),
             repairs=tuple(answer.repairs),
@@ -146,12 +146,16 @@ class Run:
         plan = self._plan
         while True:
             target, call_format, reply = await self._calls.reply(first, plan.answer_format, turns)
-            self._replies.append(reply)
+            self._count(reply)
             if not (plan.tools and reply.tool_calls and reply.finish == "stop"):
                 return target, call_format, reply
             self._budget.check(time.monotonic())  # no tool acts if its output could not be read
             exchange = await self._in_time(run_tools(reply, plan.tools, self._tool_uses))
             turns, self._rounds = turns + exchange, self._rounds + exchange
+
+    def _count(self, reply: Reply) -> None:
+        self._input_tokens = add_known(self._input_tokens, reply.input_tokens)
+        self._output_tokens = add_known(self._output_tokens, reply.output_tokens)
 
     async def _check(self, value: Any) -> list[Issue]:
         """Type, rules, validators. Each stage runs only if those before it have passed."""
@@ -195,7 +199,7 @@ class Run:
             _, call_format, reply = await self._calls.reply(
                 self._plan.judge, self._plan.judge_format, asking
             )
-            self._replies.append(reply)
+            self._count(reply)
             if reply.finish == "refused":
                 message = f"The judge refused: {_why_refused(reply)}"
                 raise Stop(
@@ -241,4 +245,4 @@ def _why_refused(reply: Reply) -> str:
 
 
 def _numbered(issues: list[Issue], attempt: int) -> tuple[Issue, ...]:
-    return tuple(msgspec.structs.replace(issue, attempt=attempt) for issue in issues)
+    return tuple(replace(issue, attempt=attempt) for issue in issues) if issues else ()

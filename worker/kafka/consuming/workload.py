@@ -49,7 +49,7 @@ class Workload:
         """False if the run was given up meanwhile. With no documents, the record stays open."""
         if not self._runs.pop(job, None):
             return False
-        size = sum(document.size for document in documents)
+        size = sum([document.size for document in documents])
         self.admission.hold(job.size, size)
         job.documents, job.size = documents, size
         self.may_take.set()
