@@ -59,7 +59,7 @@ def _now() -> list[Panel]:
         ),
         number(
             "Models down",
-            "Those whose gate is closed on any replica.",
+            "Those whose circuit is open on any replica.",
             COUNT,
             f"sum(1 - {MODELS.gauge('min', 'provider_up')})",
             red_from=1,
@@ -146,7 +146,7 @@ def _providers() -> list[Panel]:
     return [
         timeline(
             "Provider state",
-            "Each replica has a gate of its own. Requests wait while it is closed.",
+            "Each replica has a circuit breaker of its own. Requests wait while it is open.",
             MODEL,
             f"{MODELS.gauge('min', 'provider_up')} + {MODELS.gauge('max', 'provider_up')}",
             {0: ("down", "red"), 1: ("down on some replicas", "orange"), 2: ("up", "green")},

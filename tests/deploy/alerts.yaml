@@ -26,7 +26,7 @@ tests:
               runbook: docs/runbook.md#intentproviderdown
       - {alertname: IntentProviderDown, eval_time: 12m}
 
-  - name: with nobody waiting, a closed gate alerts only while its probes fail
+  - name: with nobody waiting, an open circuit alerts only while its probes fail
     interval: 1m
     input_series:
       - {series: 'intent_provider_up{job="w", instance="a", provider="p", model="m"}', values: 0x30}

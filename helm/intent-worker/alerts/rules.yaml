@@ -3,7 +3,7 @@
 groups:
   - name: intent-worker
     rules:
-      # Only a call opens a gate, so an idle replica's stays closed after the provider is back.
+      # Only a call closes a circuit, so an idle replica's stays open after the provider is back.
       # The cause is no label: one that changes would start the wait again.
       - alert: IntentProviderDown
         expr: |
