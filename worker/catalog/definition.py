@@ -8,7 +8,7 @@ from worker.checks.rules import RuleSpec
 from worker.checks.shapes import ShapeSpec
 from worker.formats.durations import PositiveDuration
 from worker.formats.sections import Lowered, OneOrMany, Section
-from worker.providers.settings import check_params
+from worker.providers.settings import Params
 
 Names = Annotated[list[str], OneOrMany]
 
@@ -129,7 +129,7 @@ class IntentDefinition(Section):
     provider: str = "default"
     model: str | None = None
     """Default: the provider's."""
-    params: dict[str, Any] = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     """Over the provider's params, sent as they are."""
     escalate: Escalation | None = None
     abstain: bool = False
@@ -141,8 +141,6 @@ class IntentDefinition(Section):
     data_sources: Names = Field(default_factory=list)
     """The model may look items up in these."""
     rollout: Rollout | None = None
-
-    _params = field_validator("params")(check_params)
 
     @field_validator("name")
     @classmethod

@@ -56,7 +56,7 @@ class Supervisor:
         self._on_death(name)
 
     async def stop(self, seconds: float) -> None:
-        """Lets each tidy up for that long, then insists."""
+        """Cancels every task, and after `seconds` again until it ends."""
         for task in self._running:
             task.cancel()
         if self._running:

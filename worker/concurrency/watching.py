@@ -17,7 +17,7 @@ _LONGEST_WAIT = 10.0  # a folder that is never quiet, say for a log file in it, 
 class Watcher:
     _folder: Path
     _on_change: Callable[[], object]
-    _quiet: float
+    _quiet: float  # seconds without a change before it calls back
     recursive: bool = True
     _users: int = 0
     _stop: threading.Event = field(default_factory=threading.Event)
@@ -78,13 +78,9 @@ class Watcher:
             now = time.monotonic()
             if changes:
                 first_change, last_change = first_change or now, now
-            if first_change and (
-                now - last_change >= self._quiet or now - first_change > self._quiet + _LONGEST_WAIT
-            ):
+            is_quiet = now - last_change >= self._quiet
+            if first_change and (is_quiet or now - first_change > self._quiet + _LONGEST_WAIT):
                 first_change = None
                 self._on_change()
-            if self._identity() != identity or any(
-                change is watchfiles.Change.deleted and path == identity[0]
-                for change, path in changes
-            ):
+            if self._identity() != identity or (watchfiles.Change.deleted, identity[0]) in changes:
                 return

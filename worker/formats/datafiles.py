@@ -13,7 +13,7 @@ from worker.errors import DefinitionError, Problem
 from worker.formats import strictjson
 
 MAX_FILE_BYTES = 1024 * 1024
-Location = tuple[str | int, ...]
+Location = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
 _WORDS = {"": None, "~": None} | {
     spelling: value
@@ -89,11 +89,9 @@ def parse(content: bytes, source: str, limit: int = MAX_FILE_BYTES) -> DataFile:
             cause += ". This line holds a tab; YAML indents with spaces"
         elif "\u00a0".encode() in b"".join(lines[-2:]):
             cause += ". This line or the one above holds a no-break space; type a plain one"
-    except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        cause = f"not readable as text ({error.reason}); save the file as UTF-8"
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+    except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
+        position = error.start if isinstance(error, UnicodeDecodeError) else error.position
+        line = content.count(b"\n", 0, position) + 1
         cause = f"not readable as text ({error.reason}); save the file as UTF-8"
     except json.JSONDecodeError as error:
         line, cause = error.lineno, f"not valid JSON: {error.msg} (column {error.colno})"
@@ -151,12 +149,12 @@ class _Builder:
     def build(self, events: _Events) -> DataFile:
         events = self._expanded(self._measured(events))
         for event, self.line in events:
-            is_empty = isinstance(event, yaml.ScalarEvent) and not event.value
-            if not is_empty and self._file.data is not None:
+            if isinstance(event, yaml.ScalarEvent) and not event.value:  # an empty document
+                continue
+            if self._file.data is not None:
                 raise ValueError("a second document starts here; keep one in each file")
-            if not is_empty:
-                self._file.lines[()] = self.line
-                self._file.data = self._value(event, events, ())
+            self._file.lines[()] = self.line
+            self._file.data = self._value(event, events, ())
         return self._file
 
     def _measured(self, events: _Events) -> _Events:

@@ -24,10 +24,10 @@ def parse_duration(written: object) -> float:
 
 def parse_time(written: object) -> float | None:
     """Seconds since the epoch. None unless it is a time in ISO 8601, with its zone."""
+    if not isinstance(written, str):
+        return None
     try:
-        moment = datetime.datetime.fromisoformat(
-            written.upper() if isinstance(written, str) else ""
-        )
+        moment = datetime.datetime.fromisoformat(written.upper())
     except ValueError:
         return None
     return moment.timestamp() if moment.tzinfo else None

@@ -24,7 +24,7 @@ def _reader(text: str, delimiter: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _column(name: str, header: list[str], dotted: bool) -> bool:
+def _has_column(name: str, header: list[str], dotted: bool) -> bool:
     pattern = re.escape(name.casefold()) + (r"(\.[^,;\t|]+)?" if dotted else "")
     return any(re.fullmatch(pattern, cell.casefold()) for cell in header)
 
@@ -35,10 +35,10 @@ def _find_header(text: str, wanted: list[str], dotted: bool) -> tuple[str, int, 
     for delimiter in ",;\t|":
         for index, row in enumerate(islice(_reader(text, delimiter, False), _LINES_ABOVE_HEADER)):
             header = [cell.strip() for cell in row]
-            if all(_column(name, header, dotted) for name in wanted):
+            if all(_has_column(name, header, dotted) for name in wanted):
                 return delimiter, index, header
             seen = max(seen, [cell for cell in header if cell], key=len)
-    absent = next((name for name in wanted if not _column(name, seen, dotted)), wanted[0])
+    absent = next((name for name in wanted if not _has_column(name, seen, dotted)), wanted[0])
     raise LineError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
 
 
@@ -63,10 +63,8 @@ def read_table(
             cells = [cell.strip() for cell in row]
             if index > above and any(cells):
                 if any(cells[len(header) :]):
-                    cause = (
-                        f"this row is longer than the header; quote text that holds {delimiter!r}."
-                    )
-                    raise LineError(line, cause)
+                    advice = f"quote text that holds {delimiter!r}"
+                    raise LineError(line, f"this row is longer than the header; {advice}.")
                 yield line, (cells + [""] * len(header))[: len(header)]
             line = reader.line_num + 1
     except csv.Error as error:

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    field_validator,
     model_validator,
 )
 
@@ -21,13 +21,16 @@ _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format"
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 
 
-def check_params(params: dict[str, Any]) -> dict[str, Any]:
+def _check_params(params: dict[str, Any]) -> dict[str, Any]:
     for key in params:
         if key in _TOKEN_LIMITS:
             raise ValueError(f"set limits.output_tokens in place of '{key}'")
         if key in _SET_BY_THE_WORKER:
             raise ValueError(f"'{key}' is set by the worker")
     return params
+
+
+Params = Annotated[dict[str, Any], AfterValidator(_check_params)]
 
 
 class Price(Section):
@@ -75,7 +78,7 @@ class ProviderSettings(Section):
     api_key_file: RelativePath | None = None
     model: str | None = None
     """For intents that name none. For `local`: a Hugging Face model id or a folder."""
-    params: dict[str, Any] = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     """Added to each call as they are."""
     structured_output: Annotated[Literal["native", "json", "prompt"], Lowered] = "native"
     schema_dialect: Literal["openai", "anthropic", "gemini", "vllm"] | None = None
@@ -100,8 +103,6 @@ class ProviderSettings(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     """For `scripted` and for kinds that plugins add."""
-
-    _params = field_validator("params")(check_params)
 
     @model_validator(mode="after")
     def _one_key_source(self) -> Self:

@@ -37,6 +37,7 @@ def _topic(name: str) -> str:
 
 Topic = Annotated[str, AfterValidator(_topic)]
 Globs = Annotated[list[str], OneOrMany]
+_Expression = Annotated[str, AfterValidator(lambda text: Expression(text, EVENT_NAMES).source)]
 
 
 def matcher(globs: Iterable[str]) -> "re.Pattern[str]":
@@ -72,11 +73,11 @@ class RouteSettings(Section):
     format: Annotated[Literal["request", "json", "text"], Lowered] = "request"
     intent: str | None = None
     """For events. Default: the record's `intent` header."""
-    when: str | None = None
+    when: _Expression | None = None
     """For events: this and the next three are expressions over `event` and `key`."""
-    id: str | None = None
-    input: str | None = None
-    context: str | None = None
+    id: _Expression | None = None
+    input: _Expression | None = None
+    context: _Expression | None = None
 
     @property
     def reads(self) -> list[str]:
@@ -102,11 +103,6 @@ class RouteSettings(Section):
             reports_finished=False,
             may_give_up=True,
         )
-
-    @field_validator("when", "id", "input", "context")
-    @classmethod
-    def _is_expression(cls, source: str | None) -> str | None:
-        return source if source is None else Expression(source, EVENT_NAMES).source
 
     @field_validator("start")
     @classmethod
@@ -149,12 +145,9 @@ def check_routes(routes: Mapping[str, RouteSettings], default_group: str) -> Non
                     f"the routes '{other}' and '{name}' both read {topic}; "
                     "give one of them a group_id of its own"
                 )
+    written = {name: {*route.writes, route.shadow} for name, route in routes.items()}
     fed_by = {
-        name: [
-            feeder
-            for feeder, other in routes.items()
-            if {*other.writes, other.shadow} & {*route.reads}
-        ]
+        name: [feeder for feeder, topics in written.items() if topics.intersection(route.reads)]
         for name, route in routes.items()
     }
     try:

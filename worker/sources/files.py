@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from worker.errors import DefinitionError, Problem
 from worker.formats import datafiles
@@ -16,6 +16,7 @@ from worker.plugin import AgentFilter
 
 MAX_SOURCE_BYTES = 64 * 1024 * 1024
 _FILTER_NAMES = ("source", "id", "label")
+_Filter = Annotated[str, AfterValidator(lambda text: Expression(text, _FILTER_NAMES).source)]
 _Rows = Iterator[tuple[int | None, str, str]]  # line, id, label
 
 
@@ -25,13 +26,8 @@ class SourceSettings(Section):
     id: str = "id"
     """The column or key of the ids."""
     label: str = "label"
-    agent_filter: str | None = None
+    agent_filter: _Filter | None = None
     """An expression over source, id and label. Agents see only the items for which it is true."""
-
-    @field_validator("agent_filter")
-    @classmethod
-    def _is_expression(cls, text: str | None) -> str | None:
-        return text if text is None else Expression(text, _FILTER_NAMES).source
 
     def filters(self) -> list[AgentFilter]:
         if self.agent_filter is None:
@@ -52,9 +48,8 @@ def read_items(content: bytes, name: str, settings: SourceSettings) -> dict[str,
         rows = _table(content, settings) if is_table else _entries(content, name, settings)
         for line, id, label in rows:
             if not id or not label:
-                raise LineError(
-                    line, f"this item has no '{settings.label if id else settings.id}'."
-                )
+                missing = settings.label if id else settings.id
+                raise LineError(line, f"this item has no '{missing}'.")
             # It looks like a space, so a filter written with a space must match it.
             label = label.replace("\N{NO-BREAK SPACE}", " ")
             if items.setdefault(id, label) != label:

@@ -10,7 +10,7 @@ from worker.formats.strictjson import encodable
 from worker.plugin import AgentFilter, SourceItems
 
 log = logging.getLogger(__name__)
-DEFAULT_PAGE, LARGEST_PAGE = 50, 200
+_PAGE_SIZE = 50
 
 
 class Items:
@@ -25,9 +25,9 @@ class Items:
     def has(self, value: Any) -> bool:
         return type(value) in (str, int) and str(value) in self.visible
 
-    def page(self, search: str = "", offset: int = 0, limit: int = DEFAULT_PAGE) -> dict[str, Any]:
+    def page(self, search: str = "", offset: int = 0) -> dict[str, Any]:
         ids = self._matching(search) if search.strip() else self._ids
-        end = offset + min(limit, LARGEST_PAGE)
+        end = offset + _PAGE_SIZE
         return {
             "items": [{"id": id, "label": self.visible[id]} for id in ids[offset:end]],
             "total": len(ids),
@@ -49,10 +49,10 @@ class Items:
 
 
 class DataSource:
-    def __init__(self, name: str, origin: str, filters: Iterable[AgentFilter] = ()) -> None:
+    def __init__(self, name: str, origin: str) -> None:
         self.name = name
         self.origin = origin
-        self.filters = list(filters)
+        self.filters: list[AgentFilter] = []
         self.items = Items({}, {})
         self.loaded = False  # a plugin's may have to wait for the network
         self.problem: str | None = None  # why the last good items are still in use
