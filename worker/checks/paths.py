@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
+from worker.formats.datafiles import Location
 from worker.schema.places import Place
 
 _STEP = re.compile(r"\[(\*|\d+)\]|(?:^|\.)([^.\[\]]+)")
 # A path is checked only down to a schema with one of these keywords.
 _OPEN_ENDED = {"if", "patternProperties", "prefixItems"}
 _COMBINATIONS = {"$ref", "allOf", "anyOf", "oneOf"}
-Steps = tuple[str | int, ...]
 
 
-class Misfit:
+class WrongParent:
     """Stands for a match whose parent is not the object or array that the path needs."""
 
     def __init__(self, expected: str) -> None:
@@ -32,23 +32,22 @@ class ValuePath:
             self.steps += (step[2] or (None if step[1] == "*" else int(step[1])),)
             position = step.end()
 
-    def matches(self, root: Any) -> list[tuple[Steps, Any]]:
+    def matches(self, root: Any) -> list[tuple[Location, Any]]:
         """Each place with its value. An absent one is None, and `[*]` over nothing is no place."""
-        found: list[tuple[Steps, Any]] = [((), root)]
+        found: list[tuple[Location, Any]] = [((), root)]
         for step in self.steps:
             parents, found = found, []
             for at, parent in parents:
-                if isinstance(parent, Misfit):
+                if isinstance(parent, WrongParent):
                     found.append((at, parent))
                 elif parent is None:
                     found += [] if step is None else [((*at, step), None)]
+                elif isinstance(step, str) and isinstance(parent, dict):
+                    found.append(((*at, step), parent.get(step)))
                 elif isinstance(step, str):
-                    is_object = isinstance(parent, dict)
-                    found.append(
-                        ((*at, step), parent.get(step)) if is_object else (at, Misfit("an object"))
-                    )
+                    found.append((at, WrongParent("an object")))
                 elif not isinstance(parent, list):
-                    found.append((at, Misfit("an array")))
+                    found.append((at, WrongParent("an array")))
                 elif step is None:
                     found += [((*at, index), item) for index, item in enumerate(parent)]
                 else:
@@ -58,7 +57,7 @@ class ValuePath:
     def unknown_key(self, root: Place) -> tuple[str, list[str]] | None:
         """A key that the schema does not list, with the keys that it lists there.
 
-        A rule on a misspelt key would pass every answer without a sound.
+        A rule on a misspelt key would silently pass every answer.
         """
         places = [root]
         for step in self.steps:
@@ -76,6 +75,6 @@ class ValuePath:
         return None
 
 
-def describe(at: Steps) -> str:
+def describe(at: Location) -> str:
     text = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in at)
     return text.removeprefix(".") or "The answer"

@@ -46,9 +46,8 @@ class TypeRegistry:
         return overlay
 
     def register(self, kind: T, alias: str | None = None) -> T:
-        if not isinstance(kind, type) or not (
-            issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind)
-        ):
+        is_class = isinstance(kind, type)
+        if not (is_class and (issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind))):
             raise TypeError(f"{kind!r} is neither a pydantic model nor a dataclass.")
         with self._lock:
             self._types[_full_name(kind).casefold()] = kind

@@ -1,4 +1,4 @@
-"""Finds the JSON in a model's reply. It mends only what has one reading, and says what it did."""
+"""Finds the JSON in a model's reply. It repairs only what is unambiguous, and says what it did."""
 
 import json
 import re
@@ -13,7 +13,7 @@ _LEADING_REASONING = re.compile(rf"\s*<({_TAG})>", re.I)
 _REASONING_START = re.compile(rf"<(?:{_TAG})>", re.I)
 _REASONING_END = re.compile(rf"</(?:{_TAG})>", re.I)
 _FENCE_OPEN = re.compile(r"```+[ \t]*(?:json[5c]?\b|[a-zA-Z]+(?=\s*\n))?", re.I)
-_LANDMARK = re.compile(rf"</?(?:{_TAG})>|[\[\]{{}}]", re.I)
+_TAG_OR_BRACKET = re.compile(rf"</?(?:{_TAG})>|[\[\]{{}}]", re.I)
 # What follows a bracket tells JSON, even broken JSON, from a bracket in prose.
 _OBJECT_START = r"""\{\s*+(?:["'}]|/[/*]|\w++\s*+:|\Z)"""
 _STARTS_JSON = re.compile(rf"""{_OBJECT_START}|\[\s*+(?:[-\d"'\[\]{{]|/[/*]|true|false|null|\Z)""")
@@ -23,15 +23,16 @@ _TOKEN = re.compile(
     r"""|(?P<comment>//[^\n]*|/\*.*?\*/)|(?P<space>\s+)|[\[\]{}:,]|[^\s\[\]{}:,"'/]+""",
     re.S,
 )
+_QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.S)
 # A member or an item after the last bracket: the value was closed too early.
-_GOES_ON = re.compile(
+_TRAILING_MEMBER = re.compile(
     r"""\s*+,\s*+(?:"[^"\n]*+"|'[^'\n]*+'|-?\d[\d.eE+-]*+|true|false|null)\s*+(?:[:,\]]|\Z)"""
 )
 _FENCED = re.compile(r"^[ \t]*```\w*[ \t\r]*\n(.*?)(?:```|\Z)", re.S | re.M)
 _PART_OF_MORE = "a part of it is JSON, but what encloses that part is not"
 # Bounds the work that a reply of megabytes can cause on the event loop.
-_MOST_LANDMARKS = 2000
-_LONGEST_MENDED = 512 * 1024
+_MOST_TAGS_AND_BRACKETS = 2000
+_LONGEST_REPAIRED = 512 * 1024
 
 
 class UnreadableReplyError(ValueError):
@@ -71,18 +72,18 @@ def read_json(text: str, *, repair: bool, wants_object: bool) -> tuple[Any, list
         except JsonError as error:
             if not repair or isinstance(error, UnsafeJsonError):
                 raise
-        return _mend(text, wants_object)
+        return _repair(text, wants_object)
     except JsonError as error:
         raise UnreadableReplyError(f"The reply is not valid JSON: {error}.") from None
 
 
-def _mend(text: str, wants_object: bool) -> tuple[Any, list[str]]:
+def _repair(text: str, wants_object: bool) -> tuple[Any, list[str]]:
     text, repairs = without_reasoning(text)
     inner = unfenced(text)
     try:
         return strictjson.loads(inner), repairs + ["fence"] * (inner != text.strip())
     except JsonError as error:
-        if isinstance(error, UnsafeJsonError) or len(text) > _LONGEST_MENDED:
+        if isinstance(error, UnsafeJsonError) or len(text) > _LONGEST_REPAIRED:
             raise
     if scalar := _scalar(inner):
         return scalar.value, repairs + ["fence"] * (inner != text.strip()) + scalar.repairs
@@ -130,14 +131,13 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
     candidates: list[_Candidate] = []
     open_in_prose: list[int] = []
     position = answer_start = 0
-    for _ in range(_MOST_LANDMARKS):
-        mark = _LANDMARK.search(text, position)
+    for _ in range(_MOST_TAGS_AND_BRACKETS):
+        mark = _TAG_OR_BRACKET.search(text, position)
         if not mark:
             for found in candidates:
                 unclosed = (at for at in open_in_prose if at < found.start)
-                if _GOES_ON.match(text, found.end) or any(
-                    _STARTS_JSON.match(text, at) for at in unclosed
-                ):
+                is_inside_json = any(_STARTS_JSON.match(text, at) for at in unclosed)
+                if is_inside_json or _TRAILING_MEMBER.match(text, found.end):
                     raise JsonError(_PART_OF_MORE)
             return candidates, answer_start
         position = mark.end()
@@ -152,7 +152,7 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
                 raise JsonError(_PART_OF_MORE)
         elif (_STARTS_OBJECTS if wants_object else _STARTS_JSON).match(text, mark.start()):
             try:
-                candidates.append(_tolerant(text, mark.start()))
+                candidates.append(_read_leniently(text, mark.start()))
                 position = candidates[-1].end
             except JsonError:
                 # Looking inside broken JSON would pass off a part as the whole.
@@ -169,7 +169,7 @@ def _ends_in_string(text: str) -> bool:
     return _QUOTE_OR_ESCAPE.findall(text).count('"') % 2 == 1
 
 
-def _tolerant(text: str, start: int) -> _Candidate:
+def _read_leniently(text: str, start: int) -> _Candidate:
     """Rewrites the bracketed value at `start` as strict JSON, token by token, and reads that."""
     tokens: list[str] = []
     repairs: list[str] = []
@@ -185,9 +185,6 @@ def _tolerant(text: str, start: int) -> _Candidate:
             if depth == 0:
                 return _Candidate(_read_tokens(tokens), repairs, start, position)
     raise JsonError("it ends before a bracket or a quote is closed")
-
-
-_QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.S)
 
 
 def _as_json(token: re.Match[str], repairs: list[str]) -> str:

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from worker.checks.grounding import Evidence
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
-from worker.checks.paths import Misfit, Steps, ValuePath, describe
+from worker.checks.paths import ValuePath, WrongParent, describe
 from worker.errors import UnknownNameError
+from worker.formats.datafiles import Location
 from worker.formats.expressions import Expression, Template
 from worker.formats.sections import Lowered, Section
 from worker.formats.strictjson import brief, exact, identity
@@ -113,7 +114,7 @@ def _identities(values: list[Any] | None) -> Container[Hashable]:
     return frozenset(map(identity, values)) if values else ()
 
 
-def _pattern(source: str) -> Any:
+def _compile_pattern(source: str) -> Any:
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
@@ -127,7 +128,7 @@ def _pattern(source: str) -> Any:
 
 
 class Rule:
-    """Raises RuleError. Each `_check` method returns what is wrong with a value, or None."""
+    """Raises RuleError. The method named after a check returns a value's fault, or None."""
 
     def __init__(self, spec: RuleSpec, sources: Sources | None = None) -> None:
         def compiled(key: str, build: Callable[[str], Any]) -> Any:
@@ -138,14 +139,14 @@ class Rule:
 
         self.spec = spec
         self.path: ValuePath = compiled("path", ValuePath)
-        self._regex = compiled("pattern", _pattern)
+        self._regex = compiled("pattern", _compile_pattern)
         self._expression: Expression = compiled("expr", lambda text: Expression(text, _NAMES))
         self._message: Template | None = compiled("message", lambda text: Template(text, _NAMES))
         self.source: DataSource | None = compiled("in_source", (sources or Sources()).resolve)
         self._allowed = _identities(spec.one_of)
         self._forbidden = _identities(spec.not_one_of)
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
-        self._checks = tuple(spec.checks)
+        self._value_checks = [check for check in spec.checks if check != "required"]
         self._lowest, self._highest = exact(spec.min), exact(spec.max)
 
     def issues(self, context: RuleContext) -> list[Issue]:
@@ -158,7 +159,7 @@ class Rule:
                 code=self.codes[check],
                 path=pointer(at),
                 severity="warn" if unprovable else self.spec.severity,
-                message=self._wording(context, self._quotable(value)) or f"{describe(at)} {fault}.",
+                message=self._own_message(context, value) or f"{describe(at)} {fault}.",
             )
             found[issue] = None
             # Never on a mere warning, which could hide an error further on.
@@ -166,36 +167,31 @@ class Rule:
                 break
         return list(found)
 
-    def _faults(self, context: RuleContext) -> Iterator[tuple[str, Steps, Any, str]]:
+    def _faults(self, context: RuleContext) -> Iterator[tuple[str, Location, Any, str]]:
         seen: set[Hashable] = set()
         for at, value in self.path.matches(context.result):
             if value is None:
                 if self.spec.required:
                     yield "required", at, None, "is required"
-            elif isinstance(value, Misfit):
-                yield self._checks[0], at, None, f"must be {value.expected}"
+            elif isinstance(value, WrongParent):
+                yield next(iter(self.codes)), at, None, f"must be {value.expected}"
             else:
-                for check in self._checks:
+                for check in self._value_checks:
                     test = getattr(self, f"_{check}")
                     if fault := test(value, seen if check == "unique" else context):
                         yield check, at, value, fault
 
-    def _quotable(self, value: Any) -> Any:
-        """A finding must not show an item that the filter hides, or tell it from an unknown one."""
-        is_refused = self.source and value is not None and not self.source.items.has(value)
-        return "that value" if is_refused else value
-
-    def _wording(self, context: RuleContext, value: Any) -> str | None:
+    def _own_message(self, context: RuleContext, value: Any) -> str | None:
         if self._message is None:
             return None
         shown = "null" if value is None else value
+        # A finding must not show an item that the filter hides, or tell it from an unknown one.
+        if self.source and value is not None and not self.source.items.has(value):
+            shown = "that value"
         try:
             return self._message.render(result=context.result, input=context.input, value=shown)
         except Exception:
             return None  # the rule is still violated, and the stock wording says how
-
-    def _required(self, value: Any, _: RuleContext) -> None:
-        return None
 
     def _min(self, value: Any, _: RuleContext) -> str | None:
         if type(value) in _NUMBERS and exact(value) >= self._lowest:

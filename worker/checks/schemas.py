@@ -1,4 +1,4 @@
-"""JSON Schemas: explained when malformed, judged quickly when sound, and never fetched."""
+"""JSON Schemas: explained when malformed, judged quickly when valid, and never fetched."""
 
 import re
 from collections.abc import Iterator
@@ -11,15 +11,15 @@ import jsonschema_rs
 from worker.checks.issues import MOST_PER_CHECK, Issue, Source, pointer
 from worker.errors import hint
 from worker.formats import strictjson
+from worker.formats.datafiles import Location
 from worker.schema.plain import JSON_TYPES
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _MOST_KEYS_SEARCHED = 200
-_Steps = tuple[str | int, ...]
 
 
 class SchemaError(ValueError):
-    def __init__(self, message: str, at: _Steps = ()) -> None:
+    def __init__(self, message: str, at: Location = ()) -> None:
         super().__init__(message)
         self.at = at
 
@@ -29,7 +29,7 @@ def _no_fetching(uri: str) -> Any:
 
 
 def _explain(document: Any, error: Exception) -> SchemaError:
-    # Without a format checker, which would refuse sound ECMA patterns.
+    # Without a format checker, which would refuse valid ECMA patterns.
     default = jsonschema.Draft202012Validator
     named = isinstance(document, dict) and isinstance(document.get("$schema"), str)
     draft = jsonschema.validators.validator_for(document, default) if named else default
@@ -69,20 +69,20 @@ class Schema:
         found = []
         for error in islice(self._validator.iter_errors(value), MOST_PER_CHECK):
             for cause in _causes(error):
-                path = pointer(_place(value, cause) or cause.instance_path)
+                path = pointer(_locate(value, cause) or cause.instance_path)
                 message = f"{path.removeprefix('/') or subject}: {_wording(cause)}."
                 found.append(Issue(source=source, code=cause.kind.name, path=path, message=message))
         return found
 
     def mend(self, value: Any) -> tuple[Any, list[str]]:
         """Unquotes numbers and sets the case of enum values, in place, where the schema asks."""
-        readings: dict[_Steps, dict[Any, str]] = {}
+        corrections: dict[Location, dict[Any, str]] = {}
         for error in _with_branches(self._validator.iter_errors(value)):
-            found = _readings(error) if isinstance(error.instance, str) else {}
-            if found and (place := _place(value, error)) is not None:
-                readings.setdefault(place, {}).update(found)
+            found = _corrections(error) if isinstance(error.instance, str) else {}
+            if found and (place := _locate(value, error)) is not None:
+                corrections.setdefault(place, {}).update(found)
         root, repairs = [value], []
-        for steps, choices in readings.items():
+        for steps, choices in corrections.items():
             if len(choices) == 1:
                 *parents, last = (0, *steps)
                 holder: Any = root
@@ -93,13 +93,13 @@ class Schema:
         return root[0], list(dict.fromkeys(repairs))
 
 
-def _place(value: Any, error: Any) -> _Steps | None:
+def _locate(value: Any, error: Any) -> Location | None:
     """Where the error is; None if that is not certain.
 
     The library's own path turns the keys "7", "007" and "+7" into 7, and leaves out empty keys.
     """
 
-    def search(node: Any, steps: list[Any]) -> Iterator[_Steps]:
+    def search(node: Any, steps: list[Any]) -> Iterator[Location]:
         if not steps and (node is error.instance or node == error.instance):
             yield ()
         if isinstance(node, list) and steps and isinstance(steps[0], int) and steps[0] < len(node):
@@ -140,9 +140,8 @@ def _causes(error: Any) -> list[Any]:
 
 def _wording(error: Any) -> str:
     if error.kind.name == "enum":  # the library's own message lists three values at most
-        return f"{strictjson.brief(error.instance)} is not one of " + strictjson.brief(
-            error.kind.options, 2000
-        )
+        options = strictjson.brief(error.kind.options, 2000)
+        return f"{strictjson.brief(error.instance)} is not one of {options}"
     message: str = error.message
     return message if len(message) <= 300 else f"{message[:100]} … {message[-180:]}"
 
@@ -156,7 +155,8 @@ def _with_branches(errors: Any) -> Iterator[Any]:
                 yield from _with_branches(branch)
 
 
-def _readings(error: Any) -> dict[Any, str]:
+def _corrections(error: Any) -> dict[Any, str]:
+    """The values that a refused string may have meant, each with the name of that repair."""
     text, kind = error.instance, error.kind
     number = None
     if _NUMBER.fullmatch(text):

@@ -97,12 +97,11 @@ class Shape:
         self.source: DataSource | None = None
         self.items: Items | None = None  # set in what `current` returns
         self._current: Shape | None = None
-        try:
-            self.source = (
-                (sources or Sources()).for_agents(spec.enum_from) if spec.enum_from else None
-            )
-        except UnknownNameError as error:
-            raise SchemaError(str(error), ("enum_from",)) from None
+        if spec.enum_from:
+            try:
+                self.source = (sources or Sources()).for_agents(spec.enum_from)
+            except UnknownNameError as error:
+                raise SchemaError(str(error), ("enum_from",)) from None
         self.enum = spec.enum
         self.converter: Converter | None = None
         self.label: str = f"{spec.kind} {spec.type}" if spec.type else spec.kind

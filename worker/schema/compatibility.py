@@ -77,7 +77,7 @@ class _Form:
         return [part.keywords[keyword] for part in self.parts if keyword in part.keywords]
 
     def values(self, kind: str) -> list[Any] | None:
-        """None where they are not listed."""
+        """The allowed values of one JSON type. None where they are not listed."""
         if self._values is None:
             return _ALL_VALUES.get(kind)
         return [value for value in self._values.values() if _type_of(value) == kind]
@@ -111,7 +111,7 @@ class _Form:
 
 
 def _forms(nodes: list[Node]) -> list[_Form]:
-    """Of a value that must fit all the nodes."""
+    """The ways in which a value can fit all the nodes at once."""
     return [form for form in map(_Form, _product(map(_expand, nodes))) if form.types]
 
 
@@ -141,7 +141,7 @@ def _product(choices: Iterable[list[_Parts]]) -> list[_Parts]:
     return combined
 
 
-def _named(types: set[str]) -> str:
+def _types_in_words(types: set[str]) -> str:
     shown = types - {"integer"} if "number" in types else types
     return "anything" if types == JSON_TYPES else " or ".join(sorted(shown))
 
@@ -170,13 +170,13 @@ class _Comparison:
         if now - was == {"null"}:
             yield Break("", "may now be null")
         elif now - was:
-            yield Break("", f"was {_named(was)}, and is now {_named(now)}")
+            yield Break("", f"was {_types_in_words(was)}, and is now {_types_in_words(now)}")
         if now == JSON_TYPES != was:
             return
         for kind in sorted(now & was):
             readers = [form for form in old if kind in form.types]
             writers = [form for form in new if kind in form.types]
-            yield from _widened(kind, readers, writers)
+            yield from _added_values(kind, readers, writers)
             for writer in writers:
                 # Of a union's branches, one that can read it is enough.
                 yield from min((self._pair(kind, reader, writer) for reader in readers), key=len)
@@ -222,7 +222,7 @@ class _Comparison:
         return (Break(step + path, what) for path, what in self.of(old, new))
 
 
-def _widened(kind: str, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
+def _added_values(kind: str, old: list[_Form], new: list[_Form]) -> Iterator[Break]:
     was, now = ([form.values(kind) for form in forms] for forms in (old, new))
     if None in was:
         return

@@ -77,7 +77,7 @@ class Node:
 
     @property
     def values(self) -> list[Any] | None:
-        """Those that its own `enum` or `const` allows. None where it has neither."""
+        """The values that its own `enum` or `const` allows. None where it has neither."""
         only = [self.keywords["const"]] if "const" in self.keywords else None
         return self.listed("enum") if "enum" in self.keywords else only
 

@@ -11,7 +11,7 @@ class Place(Node):
 
     @cached_property
     def schemas(self) -> list["Place"]:
-        """Those that apply here, and the branches of unions, which may."""
+        """The schemas that apply here, and the branches of unions, which may."""
         return list(self.parts("allOf", "anyOf", "oneOf", "$ref"))
 
     @property

@@ -35,7 +35,7 @@ class Items:
         }
 
     def _matching(self, search: str) -> list[str]:
-        """Those with every word, an exact match first; failing that, those with any word."""
+        """Ids of the items with every word, an exact match first; failing that, with any word."""
         phrase, texts = search.casefold().strip(), self._searchable
         words = phrase.split()[:8]
         found: Iterable[int] = range(len(texts))
