@@ -8,18 +8,13 @@ from typing import Any, Literal
 import msgspec
 
 from worker.formats.strictjson import encodable
+from worker.plugin import ToolSpec
 
 
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     media_type: str
     data: str | None = None  # base64
     url: str | None = None  # passed on to the provider, never fetched
-
-
-class ToolOffer(msgspec.Struct, frozen=True):
-    name: str
-    summary: str
-    schema: dict[str, Any]
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -57,7 +52,7 @@ class Prefix:
     schema: dict[str, Any] | None = None  # already reduced to what the provider accepts
     name: str = "answer"
     params: dict[str, Any] = field(default_factory=dict)
-    tools: tuple[ToolOffer, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
     encoded: dict[str, bytes] = field(default_factory=dict, repr=False)  # the provider's to fill
 
 

@@ -48,7 +48,7 @@ _OVERRULED = {
 _LONGEST_WAIT = 3600.0
 
 
-def _fields(body: str) -> tuple[dict[str, Any], str]:
+def _error_and_message(body: str) -> tuple[dict[str, Any], str]:
     """The error object, wherever this vendor keeps it, and its message."""
     try:
         parsed = json.loads(body)
@@ -103,17 +103,18 @@ def classify(
     status: int, headers: Mapping[str, str], body: str, hide: Callable[[str], str] = str
 ) -> ProviderError:
     """`hide` takes secrets out of the message, once it is unescaped and before it is cut short."""
-    error, message = _fields(body)
+    error, message = _error_and_message(body)
     codes = " ".join(str(error.get(k) or "") for k in ("type", "code", "status", "details")).lower()
     if isinstance(metadata := error.get("metadata"), dict) and "flagged_input" in metadata:
         codes += " flagged"
     shown = " ".join(hide(message)[:2000].split())
-    meant = status
+    real_status = status
     if status < 300:  # some servers report a failure inside a 200
         named = next((s for name, s in _STATUS_OF_TYPE.items() if name in codes), status)
-        meant = int(code) if re.fullmatch(r"[45]\d\d", code := str(error.get("code"))) else named
+        code = str(error.get("code"))
+        real_status = int(code) if re.fullmatch(r"[45]\d\d", code) else named
         shown = shown or "the response holds no reply"
-    cause = _cause(meant, codes, " ".join(message[:2000].lower().split()))
+    cause = _cause(real_status, codes, " ".join(message[:2000].lower().split()))
     cause = _OVERRULED.get((cause, headers.get("x-should-retry", "")), cause)
     detail = f"HTTP {status}: {shown[:300]}".removesuffix(": ")
     return ProviderError(cause, detail, retry_after(headers))

@@ -111,7 +111,7 @@ class Circuit:
             return FailureKind.PERMANENT
         self.abandoned(permit)
         if self.met_outage(permit) and not self.is_open and not error.retry_after:
-            return FailureKind.TURNED_AWAY  # late news of an outage that is over
+            return FailureKind.TURNED_AWAY  # a late failure from an outage that is over
         self.last_error = error
         limited = error.cause is Cause.RATE_LIMIT
         if not self.is_open:

@@ -12,7 +12,7 @@ from worker.errors import ConfigError
 from worker.providers.calls import Cause, Provider, ProviderError
 from worker.providers.circuit import FailureKind, Permit
 from worker.providers.settings import ProviderSettings, fallback_chain
-from worker.providers.upstream import Admission, Caller, Target, Upstream, Waiter
+from worker.providers.upstream import Caller, Grant, Target, Upstream, Waiter
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -48,7 +48,7 @@ class Gateway:
         self._interrupt_waits()
 
     async def close(self) -> None:
-        """Whoever waits, or comes later, is given up."""
+        """Every request that waits, or comes later, gets GivenUp."""
         self._phase = "closed"
         self._interrupt_waits()
         for upstream in self.upstreams.values():
@@ -62,7 +62,7 @@ class Gateway:
         for over, outlasts_drain in self._pauses.items():
             if self._must_give_up(outlasts_drain):
                 _wake(over)
-        self._look_again()
+        self._requeue_all()
 
     def targets(self) -> list[Target]:
         return [target for one in self.upstreams.values() for target in one.targets.values()]
@@ -72,8 +72,8 @@ class Gateway:
         first, *first.fallbacks = (self.upstreams[name].target(model) for name, model in chain)
         return first
 
-    def enter_now(self, first: Target, caller: Caller, now: float) -> Admission | None:
-        """An admission, if there is one without waiting or overtaking."""
+    def enter_now(self, first: Target, caller: Caller, now: float) -> Grant | None:
+        """A grant, if there is one without waiting or overtaking."""
         if self._phase == "closed":
             raise GivenUp
         for target in self._choices(first, caller) if first.circuit.is_open else (first,):
@@ -92,7 +92,7 @@ class Gateway:
             return [serving]
         return chain[: chain.index(serving) + 1]
 
-    async def enter(self, first: Target, caller: Caller, seconds: float) -> Admission | None:
+    async def enter(self, first: Target, caller: Caller, seconds: float) -> Grant | None:
         """Queues. None after `seconds`, or as soon as any circuit changes. Raises GivenUp."""
         serving = first.serving()
         moving = serving is not None and serving.circuit.paused_until <= time.monotonic()
@@ -104,30 +104,30 @@ class Gateway:
         while expendable:
             expendable.pop().cancel()
         loop = asyncio.get_running_loop()
-        admission: asyncio.Future[Admission | None] = loop.create_future()
+        grant: asyncio.Future[Grant | None] = loop.create_future()
         for target in self._choices(first, caller):
             # Probes take turns, so that an input that always fails cannot keep a circuit open.
             turn = caller.failures if target.circuit.is_open else 0
-            waiter = Waiter(turn, (-caller.priority, caller.arrival), caller, admission)
+            waiter = Waiter(turn, (-caller.priority, caller.arrival), caller, grant)
             heapq.heappush(target.waiters, waiter)
             target.upstream.admit_waiters()
-        timer = loop.call_later(min(seconds, 60), _wake, admission)
+        timer = loop.call_later(min(seconds, 60), _wake, grant)
         try:
-            return await admission
+            return await grant
         except asyncio.CancelledError:
-            if not admission.cancelled() and (granted := admission.result()):
+            if not grant.cancelled() and (granted := grant.result()):
                 self.abandoned(*granted)
             raise
         finally:
             timer.cancel()
-            self._sweep(first)
+            self._prune_waiters(first)
 
-    def _sweep(self, first: Target) -> None:
+    def _prune_waiters(self, first: Target) -> None:
         # Behind a waiter who stays, those who left would pile up for as long as an outage lasts.
         self._waits += 1
         if self._waits % 1024 == 0:
             for target in (first, *first.fallbacks):
-                target.waiters = sorted(w for w in target.waiters if not w.admission.done())
+                target.waiters = sorted(w for w in target.waiters if not w.grant.done())
 
     async def pause(self, seconds: float, *, outlasts_drain: bool = False) -> None:
         """Backs off after a failed call. Raises GivenUp."""
@@ -161,10 +161,10 @@ class Gateway:
                 upstream.expendable.discard(task)
 
     def abandoned(self, target: Target, permit: Permit) -> None:
-        self._leave(target, target.circuit.abandoned, permit)
+        self._end_call(target, target.circuit.abandoned, permit)
 
     def succeeded(self, target: Target, permit: Permit) -> None:
-        self._leave(target, target.circuit.succeeded, permit, time.monotonic())
+        self._end_call(target, target.circuit.succeeded, permit, time.monotonic())
 
     def failed(self, target: Target, permit: Permit, error: ProviderError) -> FailureKind:
         is_expendable = asyncio.current_task() in target.upstream.expendable
@@ -172,14 +172,14 @@ class Gateway:
             # Its own short timeout or odd parameters must not open a circuit that others need.
             self.abandoned(target, permit)
             return FailureKind.TRANSIENT if error.cause is Cause.TIMEOUT else FailureKind.PERMANENT
-        kind = self._leave(target, target.circuit.failed, permit, error, time.monotonic())
+        kind = self._end_call(target, target.circuit.failed, permit, error, time.monotonic())
         return FailureKind.PERMANENT if is_expendable else kind
 
-    def _leave(self, target: Target, tell_circuit: Callable[..., T], *news: Any) -> T:
+    def _end_call(self, target: Target, tell_circuit: Callable[..., T], *args: Any) -> T:
         """Ends a call, and gives its place to whoever is next."""
         circuit, upstream = target.circuit, target.upstream
         was_open = circuit.is_open
-        told = tell_circuit(*news)
+        outcome = tell_circuit(*args)
         upstream.in_flight -= 1
         if circuit.is_open != was_open:
             where = {"provider": upstream.name, "model": target.model}
@@ -187,18 +187,18 @@ class Gateway:
                 log.warning("gate_closed", extra=where | {"cause": circuit.last_error.cause.value})
             else:
                 log.info("gate_opened", extra=where)
-            self._look_again()
+            self._requeue_all()
         elif target.waiters or len(upstream.targets) > 1:
             upstream.admit_waiters()
-        return told
+        return outcome
 
-    def _look_again(self) -> None:
+    def _requeue_all(self) -> None:
         """Empties every queue, in order, so that each waiter chooses its model afresh."""
         waiters = [waiter for target in self.targets() for waiter in target.waiters]
         for target in self.targets():
             target.waiters = []
         for waiter in sorted(waiters, key=lambda waiter: waiter.rank):
-            _wake(waiter.admission)
+            _wake(waiter.grant)
 
 
 def _wake(future: "asyncio.Future[Any]") -> None:

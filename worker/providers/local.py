@@ -15,11 +15,6 @@ from worker.providers.settings import ProviderSettings
 _MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model"]
 
 
-def require_extra() -> None:
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
-        raise ConfigError("kind: local needs the `local` extra: pip install '.[local]' in a clone.")
-
-
 def model_folder(model: str) -> Path:
     """A folder as it is; else the Hugging Face model, without the network once it is cached."""
     if Path(model).is_dir():
@@ -77,7 +72,9 @@ class LocalProvider(Provider):
 
     def _runner(self, model: str) -> Any:
         if model not in self._runners:
-            require_extra()
+            if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+                advice = "pip install '.[local]' in a clone"
+                raise ConfigError(f"kind: local needs the `local` extra: {advice}.")
             import mistralrs
 
             folder = str(model_folder(model))

@@ -1,15 +1,14 @@
 """OpenAI's chat completions, and the many servers that speak it."""
 
 import json
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-import httpx
 import msgspec
 
 from worker.formats import strictjson
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
 from worker.providers.hosted import HostedProvider, arguments_of, count
-from worker.providers.settings import ProviderSettings
 
 _NEWER_HOSTS = (".openai.com", ".azure.com")
 _FINISH: dict[str, Literal["cut_off", "refused"]] = {
@@ -76,27 +75,23 @@ def _tool_call(asked: _ToolCall, position: int) -> ToolCall:
     return ToolCall(*(strictjson.encodable(str(part)) for part in parts))
 
 
-def _echo(call: ToolCall, signed: Any) -> dict[str, Any]:
+def _call_in_history(call: ToolCall, signed: Any) -> dict[str, Any]:
     # Several servers parse the history's arguments, and refuse the whole call for a bad one.
     arguments = strictjson.encode(arguments_of(call)).decode()
-    echo = {"id": call.id, **_function(name=call.name, arguments=arguments)}
+    written = {"id": call.id, **_function(name=call.name, arguments=arguments)}
     signature = signed.get(call.id) if isinstance(signed, dict) else None
-    return echo | {"extra_content": signature} if signature else echo
+    return written | {"extra_content": signature} if signature else written
 
 
 class OpenAIProvider(HostedProvider):
     default_url = "https://api.openai.com/v1"
     path = "/chat/completions"
 
-    def __init__(
-        self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
-    ) -> None:
-        super().__init__(settings, transport)
+    @cached_property
+    def output_tokens_field(self) -> str:  # type: ignore[override]
         # OpenAI's newer models refuse the old name; Ollama ignores the new one, and has no cap.
-        newer = self.url.host.endswith(_NEWER_HOSTS)
-        self.output_tokens_field = settings.output_tokens_field or (
-            "max_completion_tokens" if newer else "max_tokens"
-        )
+        default = "max_completion_tokens" if self.url.host.endswith(_NEWER_HOSTS) else "max_tokens"
+        return self.settings.output_tokens_field or default
 
     def key_headers(self, key: str | None) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
@@ -123,7 +118,7 @@ class OpenAIProvider(HostedProvider):
                 for output in turn.tool_outputs
             ]
         if turn.tool_calls:
-            calls = [_echo(call, turn.signed) for call in turn.tool_calls]
+            calls = [_call_in_history(call, turn.signed) for call in turn.tool_calls]
             return [{"role": turn.role, "content": turn.text or None, "tool_calls": calls}]
         if turn.attachments:
             parts = [{"type": "text", "text": turn.text}, *map(_part, turn.attachments)]

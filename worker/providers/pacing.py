@@ -15,7 +15,7 @@ _MOST_NOISE = 0.35  # a larger share of refusals is always a limit
 
 
 class Bucket:
-    """Spends ahead: something larger than the burst passes, and later callers wait it off."""
+    """A token bucket that goes into debt: an amount above the burst passes, and the next waits."""
 
     def __init__(self, per_second: float, burst_seconds: float) -> None:
         self.per_second = per_second
@@ -125,7 +125,7 @@ class LearntRate:
         while self._refused and self._refused[0] < start:
             self._refused.popleft()
         if began <= self._cut_at:  # sent at the old pace: it only corrects the measurement
-            self._settle(now)
+            self._set_rate_from_measurement(now)
             return
         fresh = self._refused_since_cut
         fresh[request] = self._refused[-1]
@@ -149,9 +149,9 @@ class LearntRate:
         self._cut_at = self._held_back_at = now
         self._refused_since_cut.clear()
         self._sent_since_cut = 0
-        self._settle(now)
+        self._set_rate_from_measurement(now)
 
-    def _settle(self, now: float) -> None:
+    def _set_rate_from_measurement(self, now: float) -> None:
         if self.bucket is None:
             return
         (first, busy_before), (last, _) = self._sent[0], self._sent[-1]

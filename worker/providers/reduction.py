@@ -17,8 +17,8 @@ _ITEM_COUNTS = frozenset({"minItems", "maxItems"})
 _FORMATS = frozenset(
     {"date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 )
-_FANCY_PATTERN = re.compile(r"\(\?[=!<]|\\[bBkpP1-9]|\{\d*,?\d{3,}")
-_OUT_OF_REACH = ("$dynamicRef", "$recursiveRef", "patternProperties", "prefixItems")
+_UNSUPPORTED_PATTERN = re.compile(r"\(\?[=!<]|\\[bBkpP1-9]|\{\d*,?\d{3,}")
+_UNSUPPORTED = ("$dynamicRef", "$recursiveRef", "patternProperties", "prefixItems")
 _DEFS = "#/$defs/"
 _CONDITIONAL = ("then", "else", "dependentSchemas", "dependencies")
 _Reference = tuple[str, int]  # with its target's id(): under another `$id` it points elsewhere
@@ -31,13 +31,13 @@ class Dialect:
     object_root: bool = True
     all_required: bool = True  # an optional property is then sent as a nullable one
     recursion: bool = True
-    most: dict[str, int] = field(default_factory=dict)
+    limits: dict[str, int] = field(default_factory=dict)  # the most of each that a schema may have
 
 
 DIALECTS = {
     "openai": Dialect(
         _BOUNDS | _ITEM_COUNTS | {"multipleOf", "pattern"},
-        most={"properties": 5000, "enum": 1000, "characters": 120_000, "depth": 10},
+        limits={"properties": 5000, "enum": 1000, "characters": 120_000, "depth": 10},
     ),
     "anthropic": Dialect(
         frozenset({"pattern"}),
@@ -45,7 +45,7 @@ DIALECTS = {
         object_root=False,
         all_required=False,
         recursion=False,
-        most={"optional": 24, "unions": 16},
+        limits={"optional": 24, "unions": 16},
     ),
     "gemini": Dialect(
         _ITEM_COUNTS | {"minimum", "maximum"}, frozenset({"date-time", "date", "time"})
@@ -73,7 +73,7 @@ class Reduced:
             items = {"anyOf": [branch["items"] for branch in branches if "items" in branch]}
             return [self.without_stand_ins(item, items) for item in value]
         objects = [branch for branch in branches if "properties" in branch]
-        best = max(objects, key=lambda branch: _fit(branch, value), default=None)
+        best = max(objects, key=lambda branch: _match_score(branch, value), default=None)
         if best is None:
             return value
         return {
@@ -93,12 +93,11 @@ class Reduced:
         return [node]
 
 
-def _fit(branch: dict[str, Any], value: dict[str, Any]) -> int:
+def _match_score(branch: dict[str, Any], value: dict[str, Any]) -> int:
     """Higher for the branch of a union whose keys and tags match the value better."""
     listed = branch["properties"]
-    wrong_tags = sum(
-        value[k] not in listed[k].get("enum", [value[k]]) for k in value if k in listed
-    )
+    tags = [key for key in value if "enum" in listed.get(key, ())]
+    wrong_tags = sum(value[key] not in listed[key]["enum"] for key in tags)
     return -len(listed.keys() ^ value.keys()) - 1000 * wrong_tags
 
 
@@ -165,17 +164,17 @@ class _Reducer:
 
     def use(self, what: str, amount: int) -> None:
         self._used[what] = self._used.get(what, 0) + amount
-        if self._used[what] > self._dialect.most.get(what, self._used[what]):
+        if self._used[what] > self._dialect.limits.get(what, self._used[what]):
             raise _IrreducibleError
 
     def _reach(self, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
-        if depth > self._dialect.most.get("depth", depth):
+        if depth > self._dialect.limits.get("depth", depth):
             raise _IrreducibleError
 
     def reduce(self, node: Node, depth: int) -> dict[str, Any]:
         keywords = node.keywords
-        if any(keyword in keywords for keyword in _OUT_OF_REACH):
+        if any(keyword in keywords for keyword in _UNSUPPORTED):
             raise _IrreducibleError
         combined = [key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in keywords]
         own_structure = "properties" in keywords or "items" in keywords
@@ -239,7 +238,7 @@ class _Reducer:
     def _keeps(self, keyword: str, value: Any) -> bool:
         if keyword == "format":
             return value in self._dialect.formats
-        if keyword == "pattern" and _FANCY_PATTERN.search(value):
+        if keyword == "pattern" and _UNSUPPORTED_PATTERN.search(value):
             return False
         return keyword in self._dialect.keywords and not isinstance(value, bool)  # draft 4's flags
 

@@ -73,9 +73,8 @@ class ScriptedProvider(Provider):
             return await self._play(step.step, call)
         if callable(step):
             outcome = step(call)
-            return await self._play(
-                await outcome if inspect.isawaitable(outcome) else outcome, call
-            )
+            step = await outcome if inspect.isawaitable(outcome) else outcome
+            return await self._play(step, call)
         if isinstance(step, Exception):
             raise step.with_traceback(None)
         if isinstance(step, Reply):

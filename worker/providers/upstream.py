@@ -14,7 +14,7 @@ from worker.providers.pacing import Bucket
 from worker.providers.settings import Price, ProviderSettings
 
 _arrivals = itertools.count()
-Admission = tuple["Target", Permit]
+Grant = tuple["Target", Permit]  # permission to make one call, to this model
 
 
 @dataclass(eq=False, slots=True)
@@ -35,7 +35,7 @@ class Waiter:
     turn: int  # as a probe: whoever has failed least goes first
     rank: tuple[int, int]  # by priority, then by age
     caller: Caller = field(compare=False)
-    admission: "asyncio.Future[Admission | None]" = field(compare=False)  # None: look again
+    grant: "asyncio.Future[Grant | None]" = field(compare=False)  # None: choose a model again
 
 
 class Target:
@@ -54,11 +54,11 @@ class Target:
 
     @property
     def waiting(self) -> int:
-        return sum(not waiter.admission.done() for waiter in self.waiters)
+        return sum(not waiter.grant.done() for waiter in self.waiters)
 
     @property
     def has_queue(self) -> bool:
-        return any(not waiter.admission.done() for waiter in self.waiters)
+        return any(not waiter.grant.done() for waiter in self.waiters)
 
     def serving(self) -> "Target | None":
         """Where ordinary calls go now. None if this model and all its fallbacks are down."""
@@ -93,7 +93,7 @@ class Upstream:
                 ready = max(ready, bucket.ready_at())
         return ready
 
-    def admit(self, target: Target, caller: Caller, now: float) -> Admission:
+    def admit(self, target: Target, caller: Caller, now: float) -> Grant:
         self.in_flight += 1
         caller.has_probed |= target.circuit.is_open
         if self.requests:
@@ -108,7 +108,7 @@ class Upstream:
         while True:
             due, soonest = [], inf
             for target in self.targets.values():
-                while target.waiters and target.waiters[0].admission.done():
+                while target.waiters and target.waiters[0].grant.done():
                     heapq.heappop(target.waiters)
                 if target.waiters:
                     soonest = min(soonest, ready := self.ready_at(target, now))
@@ -117,7 +117,7 @@ class Upstream:
                 break
             target = min(due, key=lambda target: target.waiters[0].rank)
             waiter = heapq.heappop(target.waiters)
-            waiter.admission.set_result(self.admit(target, waiter.caller, now))
+            waiter.grant.set_result(self.admit(target, waiter.caller, now))
         if soonest < self._timer_at:
             self.drop_timer()
             loop = asyncio.get_running_loop()

@@ -11,7 +11,7 @@ from worker.formats.durations import format_duration
 from worker.providers.calls import Call, Cause, ProviderError, Reply, Turn
 from worker.providers.circuit import Permit
 from worker.providers.gateway import Gateway
-from worker.providers.upstream import Admission, Caller, Target
+from worker.providers.upstream import Caller, Grant, Target
 from worker.runtime import retries
 from worker.runtime.budget import Budget
 from worker.runtime.events import Event, ModelCalled
@@ -22,7 +22,7 @@ from worker.runtime.retries import Patience
 
 @dataclass(eq=False)
 class ModelCalls:
-    """Those of one run."""
+    """The model calls of one run."""
 
     _gateway: Gateway
     _plan: Plan
@@ -69,7 +69,7 @@ class ModelCalls:
                 self._gateway.succeeded(target, permit)
                 return target, call_format, reply
 
-    async def _queue(self, first: Target) -> Admission | None:
+    async def _queue(self, first: Target) -> Grant | None:
         """None when it is time to check the limits and to look again."""
         budget, began, serving = self._budget, time.monotonic(), first.serving()
         impatient = self._patience is Patience.NOTHING

@@ -9,7 +9,8 @@ from worker.catalog.scope import Scope
 from worker.catalog.tools import lookup_tool
 from worker.checks.registries import TypeRegistry
 from worker.checks.shapes import Shape, ShapeSpec
-from worker.providers.calls import Prefix, ToolOffer, Turn
+from worker.plugin import ToolSpec
+from worker.providers.calls import Prefix, Turn
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Target
 from worker.runtime import prompt
@@ -75,6 +76,7 @@ class Plan:
             for question, example in self._examples:
                 answer = codec.write(example.output, example.abstain)
                 examples += [Turn("user", question), Turn("assistant", answer)]
+            specs = [ToolSpec(name, t.summary, t.schema.document) for name, t in self.tools.items()]
             self._formats[target] = _format(
                 target,
                 codec,
@@ -82,9 +84,7 @@ class Plan:
                 name=re.sub(r"[^\w-]", "_", definition.name)[:64],
                 params=target.upstream.settings.params | definition.params,
                 examples=tuple(examples),
-                tools=tuple(
-                    ToolOffer(n, t.summary, t.schema.document) for n, t in self.tools.items()
-                ),
+                tools=tuple(specs),
             )
         return self._formats[target]
 
