@@ -68,13 +68,10 @@ class AnswerCodec:
         if strictjson.encodable(reply.text) != reply.text:
             return _unusable("invalid_text", "The reply holds a lone surrogate (half a character).")
         try:
-            if not self.is_json:
-                return (
-                    ParsedReply(*without_reasoning(reply.text))
-                    if self._repair
-                    else ParsedReply(reply.text)
-                )
-            return self._fit(self._parse(reply.text))
+            if self.is_json:
+                return self._unwrap_and_check(self._parse(reply.text))
+            text, repairs = without_reasoning(reply.text) if self._repair else (reply.text, [])
+            return ParsedReply(text, repairs)
         except UnreadableReplyError as error:
             return _unusable("invalid_json" if self.is_json else "empty", str(error))
 
@@ -96,7 +93,7 @@ class AnswerCodec:
                 return ParsedReply(word, ["bare_text"])
             raise
 
-    def _fit(self, answer: ParsedReply) -> ParsedReply:
+    def _unwrap_and_check(self, answer: ParsedReply) -> ParsedReply:
         schema, sent = self._shape.schema, answer.value
         envelope = self._is_envelope(sent)
         if not envelope and isinstance(sent, dict) and self._envelope_only & sent.keys():

@@ -107,9 +107,8 @@ class Engine:
             raise refusal("internal_error", str(error)) from None
         limits = plan.limits
         if asked := request.limits:
-            limits = (limits.overridden_by if policy.may_raise_limits else limits.tightened_by)(
-                asked
-            )
+            combine = limits.overridden_by if policy.may_raise_limits else limits.tightened_by
+            limits = combine(asked)
         if limits.cost and (unpriced := plan.unpriced):
             cause = f"A cost limit needs a price for {unpriced}, and the configuration has none."
             raise refusal("invalid_request", cause)

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _FORMAT = 1
 _ENTRY_OVERHEAD = 400  # bytes that the cache itself spends on an entry, roughly
 _REST_SECONDS = 2.0
-_TELLING_WAIT = 0.1  # no answer in less than this says nothing about Redis
+_SHORTEST_FAIR_WAIT = 0.1  # no answer in less than this says nothing about Redis
 
 
 class MemorySettings(Section):
@@ -71,20 +71,20 @@ class RedisStore:
             raise ConfigError(f"memory.url: {error}.") from None
         self._redis = Redis.from_pool(pool)
         self._settings = settings
-        self._resting_until = 0.0
+        self._skip_until = 0.0
 
     async def _command(self, seconds: float, *words: Any) -> Any:
-        if time.monotonic() < self._resting_until:
+        if time.monotonic() < self._skip_until:
             return None
         try:
             async with asyncio.timeout(min(seconds, self._settings.timeout)):
                 return await self._redis.execute_command(*words)  # type: ignore[no-untyped-call]
         except Exception as error:
-            if isinstance(error, TimeoutError) and seconds < _TELLING_WAIT:
+            if isinstance(error, TimeoutError) and seconds < _SHORTEST_FAIR_WAIT:
                 return None
-            if time.monotonic() >= self._resting_until:
+            if time.monotonic() >= self._skip_until:
                 log.warning("memory_unavailable", extra={"error": type(error).__name__})
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            self._skip_until = time.monotonic() + _REST_SECONDS
             return None
 
     async def get(self, key: str, seconds: float) -> bytes | None:

@@ -68,11 +68,8 @@ def ask_again(turns: tuple[Turn, ...], reply: str, issues: Sequence[Issue]) -> t
         "Answer again, in full and in the same format. Do not make anything up to pass a check.",
     )
     if reply.strip():
-        return (
-            *turns,
-            Turn("assistant", reply[:LONGEST_ECHO].strip() or "…"),
-            Turn("user", feedback),
-        )
+        echo = Turn("assistant", reply[:LONGEST_ECHO].strip() or "…")
+        return (*turns, echo, Turn("user", feedback))
     # Providers refuse a blank assistant turn, and some refuse two user turns in a row.
     *earlier, last = turns
     if last.role != "user":

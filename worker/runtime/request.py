@@ -51,7 +51,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class InvalidRequest(msgspec.Struct, frozen=True):
-    """Why not, with whatever could be saved for the failure document."""
+    """Why a record is no request, with whatever could be saved for the failure document."""
 
     stop: Stop
     id: str

@@ -31,7 +31,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     target: str  # PROVIDER/MODEL
     patience: Patience
     kind: FailureKind
-    failures: int  # in a row
+    failures: int  # consecutive failed calls of this request
     jitter: float  # drawn from 0.75 to 1, so that requests do not all return at once
     waited: float  # seconds for which it has been turned away by a model that is up
     max_wait: float
@@ -52,7 +52,7 @@ class Wait(msgspec.Struct, frozen=True):
 
 
 class Retry(msgspec.Struct, frozen=True):
-    """Call again after a pause that does."""
+    """Call again after a pause that counts against the time limit."""
 
     seconds: float
 
@@ -112,9 +112,8 @@ def failure_issue(target: object, error: ProviderError) -> Issue:
 
 
 def provider_stop(code: str, message: str) -> Stop:
-    return Stop(
-        "provider_error", message, Issue(source="provider", code=str(code), message=message)
-    )
+    issue = Issue(source="provider", code=str(code), message=message)
+    return Stop("provider_error", message, issue)
 
 
 def waited_too_long(target: object, max_wait: float, error: ProviderError) -> Stop:

@@ -44,7 +44,7 @@ class Run:
     attempts: list[Attempt] = field(default_factory=list)
     issues: list[Issue] = field(default_factory=list)
     from_memory: bool = False
-    _rounds: tuple[Turn, ...] = ()  # of tools; kept, so that asking again repeats none
+    _rounds: tuple[Turn, ...] = ()  # tool calls and outputs, kept so that no tool runs again
     # Of the current attempt:
     _input_tokens: int | None = 0
     _output_tokens: int | None = 0
@@ -202,9 +202,8 @@ class Run:
             self._count(reply)
             if reply.finish == "refused":
                 message = f"The judge refused: {_why_refused(reply)}"
-                raise Stop(
-                    "refused", message, Issue(source="judge", code="refused", message=message)
-                )
+                issue = Issue(source="judge", code="refused", message=message)
+                raise Stop("refused", message, issue)
             verdict = call_format.codec.read(reply, self._budget.output_tokens)
             if not verdict.issues:
                 break

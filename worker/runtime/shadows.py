@@ -36,7 +36,7 @@ def agree(one: Result[Any], other: Result[Any]) -> bool:
 @dataclass(eq=False)
 class Shadows:
     _engine: Engine
-    _most: int
+    _max_running: int
     _report: Callable[[Shadowed], None]
     _running: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -45,7 +45,7 @@ class Shadows:
         if request.version is not None or live.outcome == "invalid_request":
             return
         for intent in self._engine.catalog.snapshot.shadows(request.intent, request.canary_key):
-            if len(self._running) < self._most and _has_verdict(live):
+            if len(self._running) < self._max_running and _has_verdict(live):
                 task = asyncio.create_task(self._run(replace(request, definition=intent), live))
                 self._running.add(task)
                 task.add_done_callback(self._running.discard)
@@ -63,6 +63,6 @@ class Shadows:
             log.exception("shadow_crashed", extra={"request_id": request.id})
 
     def drop_all(self) -> None:
-        self._most = 0
+        self._max_running = 0
         for task in self._running:
             task.cancel()

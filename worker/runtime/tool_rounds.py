@@ -58,9 +58,8 @@ async def _use(
         text = summary = strictjson.encodable((tool.hide if tool else str)(str(error))[:2000])
     finally:
         name = tool.name if tool else call.name[:200]
-        record.append(
-            ToolUse(name, arguments, ok, summary, round((time.monotonic() - began) * 1000))
-        )
+        duration_ms = round((time.monotonic() - began) * 1000)
+        record.append(ToolUse(name, arguments, ok, summary, duration_ms))
     return ToolOutput(call.id, text if ok else f"Error: {text}", not ok)
 
 
