@@ -1,6 +1,6 @@
 """What the built-in catalogs share: one current snapshot, checked against a scope.
 
-What is sound depends on the runtime: on its providers, tools and data sources. So a catalog belongs
+What is valid depends on the runtime: on its providers, tools and data sources. So a catalog belongs
 to the first runtime that takes it, and each later one gets a view of the same definitions.
 """
 
@@ -71,7 +71,7 @@ class CheckedCatalog(ABC):
 
     @abstractmethod
     def _recheck(self, *, everything: bool) -> None:
-        """The scope is another, or, without `everything`, has gained a type or a validator."""
+        """With `everything` the scope was replaced. Without, it gained a type or a validator."""
 
     def _publish(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot

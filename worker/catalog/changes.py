@@ -49,12 +49,29 @@ def _result_schema(definition: IntentDefinition, types: TypeRegistry) -> Any:
     return document | {SOURCE: spec.enum_from.lower()} if spec.enum_from else document
 
 
+def find_earlier(given: Path, config: Path, recursive: bool) -> tuple[Path, bool]:
+    """The intents folder of the checkout `given`, and whether its subfolders count."""
+    if not given.is_dir():
+        raise WorkerError(f"--against needs a folder, and {given} is none.")
+    with file_errors("read"):
+        # The file alone: the environment, or a path that leads outside, names today's catalog.
+        if config.is_file():
+            match datafiles.parse(datafiles.read_limited(config), str(config)).data:
+                case {"catalog": {"path": str(path)} as catalog}:
+                    folder = (config.parent / path).resolve()
+                    if folder.is_relative_to(given.resolve()):
+                        return folder, catalog.get("recursive") is not False
+        holds_intents = any(path.name.lower().endswith(SUFFIXES) for path in given.iterdir())
+    is_project = (given / "intents").is_dir() and not holds_intents
+    return given / "intents" if is_project else given, recursive
+
+
 def read_earlier(
     folder: Path, recursive: bool, types: TypeRegistry
 ) -> tuple[list[Version], list[str]]:
     """Its versions, and a note on each that cannot be compared. Raises WorkerError.
 
-    Only the keys and the shape must be sound: the providers, validators, tools and sources that an
+    Only the keys and the shape must be valid: the providers, validators, tools and sources that an
     earlier file names may be gone by now.
     """
     with file_errors("read"):
@@ -106,7 +123,7 @@ def compare(
 
 
 def _answering(versions: list[Version]) -> list[tuple[Version, float]]:
-    """Those that a request with no version may get, with their percent, in the order tried."""
+    """The versions that a request naming none may get, with their percent, in the order tried."""
     enabled = [version for version in versions if version.definition.enabled]
     enabled.sort(key=lambda version: natural_order(version.number), reverse=True)
     chosen = []

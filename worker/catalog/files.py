@@ -36,7 +36,7 @@ class CatalogSettings(Section):
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _LoadedFile:
     content: bytes | None
     intent: Intent | None
     problems: tuple[Problem, ...] = ()
@@ -80,7 +80,7 @@ class FileCatalog(CheckedCatalog):
         self._recursive = recursive
         self._watcher = Watcher(self.path, self.reload, debounce)
         self._loaded = False
-        self._readings: dict[str, _Reading] = {}
+        self._files: dict[str, _LoadedFile] = {}
         self._serving: dict[str, Intent] = {}  # each file's last good definition
 
     @property
@@ -106,16 +106,16 @@ class FileCatalog(CheckedCatalog):
         with self._lock:
             try:
                 files = intent_files(self.path, self._recursive)
-                readings = {source: self._read(source, path) for source, path in files}
-                trouble = None if readings else f"no file here ends in {' or '.join(SUFFIXES)}."
+                found = {source: self._read(source, path) for source, path in files}
+                trouble = None if found else f"no file here ends in {' or '.join(SUFFIXES)}."
             except OSError as error:
                 trouble = f"the folder {error.filename} cannot be read: {error.strerror}."
             if trouble:
                 problems = [Problem(os.path.normpath(self.path), None, trouble)]
                 serving = self._serving
             else:
-                self._readings = readings
-                serving, problems = self._choose(readings)
+                self._files = found
+                serving, problems = self._choose(found)
             if not self._loaded or (serving, (*problems,)) != (self._serving, self.problems):
                 self._serving = serving
                 self._snapshot, self._loaded = Snapshot(serving.values(), problems), True
@@ -123,54 +123,51 @@ class FileCatalog(CheckedCatalog):
             return self._snapshot
 
     def _recheck(self, *, everything: bool) -> None:
-        self._readings = {
-            source: reading
-            for source, reading in self._readings.items()
-            if not everything and reading.intent and reading.intent.shape.kind != "python"
+        self._files = {
+            source: file
+            for source, file in self._files.items()
+            if not everything and file.intent and file.intent.shape.kind != "python"
         }
         if everything:
             self._serving = {}
         if self._loaded:
             self._load()
 
-    def _read(self, source: str, path: Path) -> _Reading:
+    def _read(self, source: str, path: Path) -> _LoadedFile:
         try:
             if path.exists() and not path.is_file():
                 raise OSError(0, "not a regular file")
             content = datafiles.read_limited(path)
         except OSError as error:
             problem = Problem(source, None, f"the file cannot be read: {error.strerror}.")
-            return _Reading(None, None, (problem,))
-        if (known := self._readings.get(source)) and known.content == content:
+            return _LoadedFile(None, None, (problem,))
+        if (known := self._files.get(source)) and known.content == content:
             return known
         try:
-            return _Reading(content, Intent(datafiles.parse(content, source), self.scope))
+            return _LoadedFile(content, Intent(datafiles.parse(content, source), self.scope))
         except DefinitionError as error:
             problems = error.problems
         except Exception as error:  # one file must not take the others down
             problems = (Problem(source, None, f"the file cannot be loaded: {error!r}."),)
         if named := _NAME_LINE.search(content[:4096].removeprefix(codecs.BOM_UTF8)):
             problems = tuple(replace(p, name=p.name or named[1].decode()) for p in problems)
-        return _Reading(content, None, problems)
+        return _LoadedFile(content, None, problems)
 
-    def _choose(self, readings: dict[str, _Reading]) -> tuple[dict[str, Intent], list[Problem]]:
+    def _choose(self, found: dict[str, _LoadedFile]) -> tuple[dict[str, Intent], list[Problem]]:
         """Each file's definition. Of two with one name and version, the one in service stays."""
-        problems = [problem for reading in readings.values() for problem in reading.problems]
+        problems = [problem for file in found.values() for problem in file.problems]
         owners: dict[tuple[str, str], Intent] = {}
 
-        def identity(intent: Intent | None) -> tuple[str, str] | None:
-            return (intent.name.lower(), intent.version) if intent else None
-
         def is_newcomer(source: str) -> bool:
-            wanted = readings[source].intent
-            return bool(wanted) and identity(wanted) != identity(self._serving.get(source))
+            new, old = found[source].intent, self._serving.get(source)
+            return new is not None and (old is None or old.catalog_key != new.catalog_key)
 
-        for source in sorted(readings, key=is_newcomer):
-            for intent in filter(None, (readings[source].intent, self._serving.get(source))):
-                owner = owners.setdefault((intent.name.lower(), intent.version), intent)
+        for source in sorted(found, key=is_newcomer):
+            for intent in filter(None, (found[source].intent, self._serving.get(source))):
+                owner = owners.setdefault(intent.catalog_key, intent)
                 if owner is intent:
                     break
-                if intent is readings[source].intent:
-                    twin = f"{intent.name} version {intent.version} is also in {owner.source}."
-                    problems.append(Problem(source, intent.version_line, twin, intent.name))
+                if intent is found[source].intent:
+                    message = f"{intent.name} version {intent.version} is also in {owner.source}."
+                    problems.append(Problem(source, intent.version_line, message, intent.name))
         return {intent.source: intent for intent in owners.values()}, problems

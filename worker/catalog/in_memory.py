@@ -17,7 +17,7 @@ _Key = tuple[str, str]  # the name in lower case, and the version
 class InMemoryCatalog(CheckedCatalog):
     """Thread-safe. A change with problems raises DefinitionError and changes nothing.
 
-    Where runtimes share the catalog, a definition need be sound for only one of them.
+    Where runtimes share the catalog, a definition need be valid for only one of them.
     """
 
     def __init__(
@@ -43,11 +43,10 @@ class InMemoryCatalog(CheckedCatalog):
     def remove(self, name: str, version: str | None = None) -> None:
         """One version, or all of them. Raises IntentNotFoundError."""
         with self._lock:
-            gone = {
-                k for k in self._definitions if k[0] == name.lower() and version in (None, k[1])
-            }
+            named = [key for key in self._definitions if key[0] == name.lower()]
+            gone = {key for key in named if version in (None, key[1])}
             if not gone:
-                self._snapshot.find(name, version)
+                self._snapshot.find(name, version)  # raises, with suggestions
             for key in gone:
                 del self._definitions[key]
             for view in list(self._views):
@@ -63,13 +62,12 @@ class InMemoryCatalog(CheckedCatalog):
                 if intent is None:
                     problems += _problems([found[self]])
                     continue
-                key = intent.name.lower(), intent.version
-                if key in checked[self] and not replace:
+                if intent.catalog_key in checked[self] and not replace:
                     message = f"{intent.name} version {intent.version} is already in the catalog."
                     problems.append(Problem(intent.source, None, message, intent.name))
-                added[key] = intent.describe()
+                added[intent.catalog_key] = intent.describe()
                 for view in checked:
-                    checked[view][key] = found[view]
+                    checked[view][intent.catalog_key] = found[view]
             if problems:
                 raise DefinitionError(problems)
             self._definitions.update(added)

@@ -40,11 +40,12 @@ class Intent:
         except DefinitionError as error:
             if not isinstance(file.data, dict):
                 raise
-            problems, definition = list(error.problems), _sound_part(file.data)
+            problems, definition = list(error.problems), _valid_part(file.data)
         # As bytes it cannot be edited, and the garbage collector has nothing in it to visit.
         self._definition = pickle.dumps(definition)
         self.name = definition.name
         self.version = definition.version
+        self.catalog_key = self.name.lower(), self.version  # unique within a catalog
         self.enabled = definition.enabled
         self.level = definition.level
         rollout = definition.rollout
@@ -154,13 +155,13 @@ class Intent:
             if not may_abstain:
                 yield "abstain", "an example can abstain only with `abstain: true`."
             return
-        misfits = self.shape.current().check(example.output)
-        if not misfits and self.shape.converter:
-            _, misfits = self.shape.converter.convert(example.output)
-        for issue in misfits:
+        shape_issues = self.shape.current().check(example.output)
+        if not shape_issues and self.shape.converter:
+            _, shape_issues = self.shape.converter.convert(example.output)
+        for issue in shape_issues:
             yield "output", f"the example does not fit the shape. {issue.message}"
         context = RuleContext(example.output, example.input)
-        for rule in () if misfits else self.rules:
+        for rule in () if shape_issues else self.rules:
             if rule.source and not rule.source.loaded:
                 continue  # a plugin's, which `check` does not fetch
             for issue in errors(rule.issues(context)):
@@ -190,33 +191,29 @@ class Intent:
             except UnknownNameError as error:
                 yield (*at, "provider") if choice and choice.provider else ("provider",), str(error)
                 continue
-            for key in ("tools", "data_sources") if at != ("judge",) else ():
-                if getattr(definition, key) and any(
-                    scope.providers[p].kind == "local" for p, _ in chain
-                ):
+            is_local = any(scope.providers[provider].kind == "local" for provider, _ in chain)
+            for key in ("tools", "data_sources"):
+                if is_local and at != ("judge",) and getattr(definition, key):
                     yield (key,), "a provider of `kind: local` cannot call tools."
             for provider, model in chain if has_cost_limit else ():
                 if model not in scope.providers[provider].prices:
-                    where = f"providers.{provider}.prices"
-                    yield (
-                        ("limits", "cost"),
-                        f"a cost limit needs a price for '{model}' in {where}.",
-                    )
+                    price = f"a price for '{model}' in providers.{provider}.prices"
+                    yield ("limits", "cost"), f"a cost limit needs {price}."
 
 
-def _sound_part(data: dict[str, Any]) -> IntentDefinition:
+def _valid_part(data: dict[str, Any]) -> IntentDefinition:
     """The definition without its malformed keys, so that the rest can be checked too."""
-    sound = copy.deepcopy(data)
+    valid = copy.deepcopy(data)
     try:
         return IntentDefinition.model_validate(data)
     except ValidationError as error:
         for mistake in error.errors():
             match mistake["loc"]:
                 case ("rules", int(index), *_):
-                    sound["rules"][index] = {"required": True}  # later rules keep their places
+                    valid["rules"][index] = {"required": True}  # later rules keep their places
                 case (str(key), *_):
-                    sound.pop(key, None)
-    return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | sound)
+                    valid.pop(key, None)
+    return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | valid)
 
 
 def keep_text_as_written(file: DataFile) -> None:

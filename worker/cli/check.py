@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from worker.app.earlier import earlier_catalog
 from worker.app.project import Project
+from worker.app.settings import DEFAULT_PATH
 from worker.catalog import changes
 from worker.cli.options import AsJson, ConfigPath
 from worker.cli.terminal import print_json, show, tell
@@ -29,7 +29,8 @@ def command(config: ConfigPath = None, as_json: AsJson = False, against: Against
     snapshot = project.catalog.snapshot
     problems = list(snapshot.problems)
     if against:
-        folder, recursive = earlier_catalog(against, project.settings.catalog)
+        recursive = project.settings.catalog.recursive
+        folder, recursive = changes.find_earlier(against, against / DEFAULT_PATH, recursive)
         earlier, unread = changes.read_earlier(folder, recursive, project.types)
         unsafe, gone = changes.compare(earlier, snapshot, project.types)
         problems += unsafe
