@@ -1,4 +1,4 @@
-"""Whether the worker's loops still turn, and what keeps it from being ready."""
+"""Whether the worker's loops still run, and what keeps it from being ready."""
 
 import logging
 import math
@@ -11,9 +11,7 @@ class Watchdog:
     """A loop says how long its next step may take. Every wait for a broker has a time limit,
     so a broker that is away makes steps fail, not overrun."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.due = math.inf
+    due = math.inf
 
     def expect_within(self, seconds: float) -> None:
         self.due = time.monotonic() + seconds
@@ -31,7 +29,7 @@ class Health:
         self._dead: list[str] = []
 
     def watchdog(self, name: str) -> Watchdog:
-        self._watchdogs[name] = Watchdog(name)
+        self._watchdogs[name] = Watchdog()
         return self._watchdogs[name]
 
     def died(self, name: str) -> None:
@@ -48,7 +46,8 @@ class Health:
 
     def not_alive(self) -> list[str]:
         now = time.monotonic()
-        return self._dead + [f"{p.name} is stuck" for p in self._watchdogs.values() if p.due < now]
+        stuck = [name for name, watchdog in self._watchdogs.items() if watchdog.due < now]
+        return self._dead + [f"{name} is stuck" for name in stuck]
 
     def not_ready(self) -> list[str]:
         troubles = [f"{subject}: {trouble}" for subject, trouble in self._troubles.items()]

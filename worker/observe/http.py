@@ -42,9 +42,8 @@ async def serving(settings: HttpSettings, metrics: Metrics, health: Health) -> A
             await web.TCPSite(runner, settings.host, settings.port).start()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise ConfigError(
-                f"http: cannot listen on {settings.host}:{settings.port}: {cause}."
-            ) from None
+            address = f"{settings.host}:{settings.port}"
+            raise ConfigError(f"http: cannot listen on {address}: {cause}.") from None
         yield f"http://{settings.host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()

@@ -49,10 +49,10 @@ def configure(settings: LogSettings) -> None:
     for library in ("aiokafka", "opentelemetry"):
         quiet = logging.INFO if settings.level == "debug" else logging.CRITICAL
         logging.getLogger(library).setLevel(quiet)
-    logging.getLogger("asyncio").addFilter(_is_news)
+    logging.getLogger("asyncio").addFilter(_is_not_reported_yet)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_not_reported_yet(record: logging.LogRecord) -> bool:
     """aiokafka leaves errors that the worker has reported in futures too, which asyncio logs."""
     error = record.exc_info[1] if record.exc_info else None
     return not (type(error).__module__.startswith("aiokafka") and "never retrieved" in record.msg)
@@ -62,7 +62,7 @@ class RequestLog:
     """An observer: a line for each document, and at `debug` for each failed call.
 
     Through `logging`, the former would be a tenth of a request's whole cost. So where the
-    worker's own handler is in place they skip it, and go out in one write for each round.
+    worker's own handler is in place they skip it, and go out in one write per turn of the loop.
     """
 
     def __init__(self, settings: LogSettings) -> None:

@@ -66,8 +66,8 @@ class Metrics:
         self._routes = routes
         self._clock = clock
         self._tallies = {_UNRESOLVED: Tally.of_unresolved()}
-        # Those known to follow the catalog as it is now, so that an event needs one look-up.
-        self._checked: dict[Key, Tally] = {}
+        # The tallies known to match the current catalog, so that an event needs one look-up.
+        self._fresh: dict[Key, Tally] = {}
         # A document can be held long after its run, and must then add to the old counts.
         self._removed: LRUCache[Key, Tally] = LRUCache(_MOST_REMOVED)
         self._skipped = dict.fromkeys(routes, 0)
@@ -76,7 +76,7 @@ class Metrics:
         self._subscriptions = [
             engine.events.subscribe(self),
             engine.catalog.subscribe(self._on_reload),
-            engine.scope.sources.changes.subscribe(self._check_again),
+            engine.scope.sources.changes.subscribe(self._mark_stale),
         ]
 
     def close(self) -> None:
@@ -85,34 +85,34 @@ class Metrics:
 
     def _on_reload(self, snapshot: Snapshot) -> None:
         self._reloads += 1
-        self._check_again(snapshot)
+        self._mark_stale(snapshot)
 
-    def _check_again(self, _: object) -> None:
-        self._checked = {}
+    def _mark_stale(self, _: object) -> None:
+        self._fresh = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ModelCalled):
             key = event.intent.name, event.intent.version
-            (self._checked.get(key) or self._check(key)).count_call(event)
+            (self._fresh.get(key) or self._refresh(key)).count_call(event)
         elif isinstance(event, Finished):
             intent = event.result.intent
             key = (intent.name, intent.version) if intent else _UNRESOLVED
-            (self._checked.get(key) or self._check(key)).count_result(event)
+            (self._fresh.get(key) or self._refresh(key)).count_result(event)
             if self._blocked_since:
                 self._blocked_since.pop(event.route, None)
         elif isinstance(event, Shadowed) and (intent := event.shadow.intent):
             key = intent.name, intent.version
-            (self._checked.get(key) or self._check(key)).count_shadow(event)
+            (self._fresh.get(key) or self._refresh(key)).count_shadow(event)
         elif isinstance(event, Skipped):
             self._skipped[event.route] += 1
             self._blocked_since.pop(event.route, None)
 
-    def _check(self, key: Key) -> Tally:
-        checked = self._checked  # another thread may replace it meanwhile
+    def _refresh(self, key: Key) -> Tally:
+        fresh = self._fresh  # another thread may replace it meanwhile
         for intent in self._engine.catalog.snapshot.versions(key[0]):
             if (intent.name, intent.version) == key:
-                self._follow(intent)
-        tally = checked[key] = self._tally(key)
+                self._set_up_tally(intent)
+        tally = fresh[key] = self._tally(key)
         return tally
 
     def _tally(self, key: Key) -> Tally:
@@ -120,27 +120,27 @@ class Metrics:
             self._tallies[key] = self._removed.pop(key) if key in self._removed else Tally()
         return self._tallies[key]
 
-    def _follow(self, intent: Intent) -> Tally:
+    def _set_up_tally(self, intent: Intent) -> Tally:
         tally = self._tally((intent.name, intent.version))
-        if not tally.follows(intent):
+        if not tally.is_set_up_for(intent):
             try:
                 targets = self._engine.plan(intent).targets
             except UnknownNameError:
                 targets = []
-            tally.follow(intent, targets)
+            tally.set_up_for(intent, targets)
         return tally
 
     async def exposition(self) -> bytes:
         """With a large catalog this is long work, so it leaves the event loop as soon as it can."""
         snapshot, used = self._engine.catalog.snapshot, set[Target]()
         for count, intent in enumerate(snapshot):
-            tally = self._follow(intent)
+            tally = self._set_up_tally(intent)
             tally.sweep()
             used.update(tally.targets if intent.enabled else ())
             if count % 50 == 49:
                 await asyncio.sleep(0)
         if snapshot is not self._engine.catalog.snapshot:
-            self._check_again(snapshot)  # some tallies have just followed the older one
+            self._mark_stale(snapshot)  # some tallies have just been set up for the older one
         current = {(intent.name, intent.version) for intent in snapshot}
         readings = self._of_catalog(snapshot, current) | self._of_circuits(used) | self._of_routes()
         unversioned = [*_gauges(readings), *self._counters()]
@@ -159,18 +159,16 @@ class Metrics:
         for key in self._tallies.keys() - current - {_UNRESOLVED}:
             if key not in self._engine.in_flight:
                 self._removed[key] = self._tallies.pop(key)
-                self._checked.pop(key, None)
+                self._fresh.pop(key, None)
 
     def _of_catalog(self, snapshot: Snapshot, current: set[Key]) -> dict[str, list[Reading]]:
         engine = self._engine
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
+        versions = current | engine.in_flight.keys()
+        definitions = [(i.name, i.version, i.source, i.fingerprint, i.rollout) for i in snapshot]
         return {
-            "in_flight": [
-                (key, engine.in_flight[key]) for key in current | engine.in_flight.keys()
-            ],
-            "info": [
-                ((i.name, i.version, i.source, i.fingerprint, i.rollout), 1) for i in snapshot
-            ],
+            "in_flight": [(key, engine.in_flight[key]) for key in versions],
+            "info": [(labels, 1) for labels in definitions],
             "catalog_problems": [((), problems)],
         }
 
@@ -178,7 +176,7 @@ class Metrics:
         """Only a call ends an outage, so a model that nothing calls would stay down for ever."""
         up: list[Reading] = []
         errors: list[Reading] = []
-        lines: list[Reading] = []
+        queues: list[Reading] = []
         for target in self._engine.gateway.targets():
             circuit, waiting = target.circuit, target.waiting
             model = target.upstream.name, target.model
@@ -186,8 +184,8 @@ class Metrics:
                 last = circuit.last_error.cause if circuit.last_error else None
                 up.append((model, not circuit.is_open))
                 errors += [((*model, cause.value), cause is last) for cause in _PROVIDER_FAULTS]
-                lines.append((model, waiting))
-        return {"provider_up": up, "provider_last_error": errors, "provider_waiting": lines}
+                queues.append((model, waiting))
+        return {"provider_up": up, "provider_last_error": errors, "provider_waiting": queues}
 
     def _of_routes(self) -> dict[str, list[Reading]]:
         """A blocked route has read no timestamp, but its backlog is as old as the block or more."""

@@ -113,11 +113,11 @@ class Tally:
         tally.counters["issues"].expect([("request", reason) for reason in _UNRESOLVED], ())
         return tally
 
-    def follows(self, intent: Intent) -> bool:
+    def is_set_up_for(self, intent: Intent) -> bool:
         """A data source can change an enum while its definition stays the same."""
         return self._intent is intent and self._shape is intent.shape.current()
 
-    def follow(self, intent: Intent, targets: list[Target]) -> None:
+    def set_up_for(self, intent: Intent, targets: list[Target]) -> None:
         """Starts series at zero: `rate` misses the first event of one that appears with it."""
         self._intent, self._shape, self.targets = intent, intent.shape.current(), targets
         named = _named_series(intent, self._shape, targets)

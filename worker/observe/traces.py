@@ -60,13 +60,11 @@ class Traces:
         self._content = settings.content
         self._providers = {name: _about_provider(one) for name, one in providers.items()}
         release = version("intent-worker")
-        resource = Resource.create(
-            {"service.name": settings.service_name, "service.version": release}
-        )
+        service = {"service.name": settings.service_name, "service.version": release}
         is_sampler_set = os.environ.get("OTEL_TRACES_SAMPLER")
         self._provider = TracerProvider(
             sampler=None if is_sampler_set else ParentBasedTraceIdRatio(settings.sample_ratio),
-            resource=resource.merge(OTELResourceDetector().detect()),
+            resource=Resource.create(service).merge(OTELResourceDetector().detect()),
             shutdown_on_exit=False,
         )
         self._provider.add_span_processor(BatchSpanProcessor(_Exporter(settings.url())))
@@ -121,7 +119,7 @@ class Traces:
                 "intent.cost": usage.cost,
                 "intent.from_memory": result.from_memory,
             }
-            span.set_attributes(_known(attributes | _about_intent(result.intent)))
+            span.set_attributes(_without_none(attributes | _about_intent(result.intent)))
             if result.failure:
                 _fail(span, result.outcome)
             if self._content:
@@ -148,7 +146,7 @@ class Traces:
         span = self._tracer.start_span(
             f"chat {event.model}",
             kind=SpanKind.CLIENT,
-            attributes=_known(attributes),
+            attributes=_without_none(attributes),
             start_time=now - int(event.seconds * 1e9),
         )
         if event.status != "ok":
@@ -169,7 +167,7 @@ def _fail(span: Span, kind: str) -> None:
     span.set_status(StatusCode.ERROR)
 
 
-def _known(attributes: Mapping[str, Any]) -> dict[str, Any]:
+def _without_none(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if value is not None}
 
 
@@ -194,6 +192,6 @@ def _content(request: Request | InvalidRequest, result: Result[Any]) -> dict[str
     }
     encoded = {
         key: part.encode() if isinstance(part, str) else strictjson.encode(part)
-        for key, part in _known(parts).items()
+        for key, part in _without_none(parts).items()
     }
     return {key: text[:_LONGEST_CONTENT].decode(errors="ignore") for key, text in encoded.items()}
