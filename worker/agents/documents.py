@@ -34,7 +34,7 @@ def asyncapi(
     topics: dict[str, str] = {}
     headers = {f"intent.{name}": {"type": "string"} for name in _HEADERS}
 
-    def operate(name: str, action: str, topic: str, messages: Json) -> None:
+    def add_operation(name: str, action: str, topic: str, messages: Json) -> None:
         key = topics[topic] = topics.get(topic) or keys.reserve(topic)
         channel = channels.setdefault(key, {"address": topic, "messages": {}})
         channel["messages"] |= messages
@@ -47,18 +47,19 @@ def asyncapi(
 
     for name, route in routes.items():
         allowed = [part for intent, part in parts.items() if route.runs(intent)]
-        taken = {_key(part["Request"]): _message(part["Request"]) for part in allowed}
+        received = {_key(part["Request"]): _message(part["Request"]) for part in allowed}
         if route.format == "json":
-            taken = {"JsonEvent": _message({})}
+            received = {"JsonEvent": _message({})}
         elif route.format == "text":
-            taken = {"TextEvent": _message({"type": "string"}, "text/plain")}
-        given = {_key(part["Result"]): document(part["Result"]) for part in allowed}
-        operate(f"{name}.requests", "receive", route.requests, taken)
-        operate(f"{name}.results", "send", route.results, given)
+            received = {"TextEvent": _message({"type": "string"}, "text/plain")}
+        sent = {_key(part["Result"]): document(part["Result"]) for part in allowed}
+        add_operation(f"{name}.requests", "receive", route.requests, received)
+        add_operation(f"{name}.results", "send", route.results, sent)
         failed = {"allOf": [result, {"properties": {"success": {"const": False}}}]}
-        operate(f"{name}.failures", "send", route.failures, {"Failure": document(failed)})
+        add_operation(f"{name}.failures", "send", route.failures, {"Failure": document(failed)})
         if route.audit:
-            operate(f"{name}.audit", "send", route.audit, {"Audit": _message({"type": "object"})})
+            audit = {"Audit": _message({"type": "object"})}
+            add_operation(f"{name}.audit", "send", route.audit, audit)
     return _with_info(
         {"asyncapi": "3.0.0"},
         servers={

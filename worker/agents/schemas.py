@@ -2,7 +2,7 @@
 
 import copy
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -66,10 +66,12 @@ def export_schemas(
     elif isinstance(origin, CheckedCatalog):
         limits = origin.scope.limits
     assert isinstance(catalog, Catalog), "source must be a runtime or a catalog"
-    return {
-        intent.name: _describe(intent, limits, remembers)
-        for intent in offered(catalog, include_hidden)
-    }
+    snapshot, schemas = catalog.snapshot, {}
+    for intent in snapshot:
+        is_default = intent.enabled and snapshot.find(intent.name) is intent
+        if is_default and (include_hidden or intent.describe().mcp_visible):
+            schemas[intent.name] = _describe(intent, limits, remembers)
+    return schemas
 
 
 def export_json_schema(
@@ -79,7 +81,7 @@ def export_json_schema(
     schemas = export_schemas(source, include_hidden=include_hidden)
     for schema in schemas.values():
         if schema.name.lower() == name.lower():
-            return _standalone(schema)
+            return _standalone_request(schema)
     message = f"No intent '{name[:200]}' is exported.{hint(name, schemas)}"
     raise IntentNotFoundError(message, close_names(name, schemas), [])
 
@@ -88,15 +90,7 @@ def export_json_schemas(
     source: HasCatalog | Catalog | None = None, *, include_hidden: bool = False
 ) -> dict[str, Json]:
     schemas = export_schemas(source, include_hidden=include_hidden)
-    return {name: _standalone(schema) for name, schema in schemas.items()}
-
-
-def offered(catalog: Catalog, include_hidden: bool = False) -> Iterator[Intent]:
-    snapshot = catalog.snapshot
-    for intent in snapshot:
-        is_default = intent.enabled and snapshot.find(intent.name) is intent
-        if is_default and (include_hidden or intent.describe().mcp_visible):
-            yield intent
+    return {name: _standalone_request(schema) for name, schema in schemas.items()}
 
 
 def _describe(intent: Intent, limits: Limits, remembers: bool) -> IntentSchema:
@@ -151,13 +145,12 @@ def _field(name: str, node: Node, required: bool) -> InputField:
     return InputField(name, kind, nearest.get("default"), required, nearest.get("description", ""))
 
 
-def _standalone(schema: IntentSchema) -> Json:
+def _standalone_request(schema: IntentSchema) -> Json:
     definitions = Definitions()
     request = request_schema(schema, definitions.embed)
     returned = Definitions()
-    request["x-intent"]["return_schema"] = returned.around(
-        returned.embed(schema.return_schema, "value")
-    )
+    value = returned.embed(schema.return_schema, "value")
+    request["x-intent"]["return_schema"] = returned.around(value)
     return definitions.around({"$schema": DIALECT, **request})
 
 

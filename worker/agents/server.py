@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any, Protocol
 
@@ -52,30 +52,21 @@ class IntentServer(Server[Any]):
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
     async def announce_changes(self) -> None:
-        with self._changes() as changed:
-            while await changed.wait():
-                changed.clear()
-                await self._bus.publish(ToolsListChanged())
+        await self._after_each_change(lambda: self._bus.publish(ToolsListChanged()))
 
     async def _announce_to_session(self, context: Any, _: object) -> None:
         """For protocols with a handshake. The SDK cancels it when the session ends."""
-        with self._changes() as changed:
+        await self._after_each_change(context.session.send_tool_list_changed)
+
+    async def _after_each_change(self, announce: Callable[[], Awaitable[None]]) -> None:
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+        with ExitStack() as subscriptions:
+            for origin in (self._runtime.catalog, self._sources.changes):
+                unsubscribe = origin.subscribe(lambda _: loop.call_soon_threadsafe(changed.set))
+                subscriptions.callback(unsubscribe)
             while await changed.wait():
                 changed.clear()
-                await context.session.send_tool_list_changed()
-
-    @contextmanager
-    def _changes(self) -> Iterator[asyncio.Event]:
-        changed, loop = asyncio.Event(), asyncio.get_running_loop()
-        subscriptions = [
-            origin.subscribe(lambda _: loop.call_soon_threadsafe(changed.set))
-            for origin in (self._runtime.catalog, self._sources.changes)
-        ]
-        try:
-            yield changed
-        finally:
-            for unsubscribe in subscriptions:
-                unsubscribe()
+                await announce()
 
     def _tools(self) -> list[dict[str, Any]]:
         return tool_list(export_schemas(self._runtime).values(), self._sources)
@@ -87,7 +78,8 @@ class IntentServer(Server[Any]):
     async def _call(self, _: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         name, arguments = params.name, params.arguments or {}
         if name == LOOKUP and (sources := readable(self._sources)):
-            return _misfit(Schema(lookup_schema(sources)), arguments) or self._look_up(arguments)
+            refusal = _check_arguments(Schema(lookup_schema(sources)), arguments)
+            return refusal or self._look_up(arguments)
         try:
             intent = self._runtime.catalog.snapshot.resolve(name)
         except (IntentNotFoundError, IntentDisabledError):  # their words may name hidden intents
@@ -95,8 +87,8 @@ class IntentServer(Server[Any]):
         if intent is None or not intent.describe().mcp_visible:
             close = hint(name, [tool["name"] for tool in self._tools()])
             raise MCPError(types.INVALID_PARAMS, f"There is no tool '{name[:200]}'.{close}")
-        if misfit := _misfit(_ARGUMENTS, arguments):
-            return misfit
+        if refusal := _check_arguments(_ARGUMENTS, arguments):
+            return refusal
         # By version, since another of the same name may be hidden or have another shape.
         result = await self._runtime.run(intent.name, arguments["input"], version=intent.version)
         if result.failure:
@@ -109,7 +101,7 @@ class IntentServer(Server[Any]):
         return _answer(items.page(arguments.get("search", ""), int(arguments.get("offset", 0))))
 
 
-def _misfit(schema: Schema, arguments: dict[str, Any]) -> types.CallToolResult | None:
+def _check_arguments(schema: Schema, arguments: dict[str, Any]) -> types.CallToolResult | None:
     try:
         issues = schema.issues(strictjson.plain(arguments), "request", "The arguments")
     except strictjson.JsonError as error:

@@ -18,7 +18,7 @@ from worker.catalog.snapshot import Catalog
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import ConfigError, hint
 from worker.extensions import loading
-from worker.extensions.builtin import BuiltIn
+from worker.extensions.builtin import register_providers
 from worker.extensions.host import Host, Installed
 from worker.extensions.settings import PluginSettings
 from worker.plugin import AgentFilter, Plugin
@@ -55,7 +55,7 @@ class Project:
         agent_filter: AgentFilter | None = None,
     ) -> None:
         given = dict(providers or {})
-        self.settings = _complete(settings, given)
+        self.settings = _with_entries_for(settings, given)
         if catalog is None and (isinstance(settings, Settings) or "catalog" in (settings or ())):
             folder = self.settings.catalog
             catalog = FileCatalog(folder.path, recursive=folder.recursive, debounce=folder.debounce)
@@ -100,7 +100,7 @@ class Project:
 
     def _install(self, plugins: Iterable[Plugin], agent_filter: AgentFilter | None) -> None:
         host = self.host
-        BuiltIn(host.transport).register(Installed(host, Plugin(), PluginSettings(use="")))
+        register_providers(Installed(host, Plugin(), PluginSettings(use="")), host.transport)
         named = [(loading.find(entry.use), entry) for entry in self.settings.plugins]
         given = [(plugin, PluginSettings(use=type(plugin).__name__)) for plugin in plugins]
         for found, entry in (*named, *given):
@@ -128,7 +128,7 @@ class Project:
 
     @asynccontextmanager
     async def kafka(self) -> AsyncIterator["Cluster"]:
-        """The way to the brokers. Raises ConfigError if they turn the worker down.
+        """The Kafka cluster. Raises ConfigError if the brokers refuse the worker's login or TLS.
 
         It starts no plugin but the one that supplies the token, so no other secret is needed.
         """
@@ -144,7 +144,7 @@ class Project:
             yield cluster
 
 
-def _complete(
+def _with_entries_for(
     settings: Settings | Mapping[str, Any] | None, given: Mapping[str, Provider]
 ) -> Settings:
     """The settings, with an entry for each provider that was given as an object."""

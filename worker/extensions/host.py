@@ -114,9 +114,8 @@ class Installed:
         host = self._host
         source = host.sources.add(DataSource(name, f"the plugin {self.plugin.id}"))
         if callable(items):
-            host.feeds.append(
-                FunctionFeed(source, items, refresh, host.sources, self._secrets.hide)
-            )
+            feed = FunctionFeed(source, items, refresh, host.sources, self._secrets.hide)
+            host.feeds.append(feed)
         else:
             host.fixed_items.append((source, items))
 
@@ -165,9 +164,8 @@ class Installed:
         if self._host.transport is None:
             stack.push_async_callback(http.aclose)
         logger = logging.getLogger(f"worker.plugins.{self.plugin.id}")
-        context = PluginContext(
-            logger, http, self._secrets, self.settings, data_root / self.plugin.id
-        )
+        data_dir = data_root / self.plugin.id
+        context = PluginContext(logger, http, self._secrets, self.settings, data_dir)
         try:
             await self.plugin.initialize(context)
         except Exception as error:
