@@ -43,7 +43,7 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
         content = datafiles.read_limited(path, MAX_CASES_BYTES)
     places = {
         "input": Place(intent.describe().input),
-        "expected": Place(intent.shape.schema.document),
+        "expected": intent.shape.root,
         "attachments": Place({"type": "array"}),
     }
     try:

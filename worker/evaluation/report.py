@@ -13,7 +13,6 @@ from worker.evaluation.cases import Case
 from worker.evaluation.running import Results, unanswered
 from worker.evaluation.statistics import Paired, Rate, mcnemar, percentile, rate
 from worker.runtime.result import Failure, Result
-from worker.schema.places import Place
 
 N = TypeVar("N", int, float)
 _MOST_FIELDS = 100  # an object with free keys has as many fields as there are cases
@@ -97,8 +96,7 @@ def build_report(
             left_out.append(Unanswered(case.request.id, cause))
         else:
             kept.append((case, found))
-    places = [Place(intent.shape.schema.document) for intent in intents]
-    rows = [_row(case, found, places) for case, found in kept]
+    rows = [_row(case, found, intents) for case, found in kept]
     named = Counter(
         field
         for case, found in kept
@@ -108,15 +106,10 @@ def build_report(
     )
     common = dict(named.most_common(_MOST_FIELDS))
     fields = [field for field in named if field in common]
-    versions = [
-        _version(
-            intent,
-            [(case, found[n]) for case, found in kept],
-            [row.answers[n] for row in rows],
-            fields,
-        )
-        for n, intent in enumerate(intents)
-    ]
+    versions = []
+    for n, intent in enumerate(intents):
+        runs = [(case, found[n]) for case, found in kept]
+        versions.append(_version(intent, runs, [row.answers[n] for row in rows], fields))
     return Report(
         source=source,
         versions=versions,
@@ -132,11 +125,11 @@ def _agree(one: Answer, other: Answer) -> bool:
     return same_value and (one.accepted, one.right) == (other.accepted, other.right)
 
 
-def _row(case: Case, results: Results, places: list[Place]) -> Row:
-    answers = [
-        Answer(result.success, scoring.is_right(case, result, place), result.value, result.failure)
-        for result, place in zip(results, places, strict=True)
-    ]
+def _row(case: Case, results: Results, intents: Sequence[Intent]) -> Row:
+    answers = []
+    for result, intent in zip(results, intents, strict=True):
+        right = scoring.is_right(case, result, intent.shape.root)
+        answers.append(Answer(result.success, right, result.value, result.failure))
     return Row(
         id=case.request.id,
         input=case.request.input,
@@ -153,7 +146,7 @@ def _version(
     answers: list[Answer],
     fields: list[scoring.Field],
 ) -> Version:
-    place = Place(intent.shape.schema.document)
+    place = intent.shape.root
     results = [result for _, result in runs]
     scored = [answer for answer in answers if answer.right is not None]
     by_field = {}
@@ -161,6 +154,7 @@ def _version(
         verdicts = (scoring.field_is_right(field, case, result, place) for case, result in runs)
         if found := rate(verdict for verdict in verdicts if verdict is not None):
             by_field[".".join(field)] = found
+    failures = Counter(result.outcome for result in results if result.failure)
     durations = [result.duration_ms for result in results]
     spent = [result.usage for result in results if result.usage.model_calls]
     return Version(
@@ -172,9 +166,7 @@ def _version(
         accepted_but_wrong=rate(answer.accepted and not answer.right for answer in scored),
         first_attempt=rate(result.success and len(result.attempts) == 1 for result in results),
         fields=by_field,
-        failures=dict(
-            Counter(result.outcome for result in results if result.failure).most_common()
-        ),
+        failures=dict(failures.most_common()),
         failed_checks=_failed_checks(results),
         model_calls=sum(usage.model_calls for usage in spent),
         input_tokens=_total([usage.input_tokens for usage in spent]),

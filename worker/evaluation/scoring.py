@@ -10,7 +10,7 @@ from worker.runtime.result import Result
 from worker.schema.places import Place
 
 Field = tuple[str, ...]
-_ACCIDENTS = {"provider_error", "internal_error", "timeout"}  # no verdict on the input
+_NO_VERDICT = {"provider_error", "internal_error", "timeout"}  # these say nothing about the input
 
 
 def meaning(value: Any) -> Hashable:
@@ -42,7 +42,7 @@ def is_right(case: Case, result: Result[Any], place: Place) -> bool | None:
     if result.success:
         value = scored_part(result.value, case.expected, place)
         return not case.fails and meaning(value) == meaning(case.expected)
-    return result.outcome not in _ACCIDENTS if case.fails is True else result.outcome == case.fails
+    return result.outcome not in _NO_VERDICT if case.fails is True else result.outcome == case.fails
 
 
 def fields(value: Any, above: Field = ()) -> Iterator[Field]:
