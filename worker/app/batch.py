@@ -37,8 +37,8 @@ class Batch:
             Patience.RATE_LIMITS, max_request_bytes=runtime.settings.max_request_bytes
         )
         self._advance = advance
-        self._slots = threading.Semaphore(concurrency)
-        self._room = threading.Semaphore(concurrency + _MOST_HELD)
+        self._run_slots = threading.Semaphore(concurrency)
+        self._result_slots = threading.Semaphore(concurrency + _MOST_HELD)
         self._started: asyncio.Queue[tuple[int, asyncio.Task[Handled]] | Exception | None]
         self._started = asyncio.Queue()
 
@@ -53,8 +53,8 @@ class Batch:
                 raise entry
             number, handled = entry[0], await entry[1]
             held.append((number, handled.result))
-            self._room.release()
-            # What an outage ended is handed over only to keep later, paid results in line.
+            self._result_slots.release()
+            # A run that an outage ended is yielded only if a later one finished, to keep the order.
             if not handled.outage:
                 for numbered in held:
                     yield numbered
@@ -65,8 +65,8 @@ class Batch:
         with contextlib.suppress(RuntimeError):  # the loop is closed
             try:
                 for line in lines:
-                    self._room.acquire()
-                    self._slots.acquire()
+                    self._result_slots.acquire()
+                    self._run_slots.acquire()
                     if self.outage:
                         break
                     loop.call_soon_threadsafe(self._start, *line)
@@ -84,6 +84,6 @@ class Batch:
         if handled.outage and not self.outage:
             self.outage = handled.outage
             self._started.put_nowait(None)
-        self._slots.release()
+        self._run_slots.release()
         self._advance()
         return handled

@@ -96,7 +96,7 @@ class Service:
         _log_catalog(engine.catalog.snapshot)
 
     def _lag(self) -> Iterable[tuple[tuple[str, ...], float]]:
-        """Where two routes read one partition, that of the one further behind."""
+        """Where two routes read one partition, the larger of their lags."""
         return dict(sorted(one for route in self.routes for one in route.workload.lag())).items()
 
     async def _become_ready(self) -> None:
@@ -126,9 +126,8 @@ class Service:
             group.announce_leaving()
         self._runtime.engine.gateway.drain()
         try:
-            await until(
-                lambda: all(w.is_drained for w in workloads), allowed - to_commit - to_leave
-            )
+            to_drain = allowed - to_commit - to_leave
+            await until(lambda: all(workload.is_drained for workload in workloads), to_drain)
             for workload in workloads:
                 workload.cancel_runs()
             seconds = max(commit_by - time.monotonic(), 0.001)

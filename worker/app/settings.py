@@ -50,14 +50,12 @@ class Settings(Section):
     shutdown_timeout: Duration = 60.0
 
     @model_validator(mode="after")
-    def _parts_agree(self) -> Self:
+    def _sections_agree(self) -> Self:
         for name, provider in self.providers.items():
             other = provider.fallback and provider.fallback.provider
             if other and other not in self.providers:
-                raise ValueError(
-                    f"providers.{name}.fallback: unknown provider '{other}'."
-                    + hint(other, self.providers)
-                )
+                cause = f"unknown provider '{other}'.{hint(other, self.providers)}"
+                raise ValueError(f"providers.{name}.fallback: {cause}")
         check_routes(self.routes, self.kafka.group_id)
         return self
 
@@ -93,7 +91,7 @@ def _from_environment() -> dict[str, Any]:
         raise ConfigError(f"An {_PREFIX} variable cannot be read: {error}.") from None
 
 
-def _lay_over(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Location) -> Any:
+def _overlay(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Location) -> Any:
     if not isinstance(over, dict):
         file.lines[at] = 0  # a mistake here is not on any line of the file
         file.spellings.pop(at, None)
@@ -103,7 +101,7 @@ def _lay_over(file: datafiles.DataFile, base: Any, over: Any, at: datafiles.Loca
     spelled = {key.lower().replace("-", "_"): key for key in merged}
     for key, value in over.items():
         key = spelled.get(key) or key
-        merged[key] = _lay_over(file, merged.get(key), value, (*at, key))
+        merged[key] = _overlay(file, merged.get(key), value, (*at, key))
     return merged
 
 
@@ -113,7 +111,7 @@ def load_settings(path: str | Path | None = None) -> Settings:
     try:
         file = datafiles.parse(datafiles.read_limited(chosen), str(chosen))
         if isinstance(file.data, dict | None):
-            file.data = _lay_over(file, file.data, _from_environment(), ())
+            file.data = _overlay(file, file.data, _from_environment(), ())
             if file.data.get("catalog") is None:
                 file.data["catalog"] = {}  # so that its default path is relative too
         return validate(Settings, file, chosen.absolute().parent)

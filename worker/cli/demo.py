@@ -43,7 +43,7 @@ _SAMPLES = (
 _OWN_TEXT = "Please send 12 of C-7731. Thanks, Marco"
 _ROUTE = RouteSettings()
 # The model answered and the checks judged it: even a failure then shows a worker that works.
-_JUDGED = {"success", "attempts_exhausted", "rejected", "abstained"}
+_EXPECTED_OUTCOMES = {"success", "attempts_exhausted", "rejected", "abstained"}
 _JOIN_SECONDS = 60
 _ANSWER_SECONDS = 300
 
@@ -118,17 +118,17 @@ class _Demo:
     async def run(self) -> int:
         """Returns the exit code."""
         async with self._stack:
-            # A task of its own, so that a signal cancels the show and never the shutdown.
-            scenes = asyncio.create_task(self._show())
+            # A task of its own, so that a signal cancels the samples and never the shutdown.
+            showing = asyncio.create_task(self._show())
             for number in (signal.SIGINT, signal.SIGTERM):
                 with contextlib.suppress(NotImplementedError):  # Windows
-                    asyncio.get_running_loop().add_signal_handler(number, scenes.cancel)
-            await asyncio.wait([scenes])
-            if scenes.cancelled():
+                    asyncio.get_running_loop().add_signal_handler(number, showing.cancel)
+            await asyncio.wait([showing])
+            if showing.cancelled():
                 err.print("Stopping.")
                 return 0 if self._stay else 130
             try:
-                return scenes.result()
+                return showing.result()
             except TimeoutError:
                 tell("The demo failed: the worker did not answer in time.", "red")
                 return 1
@@ -146,14 +146,14 @@ class _Demo:
                 service = await self._stack.enter_async_context(Service(self._runtime))
                 await service.ready()
         outcomes = await self._send_samples(Sender(service.cluster, _ROUTE))
-        if unexpected := set(outcomes) - _JUDGED:
+        if unexpected := set(outcomes) - _EXPECTED_OUTCOMES:
             tell(f"The demo failed: {', '.join(sorted(unexpected))}.", "red")
             return 1
         accepted = outcomes.count("success")
         where = f"{accepted} to {_ROUTE.results}, {len(outcomes) - accepted} to {_ROUTE.failures}"
         show(f"\n{len(outcomes)} requests went through Kafka: {where}.")
         if self._stay:
-            self._invite(service.address)
+            self._explain_how_to_send(service.address)
             await asyncio.Event().wait()
         out.print("To send your own text: make demo ARGS=--stay, or intent-worker demo --stay")
         return 0
@@ -176,19 +176,16 @@ class _Demo:
             outcomes.append(result.outcome)
         return outcomes
 
-    def _invite(self, metrics: str) -> None:
+    def _explain_how_to_send(self, metrics: str) -> None:
         script = Path(sys.executable).with_name("intent-worker")
         program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "worker"]
         config = str(self._write_config())
         line = [*program, "send", "--config", config, "--wait", "Orders.Extract", _OWN_TEXT]
-        for text in (
-            f"\nBroker:  {self._settings.kafka.bootstrap_servers}",
-            f"Metrics: {metrics}",
-            "Send your own text from another terminal:",
-            f"  {shlex.join(line)}",
-            "Ctrl-C stops the demo.",
-        ):
-            show(text)
+        show(f"\nBroker:  {self._settings.kafka.bootstrap_servers}")
+        show(f"Metrics: {metrics}")
+        show("Send your own text from another terminal:")
+        show(f"  {shlex.join(line)}")
+        show("Ctrl-C stops the demo.")
 
     def _write_config(self) -> Path:
         """What `send` needs to find this cluster and read the catalog, from any folder."""

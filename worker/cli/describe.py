@@ -49,13 +49,9 @@ def command(
         "limits": plan.limits.model_dump(exclude_none=True),
     }
     if as_json:
-        sent: dict[str, Any] = {
-            "definition": written,
-            "messages": messages,
-            "response_schema": prefix.schema,
-        }
-        sent |= {"tools": prefix.tools} if prefix.tools else {}
-        print_json(facts | sent, indent=2)
+        sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}
+        tools = {"tools": prefix.tools} if prefix.tools else {}
+        print_json(facts | sent | tools, indent=2)
         return
     in_the_prompt = ("system", "instruction", "requirements", "examples", "prompt")
     rest = {key: value for key, value in written.items() if key not in (*facts, *in_the_prompt)}

@@ -32,9 +32,8 @@ def _show_sources(chosen: list[DataSource], agents_may_read: bool, as_json: bool
     for source in chosen:
         count = len(source.items.everything)
         hidden = count - len(source.items.visible) if agents_may_read else count
-        rows.append(
-            {"name": source.name, "origin": source.origin, "items": count, "hidden": hidden}
-        )
+        row = {"name": source.name, "origin": source.origin, "items": count, "hidden": hidden}
+        rows.append(row)
     if as_json:
         print_json(rows, indent=2)
         return

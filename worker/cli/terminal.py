@@ -25,6 +25,7 @@ _LONGEST_REPLY = 600
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Safe to print: control characters are spelled out."""
     return Text(_CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text), style)
 
 
