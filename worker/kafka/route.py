@@ -91,11 +91,8 @@ class Route:
         self._shadows.drop_all()
 
     async def _keep_taking(self) -> None:
-        fetcher, admission, may_take = (
-            self._fetcher,
-            self.workload.admission,
-            self.workload.may_take,
-        )
+        fetcher, admission = self._fetcher, self.workload.admission
+        may_take = self.workload.may_take
         while await may_take.wait():
             may_take.clear()
             if not (admission.has_room and fetcher.outputs_exist and self._delivery.can_publish):

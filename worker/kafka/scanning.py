@@ -30,7 +30,7 @@ async def scanning(cluster: Cluster, topics: Sequence[str]) -> AsyncIterator["Sc
 
 
 class Scanner:
-    """Sits out a change of leader for that many seconds, and then raises BrokerError."""
+    """Retries for `seconds`, as during a change of leader, and then raises BrokerError."""
 
     def __init__(self, reader: LogReader, seconds: float) -> None:
         self.reader = reader
@@ -91,7 +91,7 @@ class Scanner:
         end: int,
         on_batches: Callable[[Iterable[BatchHeader]], None] = lambda batches: None,
     ) -> AsyncIterator[Record]:
-        """Those that the log still has."""
+        """The records from `start` up to `end` that the log still has."""
         offset = max(start, 0)
         while offset < end:
             if chunk := await self._fetch(tp, offset, _SCAN_BYTES):

@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from worker.formats.sections import Lowered, RelativePath, Section, Uppered, WebAddress
 
+_Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
+_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 _TLS_KEYS = ("ca_file", "cert_file", "key_file", "key_password_env", "key_password_file")
 _LOGIN_KEYS = ("username", "password_env", "password_file")
 
@@ -70,12 +72,8 @@ class OAuthSettings(Section):
 
 
 class SecuritySettings(Section):
-    protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], Uppered] = (
-        "PLAINTEXT"
-    )
-    mechanism: (
-        Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], Uppered] | None
-    ) = None
+    protocol: Annotated[_Protocol, Uppered] = "PLAINTEXT"
+    mechanism: Annotated[_Mechanism, Uppered] | None = None
     username: str | None = None
     password_env: str | None = None
     password_file: RelativePath | None = None

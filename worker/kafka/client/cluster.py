@@ -1,4 +1,4 @@
-"""The way to the brokers: every client is made here, with the same address and security."""
+"""Every Kafka client is made here, with the same address and security."""
 
 import asyncio
 import time
@@ -67,7 +67,7 @@ class Cluster:
         }
 
     def unreachable(self) -> str:
-        """With the cause, if `find_cause` found one."""
+        """Says that Kafka cannot be reached, and why, if `find_cause` found out."""
         if self._finding:
             return f"cannot connect to Kafka: {self._finding.cause}"
         return f"no Kafka broker answers at {self.settings.bootstrap_servers}"

@@ -64,6 +64,7 @@ async def diagnose(servers: str, security: Security) -> Finding | None:
 
 
 async def _unless_one_works(probes: list["_Probe"]) -> Finding | None:
+    """Runs them all. None as soon as one is let in, else the first finding."""
     tasks = [asyncio.create_task(probe.run()) for probe in probes]
     try:
         with suppress(TimeoutError):
@@ -99,9 +100,8 @@ class _Probe:
         except ConnectionRefusedError:
             return None
         except _FAILURES as error:
-            cause = self._cause_in_error(error, connection) or await self._cause_by_probing(
-                connection
-            )
+            cause = self._cause_in_error(error, connection)
+            cause = cause or await self._cause_by_probing(connection)
             return Finding(" ".join(self._security.hide(cause).split())) if cause else None
         finally:
             connection.close()
@@ -187,7 +187,7 @@ class _Probe:
         return None
 
     async def _mechanisms(self, context: ssl.SSLContext | None) -> tuple[str, ...] | None:
-        """Those that the listener offers. None if no broker answers over this transport."""
+        """The SASL mechanisms on offer. None if no broker answers over this transport."""
         protocol = "SSL" if context else "PLAINTEXT"
         connection = self._connection(security_protocol=protocol, ssl_context=context)
         try:

@@ -64,23 +64,23 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     async def run(self) -> None:
         topics = {topic for member in self.members for topic in member.topics}
         # A join is answered only when the rebalance is over.
-        patience = self._rebalance_timeout + self._settings.request_timeout
+        join_timeout = self._rebalance_timeout + self._settings.request_timeout
         while True:
             self._watchdog.rest()
-            self._client = await self._cluster.connect(self._health, patience)
+            self._client = await self._cluster.connect(self._health, join_timeout)
             try:
                 with contextlib.suppress(BrokerError):  # spares a rebalance if they are made now
                     await LogReader(self._client).topic_faults(topics)
                 await self._client.set_topics(topics)
                 try:
-                    await self._belong(topics, 2 * patience)
+                    await self._stay_in_group(topics, 2 * join_timeout)
                 finally:
                     await self._leave()
             finally:
                 await self._client.close()
             await self.on_partitions_revoked(set())
 
-    async def _belong(self, topics: set[str], longest_join: float) -> None:
+    async def _stay_in_group(self, topics: set[str], longest_join: float) -> None:
         """Returns when the coordinator or its client has died or hangs: both are made anew."""
         subscription = SubscriptionState()
         subscription.register_fetch_waiters(set())  # it reads them to pass an error on
@@ -108,9 +108,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             try:
                 coordinator.check_errors()
             except (codes.KafkaError, asyncio.CancelledError) as error:
-                self._health.report(
-                    self._subject, translated(error, f"join the group {self.id}").cause
-                )
+                cause = translated(error, f"join the group {self.id}").cause
+                self._health.report(self._subject, cause)
                 settled_at = reached_at = now
             if coordinator.coordinator_id is None:
                 settled_at = now

@@ -22,11 +22,11 @@ def patch_aiokafka() -> None:
     # aiokafka lacks this code, and would report it as it does any failure within a broker.
     codes.kafka_errors.setdefault(InvalidRecord.errno, InvalidRecord)
     # It makes its connections itself, so the only place to mend them is their class.
-    AIOKafkaConnection.send = _minding_reset(AIOKafkaConnection.send)
-    AIOKafkaConnection._send_sasl_token = _minding_reset(AIOKafkaConnection._send_sasl_token)
+    AIOKafkaConnection.send = _translating_reset(AIOKafkaConnection.send)
+    AIOKafkaConnection._send_sasl_token = _translating_reset(AIOKafkaConnection._send_sasl_token)
 
 
-def _minding_reset(write: Callable[..., Any]) -> Callable[..., Any]:
+def _translating_reset(write: Callable[..., Any]) -> Callable[..., Any]:
     """Under uvloop, writing to a socket that has just been reset raises RuntimeError.
 
     aiokafka expects OSError. Any other error ends its metadata task, and the client then hangs.

@@ -76,9 +76,8 @@ class Producer:
             if error is None:
                 outcomes[tp] = answer.result().offset
             else:
-                outcomes[tp] = translated(
-                    self._refusal() or error, f"write to the topic {tp.topic}"
-                )
+                cause = self._transaction_error() or error
+                outcomes[tp] = translated(cause, f"write to the topic {tp.topic}")
         return outcomes
 
     async def _start(
@@ -94,13 +93,13 @@ class Producer:
             (answer := asyncio.Future()).set_exception(error)
         return answer
 
-    def _refusal(self) -> BaseException | None:
-        """A transaction's names the cause, where its batches only show the aftermath."""
+    def _transaction_error(self) -> BaseException | None:
+        """It names the real cause, while the batches fail only as a consequence."""
         outcome = self._transaction
         return outcome.exception() if outcome and outcome.done() else None
 
     async def send_all(self, topic: str, records: Iterable[Outgoing], batch_bytes: int) -> Origin:
-        """At least one, in order within each partition. Returns where the last batch begins."""
+        """Sends one or more records, in order per partition. Returns the last batch's start."""
         await self.locate([topic])
         batches: dict[TopicPartition, list[Outgoing]] = {}
         sizes: dict[TopicPartition, int] = {}

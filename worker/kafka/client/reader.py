@@ -105,7 +105,7 @@ class LogReader:
     async def fetch(
         self, offsets: Mapping[TopicPartition, int], each_bytes: int, all_bytes: int, wait_ms: int
     ) -> dict[TopicPartition, Fetched | BrokerError]:
-        """Of partitions with one leader, and only what is committed."""
+        """Committed records only. The partitions must all have the same leader."""
         asked = {tp: (offset, each_bytes) for tp, offset in offsets.items()}
         request = FetchRequest(wait_ms, 1, all_bytes, _READ_COMMITTED, by_topic(asked))
         async with trying_to(_reading(asked)):

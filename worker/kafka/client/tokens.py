@@ -25,6 +25,7 @@ FETCH_SECONDS = 10.0
 _RENEW_AT = 0.8  # of a token's life
 _RETRY_SECONDS = 1.0
 _UNSTATED_LIFE = 60.0
+_VISIBLE = re.compile(r"[!-~]+")  # printable ASCII, with no space
 
 
 class TokenError(KafkaError):  # type: ignore[misc]
@@ -93,14 +94,10 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         except WorkerError as error:
             raise TokenError(str(error), is_final=True) from None
         token = Token(answer, 0) if isinstance(answer, str) else answer
-        if not (
-            isinstance(token, Token)
-            and isinstance(token.value, str)
-            and isinstance(token.expires_in, int | float)
-            and re.fullmatch(r"[!-~]+", token.value)
-        ):
-            raise TokenError("what came as a token is empty, or is no token", is_final=True)
-        return token
+        match token:
+            case Token(value=str(), expires_in=int() | float()) if _VISIBLE.fullmatch(token.value):
+                return token
+        raise TokenError("what came as a token is empty, or is no token", is_final=True)
 
 
 class ClientCredentials:

@@ -86,6 +86,7 @@ class Fetcher:
                 await self._reader.close()
 
     async def _survey(self) -> bool:
+        """Refreshes the topics' metadata and the log ends. True if every topic can be used."""
         route, settings = self._route, self._route.settings
         if not await self._reader.follow(settings.reads):
             return False
@@ -115,7 +116,7 @@ class Fetcher:
         return end
 
     def fetch_more(self) -> None:
-        """For every partition that has run out."""
+        """Starts a fetch for every partition whose chunk is used up."""
         wanted: dict[int, list[Partition]] = {}
         for partition in self._turns:
             if not partition.takes or partition in self._chunks:
@@ -148,9 +149,7 @@ class Fetcher:
         watchdog = route.health.watchdog(f"the fetch from broker {node} for {route.name}")
         watchdog.expect_within(route.step_limit)
         try:
-            await self._fetch_chunks(
-                {partition.tp: partition for partition in self._fetching[node]}
-            )
+            await self._fetch_chunks(self._fetching[node])
             route.health.report(subject, None)
         except BrokerError as error:
             route.health.report(subject, error.cause)
@@ -162,16 +161,15 @@ class Fetcher:
             del self._fetching[node]
         self._workload.may_take.set()
 
-    async def _fetch_chunks(self, partitions: dict[TopicPartition, Partition]) -> None:
+    async def _fetch_chunks(self, wanted: list[Partition]) -> None:
+        partitions = {partition.tp: partition for partition in wanted}
         offsets = {tp: partition.progress.next_wanted for tp, partition in partitions.items()}
         size = min(max(_BUFFER_BYTES // max(1, len(self._turns)), _SMALLEST_CHUNK), _LARGEST_CHUNK)
         answers = await self._reader.fetch(offsets, size, _BUFFER_BYTES, self._wait_ms())
         for tp, fetched in answers.items():
             partition = partitions[tp]
-            if (
-                isinstance(fetched, BrokerError)
-                or self._workload.partitions.get(tp) is not partition
-            ):
+            is_still_ours = self._workload.partitions.get(tp) is partition
+            if isinstance(fetched, BrokerError) or not is_still_ours:
                 continue
             if fetched.out_of_range:
                 await self._out_of_range(partition, offsets[tp])

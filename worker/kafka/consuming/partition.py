@@ -30,7 +30,7 @@ class Change(Enum):
 
 
 _PUBLISHING = (State.ACTIVE, State.BLOCKED, State.HALTED, State.DRAINING)
-# News that comes in any other state changes nothing: a task has learnt it too late.
+# In a state that is not listed a change does nothing: a task has reported it too late.
 _TRANSITIONS = {
     Change.ASSIGNED: dict.fromkeys(State, State.RESTORING),
     Change.RESTORED: {State.RESTORING: State.ACTIVE},
@@ -127,6 +127,7 @@ class Partition:
         return self.progress.open.get(job.offset) is job
 
     def has_run(self, job: Job) -> None:
+        """Marks the job ready, unless an earlier one of its key is still open."""
         if job.previous is None:
             self.ready[job.offset] = job
 

@@ -46,7 +46,7 @@ class Workload:
         self._runs[job] = asyncio.create_task(run)
 
     def has_run(self, job: Job, documents: list[Document]) -> bool:
-        """False if the run was given up meanwhile. With no documents, the record stays open."""
+        """Ends a run; False if it was cancelled before. With no documents the record stays open."""
         if not self._runs.pop(job, None):
             return False
         size = sum([document.size for document in documents])

@@ -31,14 +31,13 @@ class TopicLimits:
 
     def learn(self, topic: str, batch: list[Document], error: BrokerError) -> bool:
         """Whether the refusal was for something that the next round will do differently."""
+        has_keyless = any(document.key is None for document in batch)
         if isinstance(error, TooLargeError):
             self.refused(topic, sum(document.size for document in batch))
             if len(batch) > 1 or batch[0].shed(self.room(topic)):
                 return True
             del self._refused[topic]  # it takes nothing, so someone has to raise its limit
-        elif isinstance(error, InvalidRecordError) and any(
-            document.key is None for document in batch
-        ):
+        elif isinstance(error, InvalidRecordError) and has_keyless:
             self._need_keys.add(topic)
             return True
         return False
@@ -53,7 +52,7 @@ class TopicLimits:
         self._refused[topic] = min(size, self.room(topic) + 1), time.monotonic()
 
     def room(self, topic: str) -> int:
-        """No larger record can fit. A smaller one may yet be refused."""
+        """In bytes: no larger record can fit. A smaller one may yet be refused."""
         if topic in self._refused:
             size, at = self._refused[topic]
             if time.monotonic() - at < _REMEMBER_SECONDS:

@@ -17,7 +17,8 @@ from worker.records.routes import RouteSettings, matcher
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Origin, Result
 
-MARK = "intent.redrive_of"  # a name under `intent.` is never forwarded to a document
+# The header that names a resent request's origin. No `intent.` header is forwarded to a document.
+MARK = "intent.redrive_of"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Failed:
     at: float
     key: bytes | None
     headers: list[Header]
-    request: bytes | None = None  # as JSON, if it is a sound one
+    request: bytes | None = None  # as JSON, if it is a valid one
     needs_origin: bool = False
     obstacle: str = "not_a_request"  # why there is no request
 

@@ -55,11 +55,11 @@ class Redrive:
             async with scanning(self._cluster, topics) as self._scanner:
                 for tp, end in (await self._scanner.ends(route.failures)).items():
                     async for record in self._scanner.records(tp, 0, end):
-                        if why := self._take(record):
+                        if why := self._add_failure(record):
                             self._report.passed_over[why] += 1
                 yield
 
-    def _take(self, record: Record) -> str | None:
+    def _add_failure(self, record: Record) -> str | None:
         """Why the record was passed over, if it was."""
         result = read_document(record)
         if result is None or result.success:
@@ -101,24 +101,24 @@ class Redrive:
                 if document.success:
                     self._ledger.succeeded(document.origin, document.intent.name)
 
-    async def _origin_stands(self, failed: Failed) -> bool:
+    async def _origin_matches(self, failed: Failed) -> bool:
         record = await self._scanner.record_at(failed.origin)
         return record is not None and self._redriven.compare(failed, record)
 
-    async def _completed(self) -> AsyncIterator[tuple[Failed, str | None, bool]]:
-        """Each chosen failure with its request, or with why it goes no further; and whether
-        a mark for it would still be there."""
+    async def _chosen_failures(self) -> AsyncIterator[tuple[Failed, str | None, bool]]:
+        """Each with the outcome that keeps it from being sent, if any, and with whether the mark
+        of an earlier redrive of it would surely still be on the topic."""
         target = self._redriven.target
         for failed, settled in self._ledger.in_order():
             on_target = failed.origin.topic == target
             looked_for = failed.needs_origin or (on_target and failed.request and not settled)
-            stands = bool(looked_for) and await self._origin_stands(failed)
+            matches = bool(looked_for) and await self._origin_matches(failed)
             if not self._choice.takes_intent(failed.intent):  # only its origin could tell
                 self._report.passed_over["not_chosen"] += 1
                 continue
             # A mark follows its origin in the same partition with the same key, so neither
             # retention nor compaction removes it first. On another topic only time can tell.
-            sure = stands if on_target else failed.at > self._lost_until + _CLOCK_SKEW
+            sure = matches if on_target else failed.at > self._lost_until + _CLOCK_SKEW
             yield failed, settled or (None if failed.request else failed.obstacle), sure
 
     def _outgoing(self, failed: Failed, sure: bool, room: int) -> Outgoing | str:
@@ -127,12 +127,12 @@ class Redrive:
         written = rewritten(request, self._choice, time.time())
         if written is None:
             return "expired"
-        stays = (target, origin.partition) in self._scanner.reader.partitions(origin.topic)
+        partitions = self._scanner.reader.partitions(origin.topic)
         outgoing = Outgoing(
             failed.key,
             strictjson.encode(written),
             [*failed.headers, (MARK, origin.label.encode())],
-            origin.partition if stays else None,
+            origin.partition if (target, origin.partition) in partitions else None,
         )
         if outgoing.size > room or len(outgoing.value) > self._redriven.max_request_bytes:
             return "too_large"
@@ -166,7 +166,7 @@ class Redrive:
             await self._read_marks()
             if self._ledger.has_unsettled():
                 await self._read_successes()
-            async for failed, outcome, sure in self._completed():
+            async for failed, outcome, sure in self._chosen_failures():
                 outgoing = outcome or self._outgoing(failed, sure, room)
                 if isinstance(outgoing, str):
                     report.count(failed.reason, outgoing)
@@ -181,7 +181,7 @@ class Redrive:
         """With no file they are only counted."""
         first_intent = None
         async with self._failures_read():
-            async for failed, outcome, _ in self._completed():
+            async for failed, outcome, _ in self._chosen_failures():
                 self._report.count(failed.reason, outcome or self._write_case(failed, file))
                 if not outcome and failed.intent:
                     first_intent = first_intent or failed.intent.casefold()
