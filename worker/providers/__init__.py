@@ -9,7 +9,6 @@ from worker.providers.calls import (
     ProviderError,
     Reply,
     ToolCall,
-    ToolOffer,
     ToolOutput,
     Turn,
 )
@@ -25,7 +24,6 @@ __all__ = [
     "ProviderSettings",
     "Reply",
     "ToolCall",
-    "ToolOffer",
     "ToolOutput",
     "Turn",
 ]
