@@ -33,7 +33,8 @@ _PUBLISHING = (State.ACTIVE, State.BLOCKED, State.HALTED, State.DRAINING)
 # In a state that is not listed a change does nothing: a task has reported it too late.
 _TRANSITIONS = {
     Change.ASSIGNED: dict.fromkeys(State, State.RESTORING),
-    Change.RESTORED: {State.RESTORING: State.ACTIVE},
+    # Restoring clears the partition's trouble, so a halted one has to meet its batch again.
+    Change.RESTORED: {State.RESTORING: State.ACTIVE, State.HALTED: State.ACTIVE},
     Change.WRITE_FAILED: {State.ACTIVE: State.BLOCKED, State.HALTED: State.BLOCKED},
     Change.WRITE_SUCCEEDED: {State.BLOCKED: State.ACTIVE},
     Change.DECODING_FAILED: {State.ACTIVE: State.HALTED},
