@@ -1,0 +1,224 @@
+"""Cluster, LogReader, Producer and Group in memory, and real workers on them. For jumping_clock."""
+
+import asyncio
+import json
+import math
+from collections import Counter, defaultdict
+from contextlib import asynccontextmanager, nullcontext
+
+from worker import InMemoryCatalog, Runtime
+from worker.app.service import Service
+from worker.kafka.client import errors
+from worker.kafka.client.group import RELEASE_SECONDS
+from worker.kafka.client.reader import EARLIEST, Fetched
+from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.records.record import Record, TopicPartition
+from worker.runtime.result import Origin
+
+REFUSED, UNANSWERED = "is not done", "is done, and its answer is lost"
+UNDECODABLE = b"stands for a batch that cannot be decoded"
+
+
+def tp(number):
+    return TopicPartition("intents.requests", number)
+
+
+class Cluster:
+    """`faults` has an iterator of faults for each kind of request. It outlives its workers."""
+
+    def __init__(self):
+        self.logs = defaultdict(list)
+        self.documents = []  # as a reader of committed records sees them
+        self.checkpoints = {}
+        self.committed_early = []  # records that a checkpoint passed before they had a document
+        self.faults = defaultdict(lambda: iter(()))
+        self.max_message_bytes = math.inf
+        self.epochs = Counter()
+        self.groups, self.generation = [], 0
+
+    def service(self, model, observers=(), delivery="at_least_once", **route):
+        """With its runtime, which the caller opens. `worker.app.service.Group` must be patched."""
+        settings = {
+            "kafka": {"delivery": delivery},
+            "routes": {"default": route},
+            "http": {"host": "127.0.0.1", "port": 0},
+        }
+        catalog = InMemoryCatalog([{"name": "Echo", "instruction": "Say it back."}])
+        runtime = Runtime(
+            settings, catalog=catalog, providers={"default": model}, observers=observers
+        )
+        self.settings, runtime.kafka = runtime.settings.kafka, lambda: nullcontext(self)
+        return runtime, Service(runtime)
+
+    def produce(self, *ids, key=None, partition=0):
+        """Each is a request's id and input. Bytes and None are a record's whole value."""
+        log = self.logs[tp(partition)]
+        for value in ids:
+            if isinstance(value, str):
+                value = json.dumps({"id": value, "intent": "Echo", "input": value}).encode()
+            log.append(Record(Origin(*tp(partition), len(log)), 0, key, value, ()))
+
+    @property
+    def ids(self):
+        return [document["id"] for document in self.documents]
+
+    def offset(self, partition=0):
+        return self.checkpoints.get(tp(partition), [None])[0]
+
+    async def rebalance(self, *shares):
+        """The partitions of each worker, in order. One with None is cut off, and hears nothing."""
+        told = [one for one in zip(self.groups, shares, strict=True) if one[1] is not None]
+        await asyncio.gather(*(m.release(RELEASE_SECONDS) for g, _ in told for m in g.members))
+        self.generation += 1
+        for group, share in told:
+            group.generation, group.has_joined = self.generation, True
+            for member in group.members:
+                member.assigned(set(map(tp, share)))
+
+    @asynccontextmanager
+    async def request(self, kind):
+        await asyncio.sleep(0.001)
+        if (fault := next(self.faults[kind], None)) == REFUSED:
+            raise errors.BrokerError(f"cannot {kind}: refused")
+        yield
+        await asyncio.sleep(self.settings.request_timeout / 2 if fault else 0.001)
+        if fault:
+            raise errors.NoAnswerError(f"cannot {kind}: no answer")
+
+    def store(self, checkpoints):
+        self.checkpoints |= checkpoints
+        answered = {Origin(**document["origin"]) for document in self.documents}
+        for partition, row in checkpoints.items():
+            checkpoint = Checkpoint.decode(*row)
+            for offset, record in enumerate(self.logs[partition][: checkpoint.frontier]):
+                if record.value and offset not in checkpoint.unfinished:
+                    self.committed_early += {record.origin} - answered
+
+    async def reader(self, health=None):
+        return LogReader(self)
+
+    def producer(self, transactional_id=None, *, idempotent=True):
+        return Producer(self, transactional_id)
+
+
+class Chunk:
+    def __init__(self, records):
+        self._records, self.position = iter(records), records[0].origin.offset
+
+    def next(self):
+        if record := next(self._records, None):
+            if record.value == UNDECODABLE:
+                raise errors.BrokerError("cannot decode a batch")
+            self.position += 1
+        return record
+
+
+class LogReader:
+    def __init__(self, cluster):
+        self._cluster, self._logs = cluster, cluster.logs
+
+    async def close(self):
+        pass
+
+    async def follow(self, topics):
+        return True
+
+    async def topic_faults(self, topics):
+        return {}
+
+    def leader(self, tp):
+        return 0
+
+    def forget_leaders(self):
+        pass
+
+    async def offsets(self, partitions, at, *, committed=False):
+        return {tp: 0 if at == EARLIEST else len(self._logs[tp]) for tp in partitions}
+
+    async def fetch(self, offsets, each_bytes, all_bytes, wait_ms):
+        if all(offset == len(self._logs[tp]) for tp, offset in offsets.items()):
+            await asyncio.sleep(wait_ms / 1000)
+        async with self._cluster.request("fetch"):
+            fetched = {}
+            for tp, offset in offsets.items():
+                records, end = self._logs[tp][offset : offset + 8], len(self._logs[tp])
+                fetched[tp] = Fetched(Chunk(records) if records else None, end, end, offset > end)
+            return fetched
+
+
+class Producer:
+    def __init__(self, cluster, transactional_id):
+        self._cluster, self._id = cluster, transactional_id
+
+    async def open(self, topics):
+        async with self._cluster.request("open"):
+            self._cluster.epochs[self._id] += 1
+            self._epoch, self._written = self._cluster.epochs[self._id], self._cluster.documents
+
+    async def close(self):
+        pass
+
+    async def locate(self, topics):
+        pass
+
+    def partition_for(self, topic, key):
+        return sum(key or b"") % 2
+
+    def _check_epoch(self):
+        if self._id and self._epoch != self._cluster.epochs[self._id]:
+            raise errors.FencedError("cannot write: fenced")
+
+    async def send(self, batches):
+        outcomes = dict.fromkeys(batches, 0)
+        for tp, batch in batches.items():
+            try:
+                async with self._cluster.request("write"):
+                    self._check_epoch()
+                    if sum(one.size for one in batch) > self._cluster.max_message_bytes:
+                        raise errors.TooLargeError("cannot write: too large")
+                    self._written += [json.loads(one.value) for one in batch]
+            except errors.BrokerError as error:
+                outcomes[tp] = error
+        return outcomes
+
+    async def begin(self):
+        self._written = []
+
+    async def add_offset(self, group, tp, offset, metadata):
+        self._checkpoints = {tp: (offset, metadata)}
+
+    async def commit(self):
+        async with self._cluster.request("commit"):
+            self._check_epoch()
+            self._cluster.documents += self._written
+            self._cluster.store(self._checkpoints)
+
+
+class Group:
+    def __init__(self, group_id, cluster, health, strategy):
+        self.id, self.members, self.has_joined, self.generation = group_id, [], False, None
+        self._cluster = cluster
+        cluster.groups.append(self)
+
+    def announce_leaving(self):
+        pass
+
+    async def run(self):
+        pass
+
+    def _check_generation(self):
+        if self.generation != self._cluster.generation:
+            raise errors.NotOwnerError("the generation is over")
+
+    async def confirm(self):
+        async with self._cluster.request("confirm"):
+            self._check_generation()
+
+    async def stored(self, tp):
+        async with self._cluster.request("read the checkpoint"):
+            return self._cluster.checkpoints.get(tp)
+
+    async def commit(self, checkpoints):
+        async with self._cluster.request("commit"):
+            self._check_generation()
+            self._cluster.store(checkpoints)
