@@ -134,5 +134,5 @@ class HostedProvider(Provider):
             return None
         try:
             return self.read(body) if isinstance(body, dict) and not body.get("error") else None
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeEncodeError):  # how msgspec takes a bad byte
             return None
