@@ -21,16 +21,18 @@ _FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
 }
 
 
-class _Block(msgspec.Struct):
-    type: Any = None
-    text: str = ""
-    id: str = ""
-    name: str = ""
+class _Text(msgspec.Struct):
+    text: str
+
+
+class _ToolUse(msgspec.Struct):
+    id: str
+    name: str
     input: Any = {}
 
 
 class _Message(msgspec.Struct):
-    content: list[_Block]
+    content: list[dict[str, Any]]  # a block's other fields depend on its type
     stop_reason: str | None = None
     stop_details: dict[str, Any] | None = None
     usage: Any = None
@@ -97,17 +99,16 @@ class AnthropicProvider(HostedProvider):
         message = msgspec.convert(body, _Message)
         blocks, usage = message.content, message.usage
         finish = _FINISH.get(message.stop_reason or "", "stop")
-        text = "".join(block.text for block in blocks if block.type == "text")
+        text = "".join(msgspec.convert(b, _Text).text for b in blocks if b.get("type") == "text")
         if finish == "refused":
             text = str((message.stop_details or {}).get("explanation") or text)
         read = count(usage, "cache_read_input_tokens") or 0
         written = count(usage, "cache_creation_input_tokens") or 0
         # As they came, since the API checks their signatures.
-        thinking = [b for b in body["content"] if b.get("type") in _THINKING]
+        thinking = [b for b in blocks if b.get("type") in _THINKING]
+        uses = [msgspec.convert(b, _ToolUse) for b in blocks if b.get("type") == "tool_use"]
         calls = tuple(
-            ToolCall(encodable(block.id), encodable(block.name), json.dumps(block.input))
-            for block in blocks
-            if block.type == "tool_use"
+            ToolCall(encodable(use.id), encodable(use.name), json.dumps(use.input)) for use in uses
         )
         uncached = count(usage, "input_tokens")
         return Reply(
