@@ -18,7 +18,8 @@ class _Body(httpx.AsyncByteStream):
             async for chunk in self._response.content.iter_any():
                 yield chunk
         except (aiohttp.ClientError, OSError) as error:
-            raise httpx.ReadError(str(error) or type(error).__name__) from error
+            kind = httpx.ReadTimeout if isinstance(error, TimeoutError) else httpx.ReadError
+            raise kind(str(error) or type(error).__name__) from error
 
     async def aclose(self) -> None:
         self._response.release()
