@@ -1,5 +1,6 @@
 import asyncio
 import os
+import socket
 import time
 from types import SimpleNamespace
 
@@ -35,6 +36,14 @@ async def jumping_clock(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: now)
     monkeypatch.setattr(time, "time", lambda: epoch + now)  # by which deadlines are read
     monkeypatch.setattr(selector, "select", jump)
+
+
+@pytest.fixture
+def dead_address():
+    """host:port on loopback that refuses connections, and that nothing else can take."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")
