@@ -8,7 +8,7 @@ import pytest
 
 from worker import ConfigError, IntentDefinition, Runtime
 from worker.plugin import Plugin, ToolError, ToolResult, ToolSpec
-from worker.testing import ScriptedProvider, tool_call
+from worker.testing import Reply, ScriptedProvider, tool_call
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 SECRET = 'quo"ted/key+1'
@@ -39,6 +39,11 @@ class Desk(Plugin):
             return ToolResult({"key": self.context.secrets.get("DESK_KEY")})
         if n == 5:
             await asyncio.Event().wait()
+        if n == 6:
+            raise asyncio.CancelledError
+        if n == 7:
+            await asyncio.sleep(2)
+            self.asked.append("acted")
         return ToolResult({"subject": "Printer"}, "ticket read")
 
     async def close(self):
@@ -53,6 +58,11 @@ async def run(*replies, **keys):
     model, desk = ScriptedProvider(replies), Desk()
     async with Runtime(providers={"default": model}, plugins=[desk]) as runtime:
         return await runtime.run(intent(**keys), "hi"), model, desk
+
+
+def both(*numbers):
+    calls = [call for n in numbers for call in tool_call("desk.Get", n=n).tool_calls]
+    return Reply("", "stop", 1, 1, tool_calls=tuple(calls))
 
 
 def openai(first):
@@ -149,3 +159,19 @@ def test_another_major_version_of_the_contract_is_refused():
 def test_the_contract_imports_nothing_else():
     code = "import sys, worker.plugin; print([m for m in sys.modules if m.startswith('worker.')])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['worker.plugin']\n"
+
+
+async def test_a_tool_that_raises_cancelled_error_fails_alone_and_every_use_is_recorded(
+    jumping_clock,
+):
+    result, model, desk = await run(both(6, 7), "Printer")
+    assert (result.value, desk.asked) == ("Printer", [6, 7, "acted"])
+    assert {use.arguments["n"]: use.ok for use in result.attempts[0].tools} == {6: False, 7: True}
+    assert "CancelledError" in model.calls[1].turns[-1].tool_outputs[0].text
+
+
+async def test_no_tool_acts_after_the_result(jumping_clock):
+    result, _, desk = await run(both(6, 7), limits={"timeout": "1s"})
+    await asyncio.sleep(60)
+    assert (result.outcome, desk.asked) == ("timeout", [6, 7])
+    assert [issue.code for issue in result.issues] == ["tool_called", "tool_called", "timeout"]

@@ -210,3 +210,10 @@ async def test_a_fallback_serves_once_five_requests_have_failed():
         results = [await runtime.run(intent(), "x") for _ in range(6)]
     assert [result.outcome for result in results] == ["provider_error"] * 4 + ["success"] * 2
     assert results[-1].attempts[0].provider == "spare"
+
+
+async def test_definitions_made_in_code_leave_no_count_behind():
+    async with scripted([lambda _: str(runtime.engine.in_flight.total())]) as (runtime, _):
+        for number in range(50):
+            assert (await runtime.run(intent(name=f"T{number}", shape={}), "x")).value == "1"
+        assert list(runtime.engine.in_flight) == []
