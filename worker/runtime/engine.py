@@ -50,7 +50,7 @@ class Engine:
         self.events: Listeners[Event] = Listeners()
         self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
-        scope.sources.changes.subscribe(self._forget_plans)
+        scope.sources.changes.subscribe_weakly(self._forget_plans)  # a catalog keeps the scope
 
     def _forget_plans(self, _: object) -> None:
         self._plans = WeakKeyDictionary()

@@ -134,3 +134,11 @@ async def test_a_second_runtime_that_is_dropped_is_collected(taken):
     gc.collect()
     assert [part() for part in parts] == [None] * 3
     assert list(names(first)) == ["Plain"]
+
+
+def test_a_catalog_does_not_keep_the_providers_of_its_first_runtime():
+    catalog, first = in_memory(PLAIN)
+    parts = [weakref.ref(part) for part in (first.engine, first.providers["default"])]
+    del first
+    gc.collect()
+    assert ([part() for part in parts], len(catalog.snapshot)) == ([None] * 2, 1)
