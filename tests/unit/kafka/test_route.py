@@ -158,7 +158,7 @@ async def test_a_backlog_starves_no_other_partition(world):
     world.produce("other", partition=1)
     async with world.workers([0, 1], concurrency=1):
         await until(lambda: "other" in world.calls)
-    assert world.calls.index("other") < 10
+    assert world.calls.index("other") < 4
 
 
 @pytest.mark.parametrize("fault", [REFUSED, UNANSWERED])
@@ -210,7 +210,7 @@ async def test_a_partition_that_moves_is_flushed_and_only_its_open_calls_are_mad
     assert (world.calls, world.ids) == (["slow", "b", "slow"], ["b", "slow"])
 
 
-async def test_a_worker_that_is_cut_off_stops_paying_and_publishing(world):
+async def test_a_worker_that_is_cut_off_stops_paying_and_publishing_and_fences_nobody(world):
     world.produce("slow")
     async with world.workers([0], []):
         await until(lambda: world.calls)
@@ -218,8 +218,10 @@ async def test_a_worker_that_is_cut_off_stops_paying_and_publishing(world):
         await asyncio.sleep(world.settings.session_timeout)
         world.produce("b")
         await until(lambda: "b" in world.ids)
+        epochs = world.epochs.copy()
         world.answer("slow")
         await all_that_can_happen()
+        assert world.epochs == epochs
         await world.rebalance([], [0])
     assert (world.calls, world.ids) == (["slow", "slow", "b"], ["b", "slow"])
 

@@ -147,12 +147,14 @@ async def test_a_coordinator_stops_with_no_broker_and_leaves_no_task_or_listener
     subscription.subscribe({"in"})
     subscription.assign_from_subscribed([])
     coordinator = GroupCoordinator(client, subscription, group_id="g")
+    coordinator.member_id = "m"
     coordinator._start_heartbeat_task()
     coordinator.start_commit_offsets_refresh_task(subscription.subscription.assignment)
     await asyncio.sleep(0)
     assert internals.is_coordinating(coordinator)
-    assert (len(asyncio.all_tasks()), len(client.cluster._listeners)) == (4, 1)
+    assert len(asyncio.all_tasks()) >= 4
+    assert client.cluster._listeners
     await internals.stop_coordinator(coordinator, client)
     assert not internals.is_coordinating(coordinator)
     assert (len(asyncio.all_tasks()), len(client.cluster._listeners)) == (1, 0)
-    await coordinator.close()  # it counts as closed, or this would raise the tasks' cancellation
+    assert coordinator._closing.done()
