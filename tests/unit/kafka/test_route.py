@@ -252,6 +252,18 @@ async def test_a_commit_whose_answer_is_lost_publishes_and_reports_once(world):
     assert world.calls == world.ids == world.finished == ["a"]
 
 
+@exactly_once
+async def test_lost_answers_to_commits_publish_nothing_twice_from_a_log_made_anew(world):
+    world.produce("a", "b")
+    async with world.workers():
+        await until(lambda: world.offset() == 2)
+        world.faults["commit"] = iter([UNANSWERED, UNANSWERED])
+        world.logs[tp(0)].clear()
+        world.produce("new")
+        await all_that_can_happen()
+    assert (world.ids, world.offset()) == (["a", "b", "new"], 1)
+
+
 async def test_a_log_that_was_made_anew_is_read_from_its_start(world):
     world.produce("a", "b", "slow")
     async with world.workers() as worker:

@@ -128,7 +128,9 @@ class ExactlyOnce(Delivery):
         self, partition: Partition, producer: Producer
     ) -> tuple[Round, Checkpoint, str] | None:
         """As many documents as a checkpoint has room to record. The others are held back."""
-        progress, up_to = partition.progress, math.inf
+        # After a rewind the group's checkpoint is ignored until one of ours replaces it. So that
+        # one goes alone: if its answer were lost, nothing would show which documents were sent.
+        progress, up_to = partition.progress, math.inf if partition.stored else -1
         stored = partition.stored or Checkpoint(0)
         while True:
             ready = partition.ready.values()
