@@ -27,7 +27,7 @@ from worker.runtime import events
 # No underscore hides these, but nothing promises them.
 UNPROMISED = re.compile(
     r"plugin\.TYPE_CHECKING|events\.(IntentRef|Result)\b|Snapshot(\(|\.state|\.shadows)"
-    r"|\.(check_against|kafka|as_written|overridden_by|tightened_by|from_settings|model_config)\b"
+    r"|\.(checked_against|preview|load_sources|engine|kafka|as_written|overridden_by|tightened_by|from_settings|model_config)\b"
 )
 SPECIAL = {"__aenter__", "__aexit__", "__iter__", "__len__", "__contains__"}
 LISTED_ELSEWHERE = worker.Result, worker.Issue, providers.Prefix, providers.Turn

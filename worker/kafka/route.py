@@ -153,7 +153,7 @@ class Route:
             documents = []
             self._context.tasks.died(f"a request of {self.name}", error)
         finally:
-            is_wanted = self.workload.has_run(job, documents)
+            is_wanted = self.workload.end_run(job, documents)
         if is_wanted and documents and intent and isinstance(request, Request):
             self._shadows.follow(request, result)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
-from worker.providers.hosted import HostedProvider, arguments_of, count
+from worker.providers.hosted import HostedProvider, arguments_of, count, text_of
 
 # The newer version refuses any `temperature`; `headers` can still select it.
 _API_VERSION = "2023-06-01"
@@ -21,10 +21,6 @@ _FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
 }
 
 
-class _Text(msgspec.Struct):
-    text: str
-
-
 class _ToolUse(msgspec.Struct):
     id: str
     name: str
@@ -34,7 +30,7 @@ class _ToolUse(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: list[dict[str, Any]]  # a block's other fields depend on its type
     stop_reason: str | None = None
-    stop_details: dict[str, Any] | None = None
+    stop_details: Any = None
     usage: Any = None
 
 
@@ -99,9 +95,9 @@ class AnthropicProvider(HostedProvider):
         message = msgspec.convert(body, _Message)
         blocks, usage = message.content, message.usage
         finish = _FINISH.get(message.stop_reason or "", "stop")
-        text = "".join(msgspec.convert(b, _Text).text for b in blocks if b.get("type") == "text")
-        if finish == "refused":
-            text = str((message.stop_details or {}).get("explanation") or text)
+        text = text_of(blocks)
+        if finish == "refused" and isinstance(message.stop_details, dict):
+            text = str(message.stop_details.get("explanation") or text)
         read = count(usage, "cache_read_input_tokens") or 0
         written = count(usage, "cache_creation_input_tokens") or 0
         # As they came, since the API checks their signatures.

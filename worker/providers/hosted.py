@@ -33,6 +33,11 @@ def _parse(received: bytearray) -> Any:
         return json.loads(received.decode(errors="surrogateescape"))
 
 
+def text_of(blocks: list[dict[str, Any]]) -> str:
+    texts = [block.get("text") for block in blocks if block.get("type") == "text"]
+    return "".join(msgspec.convert(texts, list[str]))
+
+
 def arguments_of(call: ToolCall) -> dict[str, Any]:
     """For the history of a later round. The model has been told if they were no object."""
     try:

@@ -8,7 +8,7 @@ import msgspec
 
 from worker.formats import strictjson
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
-from worker.providers.hosted import HostedProvider, arguments_of, count
+from worker.providers.hosted import HostedProvider, arguments_of, count, text_of
 
 _NEWER_HOSTS = (".openai.com", ".azure.com")
 _FINISH: dict[str, Literal["cut_off", "refused"]] = {
@@ -31,14 +31,9 @@ class _ToolCall(msgspec.Struct):
     extra_content: Any = None
 
 
-class _Part(msgspec.Struct):
-    type: Any = None
-    text: str | None = None
-
-
 class _Message(msgspec.Struct):
-    content: str | list[_Part] | None = None
-    tool_calls: list[_ToolCall] | None = None
+    content: str | list[dict[str, Any]] | None = None
+    tool_calls: Any = None  # some gateways write an empty list as {}
     refusal: Any = None
     reasoning: Any = None
     reasoning_content: Any = None
@@ -134,9 +129,10 @@ class OpenAIProvider(HostedProvider):
         message = choice.message or _Message()
         text = message.content or ""
         if isinstance(text, list):
-            text = "".join(part.text or "" for part in text if part.type == "text")
+            text = text_of(text)
         refusal, calls, signatures = message.refusal, [], {}
-        for position, asked in enumerate(message.tool_calls or ()):
+        asks = msgspec.convert(message.tool_calls, list[_ToolCall]) if message.tool_calls else []
+        for position, asked in enumerate(asks):
             calls.append(_tool_call(asked, position))
             # Gemini signs each call, and refuses the next round without the signature.
             signatures[calls[-1].id] = asked.extra_content

@@ -59,7 +59,15 @@ async def test_a_malformed_body_is_the_providers_error_and_is_asked_for_again(ki
     assert (result.value, codes(result), calls) == ("Four.", [("provider", "server_error")], 2)
 
 
-async def test_a_block_may_have_nulls_for_the_fields_of_other_kinds_of_block():
-    blocks = [{"type": "thinking", "text": None}, TEXT | {"id": None, "name": None}]
-    result, calls = await ask("anthropic", {"content": blocks})
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("anthropic", {"content": [{"type": "thinking", "text": None}, TEXT | {"id": None}]}),
+        ("anthropic", {"content": [TEXT], "stop_details": "none"}),
+        ("openai", {"choices": [{"message": {"content": "Four.", "tool_calls": {}}}]}),
+        ("openai", {"choices": [{"message": {"content": [{"text": {"a": 1}}, TEXT]}}]}),
+    ],
+)
+async def test_an_odd_field_that_is_not_needed_costs_no_second_call(kind, body):
+    result, calls = await ask(kind, body)
     assert (result.value, calls) == ("Four.", 1)

@@ -127,7 +127,7 @@ class Partition:
     def holds(self, job: Job) -> bool:
         return self.progress.open.get(job.offset) is job
 
-    def has_run(self, job: Job) -> None:
+    def mark_ready(self, job: Job) -> None:
         """Marks the job ready, unless an earlier one of its key is still open."""
         if job.previous is None:
             self.ready[job.offset] = job
@@ -142,7 +142,7 @@ class Partition:
         if following:
             following.previous = previous
             if following.documents:
-                self.has_run(following)
+                self.mark_ready(following)
         elif job.key is not None and previous:
             self._last_of_key[job.key] = previous
         elif job.key is not None:

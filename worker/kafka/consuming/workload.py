@@ -45,7 +45,7 @@ class Workload:
         self.admission.start(job.size)
         self._runs[job] = asyncio.create_task(run)
 
-    def has_run(self, job: Job, documents: list[Document]) -> bool:
+    def end_run(self, job: Job, documents: list[Document]) -> bool:
         """Ends a run; False if it was cancelled before. With no documents the record stays open."""
         if not self._runs.pop(job, None):
             return False
@@ -54,14 +54,14 @@ class Workload:
         job.documents, job.size = documents, size
         self.may_take.set()
         if documents:
-            job.partition.has_run(job)
+            job.partition.mark_ready(job)
             self.changed(job.partition)
         return True
 
     def _cancel(self, job: Job) -> None:
         if run := self._runs.get(job):
             run.cancel()
-            self.has_run(job, [])
+            self.end_run(job, [])
 
     def cancel_runs(self) -> None:
         """Their records get no document, and stay uncommitted."""

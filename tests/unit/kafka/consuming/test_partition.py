@@ -92,7 +92,7 @@ def test_a_job_is_ready_when_it_has_run_and_is_the_first_of_its_key(seed):
             jobs.append(take(partition, offset, chance.choice([None, b"", b"a", b"b"])))
         elif step < 0.7:
             (job := chance.choice(jobs)).documents = ["a document"]
-            partition.has_run(job)
+            partition.mark_ready(job)
         else:
             partition.remove(job := jobs.pop(chance.randrange(len(jobs))))
             assert not partition.holds(job)

@@ -61,7 +61,7 @@ def test_each_document_is_published_once_and_after_its_keys_earlier_ones(atomic,
             key, success, size, critical = requests[job.offset]
             job.documents = [document(job.offset, key, success, size)]
             job.documents += [AuditRecord(job.documents[0], "request")] * critical
-            partition.has_run(job)
+            partition.mark_ready(job)
         round_ = Round(partition.ready.values(), partition_for, limits, atomic=atomic)
         accepted = []
         for (topic, _), batch in chance.sample([*round_.batches.items()], len(round_.batches)):
