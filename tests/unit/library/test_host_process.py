@@ -22,7 +22,7 @@ def process_state():
 
 async def test_a_runtime_leaves_the_process_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})  # a command may have set its variables by now
-    monkeypatch.setattr(local, "require_extra", lambda: None)
+    monkeypatch.setattr(local, "find_spec", lambda name: True)
     monkeypatch.setitem(sys.modules, "mistralrs", library := MagicMock())
     for number in range(200):
         (tmp_path / f"{number}.intent.yaml").write_text(f"name: A{number}\ninstruction: Say.")
