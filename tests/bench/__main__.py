@@ -17,6 +17,7 @@ from tests.cluster.node import KafkaNode
 from tests.harness.topics import Topics
 
 TITLES = {
+    "turns": "64 in flight, taking turns",
     "64": "64 in flight",
     "2000": "2,000 in flight, 1 s calls",
     "large": f"64 in flight, {LARGE.name}",
@@ -27,7 +28,7 @@ TITLES = {
 
 def measure(options, kafka, small_url, slow_url, large_url):
     topics, asked = Topics(kafka.address), set(options.only)
-    small = trials.backlog_of(topics, SMALL, 100_000) if asked & {"64", "2000"} else None
+    small = trials.backlog_of(topics, SMALL, 100_000) if asked & {"turns", "64", "2000"} else None
     large = trials.backlog_of(topics, LARGE, 50_000) if "large" in asked else None
     busy, paced = partial(trials.throughput, kafka=kafka), partial(trials.latency, kafka=kafka)
     plans = {
@@ -37,14 +38,18 @@ def measure(options, kafka, small_url, slow_url, large_url):
         "latency": partial(paced, url=small_url, topics=topics, workload=SMALL, rate=200),
         "latency50": partial(paced, url=small_url, topics=topics, workload=SMALL, rate=50),
     }
+
+    def run(name):
+        if name == "turns":
+            return trials.taking_turns((WORKER, RELEASE, FLOOR), kafka, small_url, small, SMALL)
+        # 200 a second is near or beyond all that the peers can do: it would show a queue.
+        stacks = [stack for stack in options.stacks if name != "latency" or stack not in PEERS]
+        return {stack: plans[name](stack) for stack in stacks}
+
     figures = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for repeat in range(options.repeats):
         for name in options.only:
-            for stack in options.stacks:
-                # 200 a second is near or beyond all that the peers can do: it would show a queue.
-                if name == "latency" and stack in PEERS:
-                    continue
-                found = plans[name](stack)
+            for stack, found in run(name).items():
                 shown = ", ".join(f"{value:,.1f} {unit}" for unit, value in found.items())
                 print(f"[{repeat + 1}] {TITLES[name]}: {stack}: {shown}", file=sys.stderr)
                 for unit, value in found.items():

@@ -1,18 +1,21 @@
 """One measurement of one stack."""
 
 import json
+import signal
 import statistics
 import threading
 import time
 import uuid
+from contextlib import ExitStack
 
 from confluent_kafka import Consumer, TopicPartition
 
 from tests.bench.measuring import cpu_seconds, peak_megabytes, written
-from tests.bench.stacks import PARTITIONS, running
+from tests.bench.stacks import FLOOR, PARTITIONS, running
 from tests.harness.waiting import wait_for
 
 _WINDOW_SECONDS, _LONGEST_WINDOW = 4, 30
+_TURNS, _TURN_SECONDS = 16, 0.25
 
 
 def new_topic(topics):
@@ -59,6 +62,36 @@ def throughput(stack, kafka, url, requests, workload, in_flight):
         "CPU µs": (last[1] - first[1]) / documents * 1e6,
         "peak MB": memory,
     }
+
+
+def taking_turns(stacks, kafka, url, requests, workload):
+    """Each stack's CPU for a request, as a percentage of the floor's.
+
+    The machine's speed drifts by more than builds differ. So all are started together, and each
+    runs alone for a moment in turn while the others are stopped.
+    """
+    with ExitStack() as exits:
+        started = {}
+        for stack in stacks:
+            rig, process = exits.enter_context(running(stack, kafka, url, requests, workload, 64))
+            wait_for(lambda rig=rig: written(rig.topics, rig.results) >= 2000, f"{stack} to start")
+            process.send_signal(signal.SIGSTOP)
+            started[stack] = rig, process
+
+        def after(turns):
+            for _, process in list(started.values()) * turns:
+                process.send_signal(signal.SIGCONT)
+                time.sleep(_TURN_SECONDS)
+                process.send_signal(signal.SIGSTOP)
+            return {
+                stack: (cpu_seconds(process.pid), written(rig.topics, rig.results))
+                for stack, (rig, process) in started.items()
+            }
+
+        first, last = after(2), after(_TURNS)
+        assert all(count < written(rig.topics, requests) for _, count in last.values())
+    cost = {s: (last[s][0] - first[s][0]) / (last[s][1] - first[s][1]) for s in stacks}
+    return {stack: {"CPU, % of the floor's": 100 * cost[stack] / cost[FLOOR]} for stack in stacks}
 
 
 def latency(stack, kafka, url, topics, workload, rate, seconds=6):
