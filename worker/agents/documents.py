@@ -8,13 +8,13 @@ import msgspec
 
 from worker.agents.schemas import IntentSchema, request_schema
 from worker.formats import strictjson
+from worker.records.documents import OWN_HEADERS
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
 from worker.schema.embedding import Definitions, as_draft_7
 from worker.schema.plain import Json
 
 _SCHEMAS = "#/components/schemas/"
-_HEADERS = ("name", "version", "source", "request_id", "outcome")
 
 
 def openapi(schemas: Iterable[IntentSchema]) -> Json:
@@ -32,7 +32,7 @@ def asyncapi(
     operations: Json = {}
     keys = Definitions()
     topics: dict[str, str] = {}
-    headers = {f"intent.{name}": {"type": "string"} for name in _HEADERS}
+    headers = {name: {"type": "string"} for name in OWN_HEADERS}
 
     def add_operation(name: str, action: str, topic: str, messages: Json) -> None:
         key = topics[topic] = topics.get(topic) or keys.reserve(topic)

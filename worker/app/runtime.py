@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar, overload
 from msgspec.structs import replace
 
 from worker.app.project import Project
+from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.files import FileCatalog
 from worker.catalog.intent import Intent
@@ -44,6 +45,12 @@ class Runtime(Project):
         if self._open:
             raise WorkerError("This runtime is already open.")
         async with AsyncExitStack() as stack:
+            if isinstance(catalog := self.catalog, CheckedCatalog):
+                if catalog.scope is not self.scope:  # another runtime took it while this was closed
+                    catalog = catalog.checked_against(self.scope)
+                    self.catalog = self.engine.catalog = catalog
+                catalog.is_in_use = True
+                stack.callback(setattr, catalog, "is_in_use", False)
             await asyncio.to_thread(lambda: self.catalog.snapshot)
             await self.host.start(stack, self.settings.data_dir)
             stack.push_async_callback(self.engine.gateway.close)

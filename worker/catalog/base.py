@@ -1,7 +1,7 @@
 """What the built-in catalogs share: one current snapshot, checked against a scope.
 
 What is valid depends on the runtime: on its providers, tools and data sources. So a catalog belongs
-to the first runtime that takes it, and each later one gets a view of the same definitions.
+to the runtime that takes it, and until that one is closed others get views of its definitions.
 """
 
 import copy
@@ -26,6 +26,7 @@ class CheckedCatalog(ABC):
         # Held while listeners run, so that they see snapshots in order; they may call back in.
         self._lock = threading.RLock()
         self._views: weakref.WeakSet[Any] = weakref.WeakSet([self])  # shared, like the lock
+        self.is_in_use = False  # by a runtime that has not been closed
         self._adopt(Scope(types or TypeRegistry(), validators or ValidatorRegistry()))
 
     @property
@@ -47,7 +48,7 @@ class CheckedCatalog(ABC):
         """This catalog, or a view of it, for the runtime that has this scope."""
         with self._lock:
             view = self
-            if self.scope.providers is not None:
+            if self.is_in_use:
                 view = copy.copy(self)
                 view._listeners = Listeners()
             former = view.scope
@@ -57,6 +58,7 @@ class CheckedCatalog(ABC):
             except DefinitionError:
                 view.scope = former
                 raise
+            view.is_in_use = True
             self._views.add(view)
             return view
 

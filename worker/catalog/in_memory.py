@@ -58,9 +58,10 @@ class InMemoryCatalog(CheckedCatalog):
             added, problems = dict[_Key, IntentDefinition](), list[Problem]()
             for definition in definitions:
                 found = {view: view._check(definition) for view in checked}
-                intent = next((one for one in found.values() if isinstance(one, Intent)), None)
+                deciding = [found[view] for view in found if view.is_in_use] or [found[self]]
+                intent = next((one for one in deciding if isinstance(one, Intent)), None)
                 if intent is None:
-                    problems += _problems([found[self]])
+                    problems += _problems(deciding[:1])
                     continue
                 if intent.catalog_key in checked[self] and not replace:
                     message = f"{intent.name} version {intent.version} is already in the catalog."

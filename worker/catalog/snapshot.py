@@ -29,6 +29,7 @@ class Snapshot:
             if all(intent.rollout == "stable" for intent in versions)
             and (default := self.find(name)).enabled
         }
+        self.has_shadows = any(intent.rollout == "shadow" for intent in self)
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -88,8 +89,6 @@ class Snapshot:
         return intent
 
     def shadows(self, name: str, key: bytes | str) -> list[Intent]:
-        if name.lower() in self._stable:
-            return []
         versions = self._versions.get(name.lower(), ())
         return [intent for intent in versions if intent.rollout == "shadow" and intent.takes(key)]
 

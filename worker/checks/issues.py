@@ -26,7 +26,7 @@ def pointer(steps: Iterable[str | int]) -> str:
 
 
 def errors(issues: Iterable[Issue]) -> list[Issue]:
-    return [issue for issue in issues if issue.severity == "error"]
+    return [issue for issue in issues if issue.severity == "error"] if issues else []
 
 
 def summarize(issues: Iterable[Issue]) -> str:

@@ -93,7 +93,8 @@ def command(
     logs.configure(runtime.settings.log)
     versions = [runtime.catalog.snapshot.find(*split_version(name)) for name in names]
     if not from_topic:
-        cases_file = cases_file or cases_beside(runtime.settings.catalog.path, versions)
+        siblings = [*versions, *runtime.catalog.snapshot.versions(versions[0].name)]
+        cases_file = cases_file or cases_beside(runtime.settings.catalog.path, siblings)
     for path in filter(None, (output, html)):  # before any call is paid for
         _check_writable(path, cases_file)
 

@@ -22,6 +22,8 @@ def find(use: str) -> Any:
         return pkgutil.resolve_name(use) if ":" in use else installed[use].load()
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError):
+            cause += ". Install it, or name its folder in PYTHONPATH."
         raise ConfigError(f"plugins: '{use}' cannot be imported: {cause}") from None
 
 

@@ -146,7 +146,7 @@ class Route:
                 (result, intent), headers = await self._submit_traced(request, headers, parent)
             documents = [Document(result, key, headers, settings)]
             if intent and intent.level == "critical" and settings.audit:
-                documents.append(AuditRecord(documents[0], request.written))
+                documents.append(AuditRecord.of(documents[0], request.written))
         except GivenUp:
             pass
         except Exception as error:

@@ -54,7 +54,7 @@ class Scanner:
                 raise BrokerError(f"cannot find {' and '.join(topics)}", retriable=True)
 
         if faults := await self.reader.topic_faults(topics):
-            raise BrokerError("; ".join(faults.values()))
+            raise BrokerError(f"Kafka: {'; '.join(faults.values())}")
         await self._retrying(look_up)
 
     async def ends(self, *topics: str, committed: bool = True) -> dict[TopicPartition, int]:

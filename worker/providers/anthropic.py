@@ -3,11 +3,9 @@
 import json
 from typing import Any, Literal
 
-import msgspec
-
 from worker.formats.strictjson import encodable
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
-from worker.providers.hosted import HostedProvider, arguments_of, count, text_of
+from worker.providers.hosted import HostedProvider, arguments_of, counts, expect, text_of
 
 # The newer version refuses any `temperature`; `headers` can still select it.
 _API_VERSION = "2023-06-01"
@@ -21,25 +19,17 @@ _FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
 }
 
 
-class _ToolUse(msgspec.Struct):
-    id: str
-    name: str
-    input: Any = {}
-
-
-class _Message(msgspec.Struct):
-    content: list[dict[str, Any]]  # a block's other fields depend on its type
-    stop_reason: str | None = None
-    stop_details: Any = None
-    usage: Any = None
-
-
 def _block(attachment: Attachment) -> dict[str, Any]:
     source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.data}
     return {
         "type": "document" if attachment.media_type == "application/pdf" else "image",
         "source": {"type": "url", "url": attachment.url} if attachment.url else source,
     }
+
+
+def _tool_call(block: dict[str, Any]) -> ToolCall:
+    call_id, name = (encodable(expect(str, block.get(key))) for key in ("id", "name"))
+    return ToolCall(call_id, name, json.dumps(block.get("input", {})))
 
 
 def _tool_result(output: ToolOutput) -> dict[str, Any]:
@@ -91,27 +81,23 @@ class AnthropicProvider(HostedProvider):
             blocks.append({"type": "text", "text": turn.text if turn.text.strip() else '""'})
         return [{"role": turn.role, "content": blocks}]
 
-    def read(self, body: dict[str, Any]) -> Reply | None:
-        message = msgspec.convert(body, _Message)
-        blocks, usage = message.content, message.usage
-        finish = _FINISH.get(message.stop_reason or "", "stop")
+    def read(self, body: dict[str, Any]) -> Reply:
+        blocks, usage = expect(list, body.get("content")), counts(body.get("usage"))
         text = text_of(blocks)
-        if finish == "refused" and isinstance(message.stop_details, dict):
-            text = str(message.stop_details.get("explanation") or text)
-        read = count(usage, "cache_read_input_tokens") or 0
-        written = count(usage, "cache_creation_input_tokens") or 0
+        finish = _FINISH.get(str(body.get("stop_reason")), "stop")
+        if finish == "refused" and isinstance(details := body.get("stop_details"), dict):
+            text = str(details.get("explanation") or text)
+        read = usage.get("cache_read_input_tokens", 0)
+        written = usage.get("cache_creation_input_tokens", 0)
         # As they came, since the API checks their signatures.
         thinking = [b for b in blocks if b.get("type") in _THINKING]
-        uses = [msgspec.convert(b, _ToolUse) for b in blocks if b.get("type") == "tool_use"]
-        calls = tuple(
-            ToolCall(encodable(use.id), encodable(use.name), json.dumps(use.input)) for use in uses
-        )
-        uncached = count(usage, "input_tokens")
+        calls = tuple(_tool_call(block) for block in blocks if block.get("type") == "tool_use")
+        uncached = usage.get("input_tokens")
         return Reply(
             text,
             finish,
             None if uncached is None else uncached + read + written,
-            count(usage, "output_tokens"),
+            usage.get("output_tokens"),
             read,
             written,
             bool(thinking),

@@ -17,8 +17,8 @@ FAILURES_TO_OPEN = 5  # of different requests, so that one bad input cannot open
 _FIRST_PROBE_AFTER = 0.5
 _LAST_PROBE_AFTER = 5.0
 _PROBE_OVERDUE_AFTER = 9.0
-# With these, the provider did no work and charged nothing.
-_UNCHARGED = {
+# With these, the provider did not start on the request.
+_NOT_SERVED = {
     Cause.UNAVAILABLE,
     Cause.NO_CONNECTION,
     Cause.BAD_KEY,
@@ -122,7 +122,7 @@ class Circuit:
         # What one request alone is told may be about its input, and holds back only that request.
         if error.retry_after and (limited or len(self._failing) > 1):
             self.paused_until = max(self.paused_until, now + error.retry_after)
-        seems_down = error.cause in _UNCHARGED and self.last_success <= permit.began
+        seems_down = error.cause in _NOT_SERVED and self.last_success <= permit.began
         if limited or seems_down or self.is_open or permit.is_probe:
             return FailureKind.TURNED_AWAY
         return FailureKind.TRANSIENT

@@ -167,6 +167,10 @@ class Gateway:
         self._end_call(target, target.circuit.succeeded, permit, time.monotonic())
 
     def failed(self, target: Target, permit: Permit, error: ProviderError) -> FailureKind:
+        """Raises GivenUp for a call that closing the provider has cut off."""
+        if self._phase == "closed":
+            self.abandoned(target, permit)
+            raise GivenUp
         is_expendable = asyncio.current_task() in target.upstream.expendable
         if is_expendable and error.cause is not Cause.RATE_LIMIT:
             # Its own short timeout or odd parameters must not open a circuit that others need.

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 import msgspec
@@ -17,12 +17,24 @@ from worker.providers.settings import ProviderSettings
 if TYPE_CHECKING:
     from worker.providers.http import Endpoint
 
+T = TypeVar("T")
 
-def count(usage: Any, *path: str) -> int | None:
-    """A token count from a reply's usage, any part of which may be absent or null."""
-    for key in path:
-        usage = usage.get(key) if isinstance(usage, dict) else None
-    return usage if type(usage) is int and 0 <= usage < 2**40 else None
+
+class NoReplyError(Exception):
+    """A 200 that holds no reply. Any other error in reading one is a bug, and is not retried."""
+
+
+def expect(kind: type[T], part: Any) -> T:
+    """A part of a body that a reply cannot do without. Servers differ in all the rest."""
+    if not isinstance(part, kind):
+        raise NoReplyError
+    return part
+
+
+def counts(usage: Any) -> dict[str, int]:
+    """The token counts in a reply's usage, any part of which may be absent, null or nonsense."""
+    found = usage.items() if isinstance(usage, dict) else ()
+    return {key: count for key, count in found if type(count) is int and 0 <= count < 2**40}
 
 
 def _parse(received: bytearray) -> Any:
@@ -33,9 +45,9 @@ def _parse(received: bytearray) -> Any:
         return json.loads(received.decode(errors="surrogateescape"))
 
 
-def text_of(blocks: list[dict[str, Any]]) -> str:
-    texts = [block.get("text") for block in blocks if block.get("type") == "text"]
-    return "".join(msgspec.convert(texts, list[str]))
+def text_of(blocks: Any) -> str:
+    texts = [block for block in expect(list, blocks) if expect(dict, block).get("type") == "text"]
+    return "".join(expect(str, block.get("text")) for block in texts)
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
@@ -79,8 +91,8 @@ class HostedProvider(Provider):
     def messages(self, turn: Turn) -> list[dict[str, Any]]: ...
 
     @abstractmethod
-    def read(self, body: dict[str, Any]) -> Reply | None:
-        """None, or msgspec's ValidationError, if the body holds no reply."""
+    def read(self, body: dict[str, Any]) -> Reply:
+        """Raises NoReplyError."""
 
     async def start(self) -> None:
         from worker.providers.http import Endpoint  # slow to import
@@ -132,12 +144,11 @@ class HostedProvider(Provider):
         raise classify(status, headers, received.decode(errors="surrogateescape"), self._key.hide)
 
     def _reply(self, received: bytearray) -> Reply | None:
-        """Any other error of `read` is a bug of ours: paying for the call again would not help."""
         try:
             body = _parse(received)
         except (ValueError, RecursionError):
             return None
         try:
             return self.read(body) if isinstance(body, dict) and not body.get("error") else None
-        except (msgspec.ValidationError, UnicodeEncodeError):  # how msgspec takes a bad byte
+        except NoReplyError:
             return None

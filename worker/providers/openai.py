@@ -2,13 +2,18 @@
 
 import json
 from functools import cached_property
-from typing import Annotated, Any, Literal
-
-import msgspec
+from typing import Any, Literal
 
 from worker.formats import strictjson
 from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, Turn
-from worker.providers.hosted import HostedProvider, arguments_of, count, text_of
+from worker.providers.hosted import (
+    HostedProvider,
+    NoReplyError,
+    arguments_of,
+    counts,
+    expect,
+    text_of,
+)
 
 _NEWER_HOSTS = (".openai.com", ".azure.com")
 _FINISH: dict[str, Literal["cut_off", "refused"]] = {
@@ -18,38 +23,6 @@ _FINISH: dict[str, Literal["cut_off", "refused"]] = {
     "abort": "cut_off",
     "content_filter": "refused",
 }
-
-
-class _Function(msgspec.Struct):
-    name: Any = None
-    arguments: Any = None
-
-
-class _ToolCall(msgspec.Struct):
-    function: _Function
-    id: Any = None
-    extra_content: Any = None
-
-
-class _Message(msgspec.Struct):
-    content: str | list[dict[str, Any]] | None = None
-    tool_calls: Any = None  # some gateways write an empty list as {}
-    refusal: Any = None
-    reasoning: Any = None
-    reasoning_content: Any = None
-
-
-class _Choice(msgspec.Struct):
-    """Only what a reply cannot do without has a type: servers differ in all the rest."""
-
-    message: _Message | None = None
-    finish_reason: Any = None
-    error: Any = None
-
-
-class _Completion(msgspec.Struct):
-    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
-    usage: Any = None
 
 
 def _part(attachment: Attachment) -> dict[str, Any]:
@@ -63,10 +36,11 @@ def _function(**fields: Any) -> dict[str, Any]:
     return {"type": "function", "function": fields}
 
 
-def _tool_call(asked: _ToolCall, position: int) -> ToolCall:
-    arguments = asked.function.arguments or ""
+def _tool_call(asked: Any, position: int) -> ToolCall:
+    function = expect(dict, expect(dict, asked).get("function"))
+    arguments = function.get("arguments") or ""
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    parts = asked.id or f"call_{position}", asked.function.name or "", text
+    parts = asked.get("id") or f"call_{position}", function.get("name") or "", text
     return ToolCall(*(strictjson.encodable(str(part)) for part in parts))
 
 
@@ -120,33 +94,33 @@ class OpenAIProvider(HostedProvider):
             return [{"role": turn.role, "content": parts}]
         return [{"role": turn.role, "content": turn.text}]
 
-    def read(self, body: dict[str, Any]) -> Reply | None:
-        completion = msgspec.convert(body, _Completion)
-        choice, usage = completion.choices[0], completion.usage
-        reason = str(choice.finish_reason).lower()  # a gateway may pass on MAX_TOKENS
-        if choice.error or reason == "error" or not (choice.message or reason in _FINISH):
-            return None
-        message = choice.message or _Message()
-        text = message.content or ""
-        if isinstance(text, list):
-            text = text_of(text)
-        refusal, calls, signatures = message.refusal, [], {}
-        asks = msgspec.convert(message.tool_calls, list[_ToolCall]) if message.tool_calls else []
-        for position, asked in enumerate(asks):
+    def read(self, body: dict[str, Any]) -> Reply:
+        choice = expect(dict, next(iter(expect(list, body.get("choices"))), None))
+        reason = str(choice.get("finish_reason")).lower()  # a gateway may pass on MAX_TOKENS
+        if choice.get("error") or reason == "error":
+            raise NoReplyError
+        message = choice.get("message")
+        message = expect(dict, message or {} if reason in _FINISH else message)
+        text = message.get("content") or ""
+        refusal, calls, signatures = message.get("refusal"), [], {}
+        for position, asked in enumerate(expect(list, message.get("tool_calls") or [])):
             calls.append(_tool_call(asked, position))
             # Gemini signs each call, and refuses the next round without the signature.
-            signatures[calls[-1].id] = asked.extra_content
-        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-        if prompt is not None and (total := count(usage, "total_tokens")):
+            signatures[calls[-1].id] = asked.get("extra_content")
+        usage = counts(written := body.get("usage"))
+        prompt, output = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        if prompt is not None and (total := usage.get("total_tokens")):
             output = max(output or 0, total - prompt)  # Gemini counts thinking in the total alone
+        details = isinstance(written, dict) and written.get("prompt_tokens_details")
+        cache = counts(details) if details else {}
         return Reply(
-            str(refusal) if refusal else text,
+            str(refusal) if refusal else text if isinstance(text, str) else text_of(text),
             "refused" if refusal else _FINISH.get(reason, "stop"),
             prompt,
             output,
-            count(usage, "prompt_tokens_details", "cached_tokens") or 0,
-            count(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
-            bool(message.reasoning or message.reasoning_content),
+            cache.get("cached_tokens", 0),
+            cache.get("cache_write_tokens", 0),
+            bool(message.get("reasoning") or message.get("reasoning_content")),
             tuple(calls),
             signatures or None,
         )

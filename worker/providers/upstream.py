@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
+import msgspec
+
 from worker.providers.calls import Provider
 from worker.providers.circuit import Circuit, Permit
 from worker.providers.pacing import Bucket
@@ -17,12 +19,11 @@ _arrivals = itertools.count()
 Grant = tuple["Target", Permit]  # permission to make one call, to this model
 
 
-@dataclass(eq=False, slots=True)
-class Caller:
+class Caller(msgspec.Struct, eq=False):
     """One request, as the queues see it."""
 
     priority: int = 0
-    arrival: int = field(default_factory=_arrivals.__next__)
+    arrival: int = msgspec.field(default_factory=_arrivals.__next__)
     has_spent_a_call: bool = False  # so a shutdown lets it finish, where it can
     # These three are about the reply that it is trying to get now.
     failures: int = 0

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from worker.formats import strictjson
@@ -13,8 +12,8 @@ from worker.records.record import Header, Record
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Failure, Result, read_result
 
-_RECORD_OVERHEAD = 21
 _OWN = "intent."
+OWN_HEADERS = [f"{_OWN}{name}" for name in ("name", "version", "source", "request_id", "outcome")]
 
 
 def forwarded(headers: Iterable[Header], allowed: "re.Pattern[str]") -> list[Header]:
@@ -37,8 +36,10 @@ def _size(headers: Iterable[Header]) -> int:
     return sum([len(name.encode()) + len(value or b"") + 4 for name, value in headers])
 
 
-@dataclass(eq=False)
-class Document:
+_OVERHEAD = 21 + _size((name, None) for name in OWN_HEADERS)  # a record's, with empty headers
+
+
+class Document(Struct, eq=False):
     """The record on the results or the failures topic."""
 
     result: Result[Any]
@@ -46,6 +47,11 @@ class Document:
     forwarded: Sequence[Header]
     route: RouteSettings
     acknowledged: bool = False
+    # These follow from the result.
+    topic: str = ""
+    value: bytes = b""
+    headers: Sequence[Header] = ()
+    size: int = 0
 
     def __post_init__(self) -> None:
         self._encode()
@@ -56,17 +62,13 @@ class Document:
     def _encode(self) -> None:
         result, intent = self.result, self.result.intent
         self.topic, content = self._place()
-        self.value: bytes = strictjson.encode(content)
-        self.headers: list[Header] = [
-            *self.forwarded,
-            ("intent.name", intent.name.encode() if intent else b""),
-            ("intent.version", intent.version.encode() if intent else b""),
-            ("intent.source", intent.source.encode() if intent else b""),
-            ("intent.request_id", result.id.encode()),
-            ("intent.outcome", result.outcome.encode()),
-        ]
-        self.size = _RECORD_OVERHEAD + len(self.value) + len(self.key or b"")
-        self.size += _size(self.headers)
+        self.value = strictjson.encode(content)
+        ran = (intent.name, intent.version, intent.source) if intent else ("", "", "")
+        own = list(map(str.encode, (*ran, result.id, result.outcome)))
+        self.headers = [*self.forwarded, *zip(OWN_HEADERS, own, strict=True)]
+        self.size = _OVERHEAD + sum(map(len, own)) + len(self.value) + len(self.key or b"")
+        if self.forwarded:
+            self.size += _size(self.forwarded)
 
     @property
     def _origin(self) -> str:
@@ -144,9 +146,12 @@ class Document:
 class AuditRecord(Document):
     """A critical intent's request and document, together."""
 
-    def __init__(self, document: Document, request: Any) -> None:
-        self.request = request
-        super().__init__(document.result, document.key, document.forwarded, document.route)
+    request: Any = None
+
+    @classmethod
+    def of(cls, document: Document, request: Any) -> "AuditRecord":
+        parts = document.result, document.key, document.forwarded, document.route
+        return cls(*parts, request=request)
 
     def _place(self) -> tuple[str, Any]:
         assert self.route.audit

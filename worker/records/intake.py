@@ -38,7 +38,7 @@ class Intake:
         request = None if record.value is None else self._decode(record, record.value)
         if isinstance(request, Request):
             return replace(request, origin=record.origin, key=record.key)
-        return request and replace(request, origin=record.origin)
+        return None if request is None else replace(request, origin=record.origin)
 
     def _decode(self, record: Record, value: bytes | Unread) -> Request | InvalidRequest | None:
         default_id, limit = record.origin.label, self.policy.max_request_bytes

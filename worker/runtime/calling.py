@@ -4,7 +4,8 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from worker.checks.issues import Issue
 from worker.formats.durations import format_duration
@@ -20,8 +21,7 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 
 
-@dataclass(eq=False)
-class ModelCalls:
+class ModelCalls(Struct, eq=False):
     """The model calls of one run."""
 
     _gateway: Gateway
@@ -30,14 +30,12 @@ class ModelCalls:
     _patience: Patience
     _request_id: str
     _emit: Callable[[Event], None]
-
-    def __post_init__(self) -> None:
-        self.issues: list[Issue] = []  # of failed calls that counted against the limits
-        self._caller = Caller(self._plan.definition.priority)
-        # Since the last reply. Time in an outage does not count toward `max_wait`.
-        self._waited = 0.0
-        self._turned_away_by: ProviderError | None = None
-        self._hung_probes = 0
+    _caller: Caller
+    issues: list[Issue] = []  # of failed calls that were not free
+    # Since the last reply. Time in an outage does not count toward `max_wait`.
+    _waited: float = 0.0
+    _turned_away_by: ProviderError | None = None
+    _hung_probes: int = 0
 
     async def reply(
         self, first: Target, format_for: Callable[[Target], CallFormat], turns: tuple[Turn, ...]
@@ -187,11 +185,9 @@ class ModelCalls:
         match step:
             case Stop():
                 raise step
-            case retries.Retry(seconds) if not circuit.is_open:
+            case retries.Retry(seconds, outlasts_drain) if not circuit.is_open:
                 caller.has_spent_a_call = True
-                await self._gateway.pause(
-                    seconds, outlasts_drain=seconds <= retries.LONGEST_BACKOFF
-                )
+                await self._gateway.pause(seconds, outlasts_drain=outlasts_drain)
             case retries.Wait(seconds) if not situation.met_outage:
                 await self._gateway.pause(seconds)
                 self._count_wait(now, in_outage=circuit.met_outage(permit))

@@ -1,7 +1,8 @@
 """How an answer travels to and from one provider: its schema, wrapping, and reading it back."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from worker.checks.issues import Issue
 from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
@@ -13,11 +14,10 @@ from worker.providers.upstream import Upstream
 from worker.schema.plain import JSON_TYPES
 
 
-@dataclass(slots=True)
-class ParsedReply:
+class ParsedReply(Struct, eq=False):
     value: Any = None
-    repairs: list[str] = field(default_factory=list)
-    issues: list[Issue] = field(default_factory=list)
+    repairs: list[str] = []
+    issues: list[Issue] = []
     abstained: str | None = None
 
 

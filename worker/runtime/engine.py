@@ -16,6 +16,7 @@ from worker.concurrency.listeners import Listeners
 from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
 from worker.providers.gateway import Gateway, GivenUp
+from worker.providers.upstream import Caller
 from worker.runtime.budget import Budget
 from worker.runtime.calling import ModelCalls
 from worker.runtime.events import Event, Finished
@@ -115,7 +116,8 @@ class Engine:
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         budget = Budget(limits, began, deadline)
         patience = policy.ephemeral_patience if intent.level == "ephemeral" else policy.patience
-        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, self.events.notify)
+        caller, emit = Caller(plan.definition.priority), self.events.notify
+        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller)
         memory = self.memory if plan.remembers else None
         run = Run(intent, plan, request, budget, calls, self.scope.validators, memory)
         label, value, stop = (intent.name, intent.version), None, None
@@ -161,7 +163,7 @@ def _as_stop(error: BaseException, run: Run, request: Request, policy: Policy) -
         case Stop():
             return error.with_traceback(None)
         case GivenUp():
-            cause = "The runtime is stopping, and the request would have to wait for its provider."
+            cause = "The runtime was closed before the provider answered."
             return None if policy.may_give_up else provider_stop("stopping", cause)
         case UnknownNameError():
             return refusal("internal_error", str(error))

@@ -103,11 +103,11 @@ def read_request(written: Any, default_id: str) -> Request | InvalidRequest:
             id=request_id,
             intent=intent,
             input=written["input"],
-            version=_text(written, "version"),
-            limits=_limits(written.get("limits")),
-            deadline=_deadline(written.get("deadline")),
+            version=_text(written, "version") if "version" in written else None,
+            limits=_limits(written["limits"]) if "limits" in written else None,
+            deadline=_deadline(written["deadline"]) if "deadline" in written else None,
             context=context,
-            attachments=_attachments(written.get("attachments")),
+            attachments=_attachments(written["attachments"]) if "attachments" in written else (),
             written=written,
         )
     except ValueError as error:

@@ -40,7 +40,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     limit_reached: Stop | None
     circuit_is_open: bool
     met_outage: bool  # the circuit has been open at some time during the call
-    fallback_serves: bool
+    fallback_serves: bool  # the next call would go to another model
     is_alone: bool  # no other request calls this model or queues for it
     last_success: float  # of any request at this model
 
@@ -55,6 +55,7 @@ class Retry(msgspec.Struct, frozen=True):
     """Call again after a pause that counts against the time limit."""
 
     seconds: float
+    outlasts_drain: bool = True  # else a worker that stops leaves the request for the next
 
 
 def is_free(kind: FailureKind, patience: Patience) -> bool:
@@ -87,17 +88,18 @@ def decide(state: Situation, error: ProviderError, now: float) -> Wait | Retry |
         return Retry(0)
     if is_too_long(error.retry_after or 0, state.patience, state.ends_at - now):
         return asked_to_wait(state.target, backoff, error)
-    return Retry(min(backoff, state.ends_at - now + TIMER_SLACK))
+    return Retry(min(backoff, state.ends_at - now + TIMER_SLACK), backoff <= LONGEST_BACKOFF)
 
 
 def _is_unnoticed_outage(state: Situation, error: ProviderError, now: float) -> bool:
     """Too few requests of a batch remain to open the circuit, and none of them gets through."""
+    recently = now - min(state.waited / 2, LONGEST_BACKOFF)  # the second half of its wait
     return (
         state.patience is Patience.RATE_LIMITS
         and error.cause is not Cause.RATE_LIMIT
         and state.failures >= 4
         and state.is_alone
-        and state.last_success < now - min(state.waited / 2, LONGEST_BACKOFF)
+        and state.last_success < recently
     )
 
 

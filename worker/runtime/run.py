@@ -6,9 +6,9 @@ import logging
 import math
 import time
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
@@ -32,8 +32,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
-class Run:
+class Run(Struct, eq=False):
     _intent: Intent
     _plan: Plan
     _request: Request
@@ -41,14 +40,14 @@ class Run:
     _calls: ModelCalls
     _validators: ValidatorRegistry
     _memory: Memory | None
-    attempts: list[Attempt] = field(default_factory=list)
-    issues: list[Issue] = field(default_factory=list)
+    attempts: list[Attempt] = []
+    issues: list[Issue] = []
     from_memory: bool = False
     _rounds: tuple[Turn, ...] = ()  # tool calls and outputs, kept so that no tool runs again
     # Of the current attempt:
     _input_tokens: int | None = 0
     _output_tokens: int | None = 0
-    _tool_uses: list[ToolUse] = field(default_factory=list)
+    _tool_uses: list[ToolUse] = []
     _rejected: bool = False  # by a rule that allows no other attempt
     _typed: Any = None  # its value, as the request's `as_type`
 

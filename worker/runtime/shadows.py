@@ -42,9 +42,10 @@ class Shadows:
 
     def follow(self, request: Request, live: Result[Any]) -> None:
         """After the live run, so that the two never compete for one request's turn."""
-        if request.version is not None or live.outcome == "invalid_request":
+        snapshot, is_pinned = self._engine.catalog.snapshot, request.version is not None
+        if not snapshot.has_shadows or is_pinned or live.outcome == "invalid_request":
             return
-        for intent in self._engine.catalog.snapshot.shadows(request.intent, request.canary_key):
+        for intent in snapshot.shadows(request.intent, request.canary_key):
             if len(self._running) < self._max_running and _has_verdict(live):
                 task = asyncio.create_task(self._run(replace(request, definition=intent), live))
                 self._running.add(task)

@@ -168,3 +168,34 @@ async def test_a_key_file_may_be_rotated(monkeypatch, tmp_path):
         file.write_text("new")
         await runtime.run("T", "x")
     assert [r.headers["authorization"] for r in server.requests] == ["Bearer old", "Bearer new"]
+
+
+async def test_a_proxy_is_told_no_secret_when_it_is_asked_for_a_tunnel(tls, monkeypatch):
+    monkeypatch.setenv("KEY", "sk-hidden")
+    asked = []
+
+    async def refuse(reader, writer):
+        asked.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.close()
+
+    proxy = await asyncio.start_server(refuse, "127.0.0.1", 0)
+    async with proxy, serving(GOOD, ssl=tls[0]) as server:
+        provider = {"api_key_env": "KEY", "headers": {"x-token": "hidden"}}
+        provider["proxy"] = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        await ask_at(server.url, provider, limits=ONCE)
+    assert asked[0].startswith(b"CONNECT")
+    assert b"hidden" not in asked[0]
+
+
+async def test_a_call_that_closing_cuts_off_is_not_blamed_on_the_provider():
+    arrived = asyncio.Event()
+
+    async def hang(request):
+        arrived.set()
+        return await endless(b" ", 0.01)(request)
+
+    async with serving(hang) as server:
+        async with runtime_at(server.url) as runtime:
+            run = asyncio.create_task(runtime.run({"name": "T", "instruction": "Say."}, "x"))
+            await arrived.wait()
+        assert codes(await run) == [("provider", "stopping")]

@@ -229,3 +229,8 @@ def test_an_intent_with_tools_draws_a_warning(cli, project, monkeypatch):
         0,
         "A@2 has tools, which will really act on 1 case: desk.Close.\n",
     )
+
+
+def test_a_version_without_cases_takes_those_of_another(cli, two):
+    Path("c.jsonl").rename("intents/v1.cases.jsonl")
+    assert json.loads(cli("eval", "A@2", "--json").out)["source"] == "intents/v1.cases.jsonl"

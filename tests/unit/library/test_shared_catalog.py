@@ -142,3 +142,18 @@ def test_a_catalog_does_not_keep_the_providers_of_its_first_runtime():
     del first
     gc.collect()
     assert ([part() for part in parts], len(catalog.snapshot)) == ([None] * 2, 1)
+
+
+async def test_a_closed_runtime_leaves_the_catalog_to_the_next_and_can_be_opened_again():
+    catalog = InMemoryCatalog([{"name": "Say", "instruction": "Say it."}])
+    model = ScriptedProvider("Said.")
+    async with Runtime(catalog=catalog, providers={"default": model, "old": model}) as first:
+        pass
+    async with Runtime(catalog=catalog, providers={"default": model, "new": model}) as second:
+        assert second.catalog is catalog
+        with pytest.raises(DefinitionError, match="unknown provider 'old'"):
+            catalog.replace({"name": "Say", "instruction": "Say it.", "provider": "old"})
+        async with first:
+            catalog.add({"name": "Old", "instruction": "Say it.", "provider": "old"})
+            assert (await first.run("Old", "x")).success
+            assert (await second.run("Say", "x")).success

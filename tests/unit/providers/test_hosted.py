@@ -63,7 +63,8 @@ async def test_a_malformed_body_is_the_providers_error_and_is_asked_for_again(ki
     ("kind", "body"),
     [
         ("anthropic", {"content": [{"type": "thinking", "text": None}, TEXT | {"id": None}]}),
-        ("anthropic", {"content": [TEXT], "stop_details": "none"}),
+        ("anthropic", {"content": [TEXT], "stop_details": "none", "stop_reason": 0}),
+        ("openai", {"choices": [*GOOD["openai"]["choices"], None], "\udcff": 1}),
         ("openai", {"choices": [{"message": {"content": "Four.", "tool_calls": {}}}]}),
         ("openai", {"choices": [{"message": {"content": [{"text": {"a": 1}}, TEXT]}}]}),
     ],

@@ -66,7 +66,7 @@ def test_a_success_that_becomes_a_stub_is_no_longer_held_to_the_results_topics_r
 
 
 def test_an_audit_record_sheds_the_second_copy_of_the_request_first():
-    record = AuditRecord(failed(), "q" * 2000)
+    record = AuditRecord.of(failed(), "q" * 2000)
     record.shed(5000)
     written = json.loads(record.value)
     assert (written["request"], "request" in written["document"]) == ("q" * 2000, False)

@@ -7,11 +7,11 @@ The caller keeps its records, closes it, and sends them through a new one.
 import asyncio
 import contextlib
 import random
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import aiokafka
-from aiokafka.partitioner import murmur2
 
 from worker.kafka.client import internals
 from worker.kafka.client.errors import AIOKAFKA_ERRORS, BrokerError, translated, trying_to
@@ -20,6 +20,19 @@ from worker.records.record import Outgoing, TopicPartition
 from worker.runtime.result import Origin
 
 Batches = Mapping[TopicPartition, Sequence[Outgoing | Document]]
+
+
+def murmur2(key: bytes) -> int:
+    """Kafka's hash. aiokafka's goes byte by byte: for a UUID, a twentieth of a request's CPU."""
+    words, mix, bits = len(key) // 4, 0x5BD1E995, 0xFFFFFFFF
+    hashed = 0x9747B28C ^ len(key)
+    for word in struct.unpack_from(f"<{words}I", key):
+        word = word * mix & bits
+        hashed = (hashed * mix ^ (word ^ word >> 24) * mix) & bits
+    if rest := key[4 * words :]:
+        hashed = (hashed ^ int.from_bytes(rest, "little")) * mix & bits
+    hashed = (hashed ^ hashed >> 13) * mix & bits
+    return hashed ^ hashed >> 15
 
 
 class Producer:
@@ -54,16 +67,18 @@ class Producer:
 
     async def locate(self, topics: Iterable[str]) -> None:
         """Before `partition_for`. Keyless records then share a partition, for larger batches."""
+        known = self._producer.client.cluster
         for topic in topics:
-            async with trying_to(f"write to the topic {topic}", self._seconds):
-                existing = await self._producer.partitions_for(topic)
-            led = self._producer.client.cluster.available_partitions_for_topic(topic)
+            if not (existing := known.partitions_for_topic(topic)):
+                async with trying_to(f"write to the topic {topic}", self._seconds):
+                    existing = await self._producer.partitions_for(topic)
+            led = known.available_partitions_for_topic(topic)
             self._partitions[topic] = len(existing), random.choice(tuple(led or existing))
 
     def partition_for(self, topic: str, key: bytes | None) -> int:
         """As Kafka's Java client chooses."""
         count, keyless = self._partitions[topic]
-        return keyless if key is None or count == 1 else int(murmur2(key) & 0x7FFFFFFF) % count
+        return keyless if key is None or count == 1 else (murmur2(key) & 0x7FFFFFFF) % count
 
     async def send(self, batches: Batches) -> dict[TopicPartition, int | BrokerError]:
         """For each batch its first offset, or why it is not known to be written."""

@@ -1,8 +1,9 @@
 """One input partition, as a state machine with no I/O: what it may do, and its open records."""
 
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal
+
+from msgspec import Struct
 
 from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.kafka.consuming.progress import Progress
@@ -43,8 +44,7 @@ _TRANSITIONS = {
 }
 
 
-@dataclass(eq=False, slots=True)
-class Job:
+class Job(Struct, eq=False):
     """One record, from its reading until its documents are safe."""
 
     partition: "Partition"
@@ -53,7 +53,7 @@ class Job:
     timestamp: float
     size: int
     queue_seconds: float = 0.0
-    documents: list[Document] = field(default_factory=list)  # once it has run; the result first
+    documents: list[Document] = []  # once it has run; the result first
     previous: "Job | None" = None  # of the same key
     next: "Job | None" = None
 

@@ -31,7 +31,7 @@ class Progress(Generic[T]):
         self.frontier = max(self.frontier, offset)
 
     def take(self, offset: int) -> bool:
-        """Whether the record needs work. If so it counts as finished unless put in `open` now."""
+        """Whether the record needs work. The caller adds it to `open`, unless it skips it."""
         if self._unread:
             self.passed(offset)
         if self._unread and self._unread[0] == offset:
@@ -62,7 +62,10 @@ class Progress(Generic[T]):
         return Checkpoint.of(self.frontier, self._unfinished(done))
 
     def least_checkpoint(self, stored: Checkpoint, done: Collection[int]) -> Checkpoint:
-        """The stored one plus `done`, without the skipped records that only make it longer."""
+        """For when `checkpoint` is too long: it adds only `done` to the stored one.
+
+        Records that were skipped beyond those are left out, and at worst are skipped again.
+        """
         unfinished = self._unfinished(done)
         lowest = unfinished[0] if unfinished else self.frontier
         frontier = max(stored.frontier, max(done, default=-1) + 1, lowest)

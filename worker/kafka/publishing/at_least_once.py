@@ -21,7 +21,7 @@ from worker.kafka.publishing.delivery import Delivery
 from worker.kafka.publishing.rounds import Round, UnfitError
 
 log = logging.getLogger(__name__)
-_ROUND_SPACING = 0.008  # a round costs as much as several requests, so a busy route fills each
+_ROUND_SPACING = 0.008  # lets documents gather, since a round costs as much as several requests
 
 
 class AtLeastOnce(Delivery):
@@ -125,11 +125,11 @@ class AtLeastOnce(Delivery):
     async def _commit(self, partitions: list[Partition]) -> None:
         async with self._committing:
             current = [(p, p.progress, p.progress.checkpoint()) for p in partitions]
-            moved = [(p, progress, now) for p, progress, now in current if now != p.stored]
+            moved = [(p, progress, new) for p, progress, new in current if new != p.stored]
             if not moved:
                 return
             try:
-                await self._route.group.commit({p.tp: self._fitted(now) for p, _, now in moved})
+                await self._route.group.commit({p.tp: self._fitted(new) for p, _, new in moved})
             except CheckpointTooLargeError:
                 self._checkpoint_refused()
                 raise

@@ -60,7 +60,7 @@ def test_each_document_is_published_once_and_after_its_keys_earlier_ones(atomic,
             job = running.pop()
             key, success, size, critical = requests[job.offset]
             job.documents = [document(job.offset, key, success, size)]
-            job.documents += [AuditRecord(job.documents[0], "request")] * critical
+            job.documents += [AuditRecord.of(job.documents[0], "request")] * critical
             partition.mark_ready(job)
         round_ = Round(partition.ready.values(), partition_for, limits, atomic=atomic)
         accepted = []
