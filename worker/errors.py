@@ -49,7 +49,7 @@ class IntentNotFoundError(WorkerError, LookupError):
 
 
 class IntentDisabledError(WorkerError):
-    """The intent exists, but `enabled: false` or a rollout keeps it from this request."""
+    """The intent exists, but `enabled: false`, a pause or a rollout keeps it from this request."""
 
 
 class ShapeMismatchError(WorkerError, TypeError):

@@ -111,6 +111,7 @@ def _traffic() -> list[Panel]:
 
 
 def _backlog() -> list[Panel]:
+    versions = ALL.by("intent, version")
     return [
         graph(
             "Lag",
@@ -137,6 +138,20 @@ def _backlog() -> list[Panel]:
             },
             width=8,
         ),
+        timeline(
+            "Intent state",
+            "An intent is held while its provider refuses every request in the same words.",
+            "{{intent}}@{{version}}",
+            f"{versions.gauge('max', 'held')} + 2 * {versions.gauge('max', 'paused')} > 0",
+            {1: ("held", "red"), 2: ("paused", "blue"), 3: ("paused", "blue")},
+        ).no_value("No intent is held or paused"),
+        graph(
+            "Waiting without a slot",
+            "For an outage, a hold or a pause. A route stops reading at `max_held` of them.",
+            COUNT,
+            {"{{intent}} {{reason}}": f"{ALL.by('intent, reason').gauge('sum', 'waiting')} > 0"},
+            stacked=True,
+        ).no_value("No request waits"),
     ]
 
 
@@ -174,7 +189,7 @@ def _providers() -> list[Panel]:
         ).no_value("No failed calls"),
         graph(
             "Waiting for a provider",
-            "Requests held by an outage, a rate limit or `max_concurrency`.",
+            "Requests in line for an outage, a rate limit or `max_concurrency`.",
             COUNT,
             {MODEL: MODELS.gauge("sum", "provider_waiting")},
             width=8,
@@ -215,7 +230,7 @@ def _workers() -> list[Panel]:
     return [
         graph(
             "In flight by replica",
-            "A flat top is the routes' `concurrency`. A replica at 0 may have no partition.",
+            "Waiting requests included. A replica at 0 may have no partition.",
             COUNT,
             {"{{instance}}": replicas.gauge("sum", "in_flight")},
         ),

@@ -40,6 +40,71 @@ tests:
           - {exp_labels: {severity: critical, job: w, provider: p, model: m}, exp_annotations: *down}
       - {alertname: IntentProviderDown, eval_time: 20m}
 
+  - name: a deployment is gone when its last replica is, however they were replaced before
+    interval: 1m
+    input_series:
+      - {series: 'intent_catalog_problems{job="w", instance="a"}', values: 0x5 stale}
+      - {series: 'intent_catalog_problems{job="w", instance="b"}', values: _x7 0x12 stale _x20 0x5}
+      - {series: 'intent_catalog_problems{job="other", instance="z"}', values: 0x50}
+    alert_rule_test:
+      - {alertname: IntentWorkerGone, eval_time: 24m}
+      - alertname: IntentWorkerGone
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w}
+            exp_annotations:
+              summary: No worker of w reports.
+              description: Requests stay in Kafka, and no other alert of this deployment can fire.
+              runbook: docs/runbook.md#intentworkergone
+      - {alertname: IntentWorkerGone, eval_time: 43m}
+
+  - name: one replica that does not answer alerts, and another program's does not
+    interval: 1m
+    input_series:
+      - {series: 'intent_catalog_problems{job="w", instance="a"}', values: 0x20}
+      - {series: 'up{job="w", instance="a"}', values: 1x20}
+      - {series: 'up{job="w", instance="b"}', values: 1x2 0x17}
+      - {series: 'up{job="database", instance="z"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: IntentReplicaDown, eval_time: 12m}
+      - alertname: IntentReplicaDown
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, instance: b}
+            exp_annotations:
+              summary: The worker at b does not answer.
+              description: The other replicas have taken over its partitions, unless it still holds them.
+              runbook: docs/runbook.md#intentreplicadown
+
+  - name: a hold alerts unless it is brief, and a pause once requests have waited for an hour
+    interval: 1m
+    input_series:
+      - {series: 'intent_held{job="w", instance="a", intent="A", version="1"}', values: 0 1x5 0x5}
+      - {series: 'intent_held{job="w", instance="a", intent="B", version="1"}', values: 0x3 1 0x6}
+      - {series: 'intent_waiting{job="w", instance="a", intent="A", version="1", reason="paused"}', values: 0 3x70}
+      - {series: 'intent_waiting{job="w", instance="b", intent="A", version="1", reason="paused"}', values: 0 4x70}
+      - {series: 'intent_waiting{job="w", instance="a", intent="B", version="1", reason="outage"}', values: 9x71}
+    alert_rule_test:
+      - {alertname: IntentHeld, eval_time: 2m}
+      - alertname: IntentHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, intent: A, version: "1"}
+            exp_annotations:
+              summary: The provider refuses every request of A version 1.
+              description: Its requests wait. The log event intent_held has the provider's words.
+              runbook: docs/runbook.md#intentheld
+      - {alertname: IntentHeld, eval_time: 9m}
+      - {alertname: IntentLeftPaused, eval_time: 60m}
+      - alertname: IntentLeftPaused
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, intent: A, version: "1"}
+            exp_annotations:
+              summary: A version 1 has been paused for an hour.
+              description: 7 of its requests wait in workers, and more may wait in Kafka.
+              runbook: docs/runbook.md#intentleftpaused
+
   - name: a backlog alerts by its oldest request on any replica, and not for a short peak
     interval: 1m
     input_series:

@@ -88,7 +88,7 @@ def interpolated(query, **chosen):
 def sort_mail(text, body):
     if body["model"] == "unpaid":
         return failure(402, "no credit")
-    return text.split()[0]
+    return failure(400, "no such parameter") if "odd" in body else text.split()[0]
 
 
 def start_two_replicas(rig, provider):
@@ -99,6 +99,8 @@ def start_two_replicas(rig, provider):
         rig.intent("Mail.Sort", version=version, shape=shape, rules=rules)
     rig.intent("Mail.Sort", version=3, shape=shape, rollout={"shadow": 100})
     rig.intent("Stuck", model="unpaid")
+    rig.intent("Odd", params={"odd": 1})
+    rig.intent("Resting", paused=True)
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
     rig.create(rig.requests, partitions=2)
@@ -137,6 +139,10 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         reaches("sum(intent_shadow_total)", 4)
         rig.send(*"abcdef", intent="Stuck", partition=0)  # not sooner: waiting calls drop shadows
         reaches('count(ALERTS{alertname="IntentProviderDown", model="unpaid"})', 1)
+        rig.send(*"abcdef", intent="Odd", partition=1)
+        rig.send("a", intent="Resting", partition=1)
+        reaches('count(ALERTS{alertname=~"IntentHeld|IntentLeftPaused"})', 2)
+        reaches("sum(intent_waiting)", 9)
 
         for key in QUERIES:
             values = panel(*key).values()
@@ -154,7 +160,13 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
             ("overview", "Provider state"): {"m default": 2, "unpaid default": 1},
             ("overview", "Cause"): {"no_credit unpaid default": 1},
             ("overview", "Models down"): {"": 1},
-            ("overview", "Lag"): {rig.requests: 6},
+            ("overview", "Lag"): {rig.requests: 9},
+            ("overview", "Intent state"): {"Odd 1": 1, "Resting 1": 2},
+            ("overview", "Waiting without a slot"): {
+                "Stuck outage": 6,
+                "Odd held": 2,
+                "Resting paused": 1,
+            },
         }.items():
             assert panel(*where) == pytest.approx(expected, rel=0.01), where
         shares = panel("intent", "Answer distribution", version="1")
@@ -169,14 +181,17 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         assert offered == {
             "namespace": [],
             "job": ["worker"],
-            "intent": ["Echo", "Mail.Sort", "Stuck"],
+            "intent": ["Echo", "Mail.Sort", "Odd", "Resting", "Stuck"],
             "version": ["1", "2", "3"],
         }
 
         (group,) = prometheus.get("rules")["groups"]
         assert {rule["health"] for rule in group["rules"]} == {"ok"}
-        (alert,) = prometheus.get("alerts")["alerts"]
-        assert alert["annotations"]["description"].endswith("Cause: no_credit.")
+        alerts = {one["labels"]["alertname"]: one for one in prometheus.get("alerts")["alerts"]}
+        assert alerts.keys() == {"IntentProviderDown", "IntentHeld", "IntentLeftPaused"}
+        assert alerts["IntentProviderDown"]["annotations"]["description"].endswith(
+            "Cause: no_credit."
+        )
         # promtool's cases bring their own series, so only this shows a misspelt name.
         scraped = set(prometheus.get("label/__name__/values"))
         assert {
@@ -193,6 +208,11 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         exported = 'count({__name__=~"intent_.*", version="2"})'  # not what rules have recorded
         assert prometheus.query(exported)
         wait_for(lambda: not prometheus.query(exported), "version 2 to go", 40)
+
+        workers[0].kill()
+        reaches('count(ALERTS{alertname="IntentReplicaDown"})', 1)
+        workers[1].kill()
+        reaches('count(ALERTS{alertname="IntentWorkerGone"})', 1)
 
 
 def test_a_route_that_cannot_publish_reports_an_ageing_backlog(rig):

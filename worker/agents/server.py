@@ -89,6 +89,8 @@ class IntentServer(Server[Any]):
             raise MCPError(types.INVALID_PARAMS, f"There is no tool '{name[:200]}'.{close}")
         if refusal := _check_arguments(_ARGUMENTS, arguments):
             return refusal
+        if intent.paused:
+            return _error(f"disabled: {intent.name} version {intent.version} is paused.")
         # By version, since another of the same name may be hidden or have another shape.
         result = await self._runtime.run(intent.name, arguments["input"], version=intent.version)
         if result.failure:

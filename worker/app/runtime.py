@@ -133,10 +133,12 @@ class Runtime(Project):
         self, intent: str | IntentDefinition, version: str | None, key: str | bytes
     ) -> Intent:
         if isinstance(intent, str):
-            return self.catalog.snapshot.resolve(intent, version, key=key)
-        chosen = Intent.from_code(intent, self.scope)
-        if not chosen.enabled:
-            raise IntentDisabledError(f"{chosen.name} version {chosen.version} is disabled.")
+            chosen = self.catalog.snapshot.resolve(intent, version, key=key)
+        else:
+            chosen = Intent.from_code(intent, self.scope)
+        if not chosen.enabled or chosen.paused:
+            state = "paused" if chosen.enabled else "disabled"
+            raise IntentDisabledError(f"{chosen.name} version {chosen.version} is {state}.")
         return chosen
 
 

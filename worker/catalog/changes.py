@@ -19,7 +19,8 @@ from worker.formats.strictjson import identity
 from worker.schema.compatibility import SOURCE, breaks
 
 # These say who gets a version, when, and how it is labelled. They change no answer.
-_FREE_KEYS = {"name", "description", "tags", "enabled", "rollout", "priority", "mcp_visible"}
+_FREE_KEYS = {"name", "description", "tags", "priority", "mcp_visible"}
+_FREE_KEYS |= {"enabled", "paused", "rollout"}
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,8 @@ class Judge(ModelChoice):
 
 class Escalation(ModelChoice):
     from_attempt: int = Field(2, ge=2)
+    params: Params | None = None
+    """In place of the intent's. Default: the intent's, unless this is another vendor."""
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -107,6 +109,8 @@ class IntentDefinition(Section):
     """Text as written: 1.10 is not 1.1."""
     description: str = ""
     enabled: bool = True
+    paused: bool = False
+    """Under `serve` its requests wait until the pause ends. Elsewhere they are `disabled`."""
     tags: dict[str, str] = Field(default_factory=dict)
     """Copied into every result."""
     level: Annotated[Literal["ephemeral", "standard", "critical"], Lowered] = "standard"
@@ -121,6 +125,8 @@ class IntentDefinition(Section):
     prompt: str | None = None
     """A template of the user turn, over `input`."""
     shape: ShapeSpec = Field(default_factory=ShapeSpec)
+    show_schema: bool = True
+    """false leaves the schema out of the prompt of a call that the server constrains."""
     rules: list[RuleSpec] = Field(default_factory=list)
     validators: Names = Field(default_factory=list)
     judge: Judge | None = None

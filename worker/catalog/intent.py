@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.scope import Scope
+from worker.catalog.templates import Prompt
 from worker.checks.issues import Issue, errors
 from worker.checks.rules import Rule, RuleContext, RuleError
 from worker.checks.schemas import Schema, SchemaError
@@ -18,7 +19,6 @@ from worker.checks.shapes import Shape
 from worker.errors import DefinitionError, Problem, UnknownNameError, hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile, Location
-from worker.formats.expressions import Template
 from worker.formats.sections import validate
 from worker.providers.settings import fallback_chain
 
@@ -47,6 +47,7 @@ class Intent:
         self.version = definition.version
         self.catalog_key = self.name.lower(), self.version  # unique within a catalog
         self.enabled = definition.enabled
+        self.paused = definition.paused
         self.level = definition.level
         rollout = definition.rollout
         self.rollout = "stable" if not rollout else "shadow" if rollout.canary is None else "canary"
@@ -56,7 +57,7 @@ class Intent:
         self.version_line = file.lines.get(("version",)) or file.lines.get(("name",))
         self.rules: tuple[Rule, ...] = ()
         self._input: Schema | None = None
-        self._prompt: Template | None = None
+        self._prompt = Prompt(definition)
         # Beside other mistakes, the default shape may only stand in for a broken or misspelt one.
         shape_is_meant = not problems or "shape" in definition.model_fields_set
         mistakes = list(self._compile(definition, scope, shape_is_meant))
@@ -67,7 +68,8 @@ class Intent:
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
         written = definition.as_written()
-        written.pop("rollout", None)  # raising a share, or promoting, keeps what memory holds
+        for key in ("rollout", "paused"):  # these change no answer, and keep what memory holds
+            written.pop(key, None)
         meaning = [written, self.shape.schema.document]
         self.fingerprint = hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
 
@@ -106,9 +108,7 @@ class Intent:
 
     def user_turn(self, given: Any) -> str:
         """Raises whatever the template raises on this input."""
-        if self._prompt:
-            return self._prompt.render(input=given)
-        return given if isinstance(given, str) else strictjson.dumps(given)
+        return self._prompt.render(given)
 
     def _compile(
         self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool
@@ -123,11 +123,7 @@ class Intent:
             self._input = None if definition.input is None else Schema(definition.input)
         except SchemaError as error:
             yield ("input", *error.at), str(error)
-        try:
-            if definition.prompt is not None:
-                self._prompt = Template(definition.prompt, ["input"])
-        except ValueError as error:
-            yield ("prompt",), str(error)
+        yield from self._prompt.mistakes
         for index, spec in enumerate(definition.rules):
             try:
                 self.rules += (rule := Rule(spec, scope.sources),)

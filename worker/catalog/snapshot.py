@@ -90,12 +90,14 @@ class Snapshot:
 
     def shadows(self, name: str, key: bytes | str) -> list[Intent]:
         versions = self._versions.get(name.lower(), ())
-        return [intent for intent in versions if intent.rollout == "shadow" and intent.takes(key)]
+        return [v for v in versions if v.rollout == "shadow" and not v.paused and v.takes(key)]
 
     def state(self, intent: Intent) -> str:
         """Which requests get this version, in a word or two."""
         if not intent.enabled:
             return "disabled"
+        if intent.paused:
+            return "paused"
         if intent.rollout != "stable":
             return f"{intent.rollout} {intent.share:g}%"
         return "default" if self.find(intent.name) is intent else "on request"

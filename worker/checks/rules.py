@@ -1,6 +1,6 @@
 """Business rules over an answer that already fits its shape."""
 
-from collections.abc import Callable, Container, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -96,7 +96,14 @@ class RuleError(ValueError):
 class RuleContext:
     """An answer with its input; what rules derive from the two is worked out once."""
 
-    def __init__(self, result: Any, given: Any, has_attachments: bool = False) -> None:
+    def __init__(
+        self,
+        result: Any,
+        given: Any,
+        has_attachments: bool = False,
+        tool_uses: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self.tool_uses = tool_uses  # the arguments and the output of each, as JSON text
         self.result = result
         self.input = given
         self.has_attachments = has_attachments

@@ -15,6 +15,11 @@ def is_own_cancellation(error: BaseException) -> bool:
     return isinstance(error, asyncio.CancelledError) and (task is None or task.cancelling() > 0)
 
 
+def wake(future: "asyncio.Future[Any]") -> None:
+    if not future.done():
+        future.set_result(None)
+
+
 async def until(condition: Callable[[], bool], seconds: float | None = None) -> None:
     """Returns when the condition holds, or the time is up."""
     with contextlib.suppress(TimeoutError):

@@ -10,6 +10,7 @@ from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.fetcher import Fetcher
 from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Job, Partition
+from worker.kafka.consuming.slots import Slot
 from worker.kafka.consuming.workload import Workload
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
@@ -88,6 +89,7 @@ class Route:
 
     def stop_taking(self) -> None:
         self._taking.cancel()
+        self.workload.slots.close()
         self._shadows.drop_all()
 
     async def _keep_taking(self) -> None:
@@ -128,11 +130,13 @@ class Route:
         ordered_by = key if self._context.settings.ordering == "key" else None
         job = Job(partition, offset, ordered_by, timestamp, size, now - timestamp)
         parent = self._traces.parent(record.headers) if self._traces else None
-        self.workload.start(job, self._run(job, request, key, headers, parent))
+        slot = Slot(self.workload.slots, timestamp)
+        self.workload.start(job, slot, self._run(job, slot, request, key, headers, parent))
 
     async def _run(
         self,
         job: Job,
+        slot: Slot,
         request: Request | InvalidRequest,
         key: bytes | None,
         headers: Sequence[Header],
@@ -141,9 +145,11 @@ class Route:
         settings, documents = self._context.settings, []
         try:
             if parent is None:
-                result, intent = await self._engine.submit(request, self._intake.policy)
+                result, intent = await self._engine.submit(request, self._intake.policy, slot)
             else:
-                (result, intent), headers = await self._submit_traced(request, headers, parent)
+                (result, intent), headers = await self._submit_traced(
+                    request, slot, headers, parent
+                )
             documents = [Document(result, key, headers, settings)]
             if intent and intent.level == "critical" and settings.audit:
                 documents.append(AuditRecord.of(documents[0], request.written))
@@ -158,7 +164,11 @@ class Route:
             self._shadows.follow(request, result)
 
     async def _submit_traced(
-        self, request: Request | InvalidRequest, headers: Sequence[Header], parent: "Context"
+        self,
+        request: Request | InvalidRequest,
+        slot: Slot,
+        headers: Sequence[Header],
+        parent: "Context",
     ) -> tuple[Handled, Sequence[Header]]:
         """Also returns the headers with which the document continues the trace."""
         assert self._traces
@@ -166,7 +176,7 @@ class Route:
         with self._traces.request(
             parent, request.origin, self._context.group.id, self.name
         ) as span:
-            handled = await self._engine.submit(request, self._intake.policy)
+            handled = await self._engine.submit(request, self._intake.policy, slot)
             traceparent = self._traces.conclude(span, request, handled.result)
         others = [header for header in headers if header[0].lower() != "traceparent"]
         return handled, others + forwarded([("traceparent", traceparent)], self._forward)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from cachetools import LRUCache
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
@@ -25,6 +25,7 @@ from worker.providers.upstream import Target
 from worker.records.routes import RouteSettings
 from worker.runtime.engine import Engine
 from worker.runtime.events import Event, Finished, ModelCalled, Shadowed, Skipped
+from worker.runtime.waiting import WaitsFor
 
 _VERSION = ("intent", "version")
 _MODEL = ("provider", "model")
@@ -35,6 +36,9 @@ _HISTOGRAMS = {
 }
 _GAUGES: dict[str, tuple[str, Labels]] = {
     "in_flight": ("Runs under way.", _VERSION),
+    "waiting": ("Requests that wait without a slot.", (*_VERSION, "reason")),
+    "held": ("1 while the provider refuses every request in the same words.", _VERSION),
+    "paused": ("1 while the definition has `paused: true`.", _VERSION),
     "info": ("The definitions in use.", (*_VERSION, "source", "fingerprint", "rollout")),
     "catalog_problems": ("Problems of intent files and data sources.", ()),
     "provider_up": ("0 while the circuit is open.", _MODEL),
@@ -165,9 +169,14 @@ class Metrics:
         engine = self._engine
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
         versions = current | engine.in_flight.keys()
+        counts = engine.waiting.counts
+        reasons = [(*key, reason) for key in versions for reason in get_args(WaitsFor)]
         definitions = [(i.name, i.version, i.source, i.fingerprint, i.rollout) for i in snapshot]
         return {
             "in_flight": [(key, engine.in_flight[key]) for key in versions],
+            "waiting": [(key, counts[key]) for key in reasons],
+            "held": [((i.name, i.version), engine.waiting.is_held(i)) for i in snapshot],
+            "paused": [((i.name, i.version), i.paused) for i in snapshot],
             "info": [(labels, 1) for labels in definitions],
             "catalog_problems": [((), problems)],
         }

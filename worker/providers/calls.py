@@ -100,16 +100,45 @@ class Cause(StrEnum):
     TIMEOUT = "timeout"
 
 
+NEEDS_A_PERSON = frozenset({Cause.BAD_KEY, Cause.NO_CREDIT, Cause.UNKNOWN_MODEL})
+
+
 class ProviderError(Exception):
-    """A call that gave no reply. The detail is free of secrets, but may quote the input."""
+    """A call that gave no reply. The detail is free of secrets, but may quote the input.
+
+    `blames_input` marks a bad request that no setting would mend, such as one that is too long.
+    """
 
     def __init__(
-        self, cause: Cause | str, detail: str = "", retry_after: float | None = None
+        self,
+        cause: Cause | str,
+        detail: str = "",
+        retry_after: float | None = None,
+        *,
+        blames_input: bool = False,
     ) -> None:
         self.cause = Cause(cause)
+        self.blames_input = blames_input
         self.retry_after = retry_after
         words = self.cause.replace("_", " ")
         super().__init__(f"{words} ({encodable(detail).rstrip('.')})" if detail else words)
+
+
+StructuredOutput = Literal["native", "json", "prompt"]
+
+
+class Traits(msgspec.Struct, frozen=True, kw_only=True):
+    """What the runtime has to know of a provider's server."""
+
+    vendor: str = "compatible"
+    # The most that it can be asked to enforce: without tools, and in a call that offers some.
+    structured_output: StructuredOutput = "native"
+    structured_output_with_tools: StructuredOutput = "native"
+    has_json_mode: bool = False  # asked for where a schema cannot be sent
+    # What counts against its limit of tokens a minute, beside the tokens that a call used.
+    counts_output_cap: bool = False
+    counts_refused_calls: bool = False
+    counts_cache_reads: bool = True
 
 
 class Provider(ABC):
@@ -117,6 +146,7 @@ class Provider(ABC):
 
     dialect = "openai"
     """Which JSON Schema keywords it accepts: a key of `reduction.DIALECTS`."""
+    traits = Traits()
 
     async def start(self) -> None:  # noqa: B027
         """Raises ConfigError for what is missing."""

@@ -117,4 +117,5 @@ def classify(
     cause = _cause(real_status, codes, " ".join(message[:2000].lower().split()))
     cause = _OVERRULED.get((cause, headers.get("x-should-retry", "")), cause)
     detail = f"HTTP {status}: {shown[:300]}".removesuffix(": ")
-    return ProviderError(cause, detail, retry_after(headers))
+    blames_input = status == 413 or bool(_ABOUT_THE_REQUEST.search(f"{codes} {message.lower()}"))
+    return ProviderError(cause, detail, retry_after(headers), blames_input=blames_input)

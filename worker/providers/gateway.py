@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
+from worker.concurrency.tasks import wake
 from worker.errors import ConfigError
-from worker.providers.calls import Cause, Provider, ProviderError
+from worker.providers.calls import NEEDS_A_PERSON, Cause, Provider, ProviderError
 from worker.providers.circuit import FailureKind, Permit
 from worker.providers.settings import ProviderSettings, fallback_chain
 from worker.providers.upstream import Caller, Grant, Target, Upstream, Waiter
@@ -61,16 +62,22 @@ class Gateway:
     def _interrupt_waits(self) -> None:
         for over, outlasts_drain in self._pauses.items():
             if self._must_give_up(outlasts_drain):
-                _wake(over)
-        self._requeue_all()
+                wake(over)
+        self.requeue_all()
 
     def targets(self) -> list[Target]:
         return [target for one in self.upstreams.values() for target in one.targets.values()]
 
     def target(self, provider: str, model: str) -> Target:
+        """With its fallbacks, and they with theirs."""
+        chain = self._chain(provider, model)
+        for target in chain:
+            target.fallbacks = self._chain(target.upstream.name, target.model)[1:]
+        return chain[0]
+
+    def _chain(self, provider: str, model: str) -> list[Target]:
         chain = fallback_chain(self._settings, provider, model)
-        first, *first.fallbacks = (self.upstreams[name].target(model) for name, model in chain)
-        return first
+        return [self.upstreams[name].target(model) for name, model in chain]
 
     def enter_now(self, first: Target, caller: Caller, now: float) -> Grant | None:
         """A grant, if there is one without waiting or overtaking."""
@@ -111,7 +118,7 @@ class Gateway:
             waiter = Waiter(turn, (-caller.priority, caller.arrival), caller, grant)
             heapq.heappush(target.waiters, waiter)
             target.upstream.admit_waiters()
-        timer = loop.call_later(min(seconds, 60), _wake, grant)
+        timer = loop.call_later(min(seconds, 60), wake, grant)
         try:
             return await grant
         except asyncio.CancelledError:
@@ -129,12 +136,18 @@ class Gateway:
             for target in (first, *first.fallbacks):
                 target.waiters = sorted(w for w in target.waiters if not w.grant.done())
 
-    async def pause(self, seconds: float, *, outlasts_drain: bool = False) -> None:
-        """Backs off after a failed call. Raises GivenUp."""
+    async def pause(
+        self,
+        seconds: float,
+        *,
+        outlasts_drain: bool = False,
+        over: "asyncio.Future[Any] | None" = None,
+    ) -> None:
+        """Waits outside any queue, at most until somebody completes `over`. Raises GivenUp."""
         if not self._must_give_up(outlasts_drain):
             loop = asyncio.get_running_loop()
-            over: asyncio.Future[None] = loop.create_future()
-            timer = loop.call_later(seconds, _wake, over)
+            over = over or loop.create_future()
+            timer = loop.call_later(seconds, wake, over)
             self._pauses[over] = outlasts_drain
             try:
                 await over
@@ -176,6 +189,10 @@ class Gateway:
             # Its own short timeout or odd parameters must not open a circuit that others need.
             self.abandoned(target, permit)
             return FailureKind.TRANSIENT if error.cause is Cause.TIMEOUT else FailureKind.PERMANENT
+        before = target.circuit.last_error
+        if error.cause in NEEDS_A_PERSON and (before is None or before.cause is not error.cause):
+            where = {"provider": target.upstream.name, "model": target.model}
+            log.warning("provider_refuses", extra=where | {"cause": error.cause.value})
         kind = self._end_call(target, target.circuit.failed, permit, error, time.monotonic())
         return FailureKind.PERMANENT if is_expendable else kind
 
@@ -191,20 +208,15 @@ class Gateway:
                 log.warning("gate_closed", extra=where | {"cause": circuit.last_error.cause.value})
             else:
                 log.info("gate_opened", extra=where)
-            self._requeue_all()
+            self.requeue_all()
         elif target.waiters or len(upstream.targets) > 1:
             upstream.admit_waiters()
         return outcome
 
-    def _requeue_all(self) -> None:
+    def requeue_all(self) -> None:
         """Empties every queue, in order, so that each waiter chooses its model afresh."""
         waiters = [waiter for target in self.targets() for waiter in target.waiters]
         for target in self.targets():
             target.waiters = []
         for waiter in sorted(waiters, key=lambda waiter: waiter.rank):
-            _wake(waiter.grant)
-
-
-def _wake(future: "asyncio.Future[Any]") -> None:
-    if not future.done():
-        future.set_result(None)
+            wake(waiter.grant)

@@ -109,4 +109,6 @@ class Endpoint:
 
 def _check_size(received: bytearray) -> None:
     if len(received) > _MAX_RESPONSE_BYTES:
-        raise ProviderError(Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB")
+        raise ProviderError(
+            Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB", blames_input=True
+        )

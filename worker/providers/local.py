@@ -67,7 +67,8 @@ class LocalProvider(Provider):
     async def complete(self, call: Call) -> Reply:
         assert self._thread, "the provider has not been started"
         if any(turn.attachments for turn in call.turns):
-            raise ProviderError(Cause.BAD_REQUEST, "the local provider takes no attachments")
+            cause = "the local provider takes no attachments"
+            raise ProviderError(Cause.BAD_REQUEST, cause, blames_input=True)
         return await asyncio.wrap_future(self._thread.submit(self._generate, call))
 
     def _runner(self, model: str) -> Any:

@@ -63,7 +63,8 @@ class ScriptedProvider(Provider):
         self.calls.append(call)
         steps = next(steps for key, steps in self._scripts.items() if key in call.turns[0].text)
         if not steps:
-            raise ProviderError(Cause.BAD_REQUEST, "the script has no reply for this input")
+            cause = "the script has no reply for this input"
+            raise ProviderError(Cause.BAD_REQUEST, cause, blames_input=True)
         step = Delayed(self._delay, steps.popleft() if len(steps) > 1 else steps[0])
         return await self._play(step, call)
 

@@ -15,7 +15,7 @@ from pydantic import (
 
 from worker.formats.durations import Duration, PositiveDuration
 from worker.formats.sections import Lowered, RelativePath, Section, WebAddress
-from worker.providers.calls import Reply
+from worker.providers.calls import Reply, StructuredOutput
 
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
@@ -68,6 +68,8 @@ class Fallback(Section):
     """Default: the same provider."""
     model: str | None = None
     """Default: that provider's model."""
+    params: Params | None = None
+    """In place of the intent's. Default: the intent's, unless this is another vendor."""
 
 
 class ProviderSettings(Section):
@@ -80,7 +82,8 @@ class ProviderSettings(Section):
     """For intents that name none. For `local`: a Hugging Face model id or a folder."""
     params: Params = Field(default_factory=dict)
     """Added to each call as they are."""
-    structured_output: Annotated[Literal["native", "json", "prompt"], Lowered] = "native"
+    structured_output: Annotated[StructuredOutput, Lowered] = "native"
+    """Default: the most that the vendor takes."""
     schema_dialect: Literal["openai", "anthropic", "gemini", "vllm"] | None = None
     """Which schema keywords the server accepts. Default: those of the kind."""
     output_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None

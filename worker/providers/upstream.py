@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from worker.providers.calls import Provider
+from worker.providers.calls import Cause, Provider, ProviderError, Reply
 from worker.providers.circuit import Circuit, Permit
 from worker.providers.pacing import Bucket
 from worker.providers.settings import Price, ProviderSettings
@@ -25,10 +25,11 @@ class Caller(msgspec.Struct, eq=False):
     priority: int = 0
     arrival: int = msgspec.field(default_factory=_arrivals.__next__)
     has_spent_a_call: bool = False  # so a shutdown lets it finish, where it can
-    # These three are about the reply that it is trying to get now.
+    # These are about the reply that it is trying to get now.
     failures: int = 0
     has_probed: bool = False
-    tokens: int = 0  # an estimate
+    input_tokens: int = 0  # an estimate
+    output_cap: int = 0
 
 
 @dataclass(order=True)
@@ -100,8 +101,26 @@ class Upstream:
         if self.requests:
             self.requests.spend(1, now)
         if self.tokens:
-            self.tokens.spend(caller.tokens, now)
+            self.tokens.spend(self._reserved(caller), now)
         return target, target.circuit.admit(caller.arrival, now)
+
+    def _reserved(self, caller: Caller) -> int:
+        if self.provider.traits.counts_output_cap:
+            return caller.input_tokens + caller.output_cap
+        return caller.input_tokens + min(caller.output_cap, caller.input_tokens // 4)
+
+    def settle_tokens(self, caller: Caller, outcome: Reply | ProviderError) -> None:
+        """Corrects what `admit` reserved, to what the vendor has counted."""
+        traits, counted = self.provider.traits, self._reserved(caller)
+        if isinstance(outcome, ProviderError):
+            was_counted = traits.counts_refused_calls and outcome.cause is not Cause.NO_CONNECTION
+            counted *= was_counted or outcome.cause is Cause.TIMEOUT
+        elif outcome.input_tokens is not None:
+            counted = outcome.input_tokens
+            counted -= 0 if traits.counts_cache_reads else outcome.cache_read_tokens
+            counted += caller.output_cap if traits.counts_output_cap else outcome.output_tokens or 0
+        if self.tokens:
+            self.tokens.correct(counted - self._reserved(caller))
 
     def admit_waiters(self) -> None:
         """Admits every waiter who may go now, and sets a timer for the next one."""

@@ -62,7 +62,7 @@ class RouteSettings(Section):
     ordering: Annotated[Literal["key", "none"], Lowered] = "key"
     concurrency: PositiveInt = 256
     max_held: PositiveInt = 10_000
-    """Finished documents that may wait for their turn before the route takes no more."""
+    """Waiting requests and finished documents that the route holds before it takes no more."""
     max_bytes: PositiveInt = 64 * 1024 * 1024
     """The same in bytes, over running requests and waiting documents."""
     max_request_bytes: PositiveInt | None = None

@@ -1,6 +1,7 @@
 """What one run has spent, and whether it may go on. Decisions only: the caller brings the time."""
 
 import math
+from functools import reduce
 
 from worker.catalog.definition import Limits
 from worker.checks.issues import Issue
@@ -14,9 +15,23 @@ def guardrail(reason: Reason, limit: str, message: str) -> Stop:
     return Stop(reason, message, Issue(source="guardrail", code=limit, message=message))
 
 
+def expired() -> Stop:
+    return guardrail("expired", "deadline", "The request's deadline has passed.")
+
+
 def add_known(total: int | None, more: int | None) -> int | None:
     """A count that a provider left out is unknown, not zero, and so is any sum with it."""
     return None if total is None or more is None else total + more
+
+
+def total_usage(parts: list[Usage]) -> Usage:
+    costs = [part.cost for part in parts if part.model_calls]
+    return Usage(
+        sum(part.model_calls for part in parts),
+        reduce(add_known, (part.input_tokens for part in parts)),
+        reduce(add_known, (part.output_tokens for part in parts)),
+        None if None in costs else round(sum(filter(None, costs)), 12),
+    )
 
 
 class Budget:
@@ -41,6 +56,10 @@ class Budget:
         cost = round(self._cost, 12) if self._cost is not None and self._cost_is_exact else None
         return Usage(self.calls, self._input, self._output, cost)
 
+    @property
+    def calls_left(self) -> int:
+        return self._model_calls - self.calls
+
     def time_left(self, now: float) -> float:
         return min(self.ends_at, self.expires_at) - now
 
@@ -50,7 +69,7 @@ class Budget:
 
     def out_of_time(self) -> Stop:
         if self.expires_at <= self.ends_at:
-            return guardrail("expired", "deadline", "The request's deadline has passed.")
+            return expired()
         limit = format_duration(self.limits.timeout or 0)
         return guardrail("timeout", "timeout", f"The time limit of {limit} (timeout) was reached.")
 

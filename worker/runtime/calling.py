@@ -3,14 +3,15 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 
 from msgspec import Struct
 
 from worker.checks.issues import Issue
 from worker.formats.durations import format_duration
 from worker.providers.calls import Call, Cause, ProviderError, Reply, Turn
-from worker.providers.circuit import Permit
+from worker.providers.circuit import FailureKind, Permit
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Caller, Grant, Target
 from worker.runtime import retries
@@ -19,6 +20,7 @@ from worker.runtime.events import Event, ModelCalled
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
+from worker.runtime.waiting import Superseded, Waiter
 
 
 class ModelCalls(Struct, eq=False):
@@ -31,24 +33,37 @@ class ModelCalls(Struct, eq=False):
     _request_id: str
     _emit: Callable[[Event], None]
     _caller: Caller
+    waiter: Waiter
     issues: list[Issue] = []  # of failed calls that were not free
+    used_fallback: bool = False
+    _diverted: tuple[Target, Target, float] | None = None  # from which model to which, and when
     # Since the last reply. Time in an outage does not count toward `max_wait`.
     _waited: float = 0.0
     _turned_away_by: ProviderError | None = None
     _hung_probes: int = 0
+    _failing_since: float = 0.0
 
     async def reply(
-        self, first: Target, format_for: Callable[[Target], CallFormat], turns: tuple[Turn, ...]
+        self, chosen: Target, format_for: Callable[[Target], CallFormat], turns: tuple[Turn, ...]
     ) -> tuple[Target, CallFormat, Reply]:
-        """From `first`, or a fallback of it. Raises Stop and GivenUp."""
-        budget, caller = self._budget, self._caller
+        """From `chosen`, or a fallback of it. Raises Stop, Superseded and GivenUp."""
+        budget, caller, waiter = self._budget, self._caller, self.waiter
         self._waited, self._turned_away_by, self._hung_probes = 0.0, None, 0
         caller.failures, caller.has_probed = 0, False
-        if first.upstream.tokens or first.fallbacks:
-            estimate = Call(format_for(first).prefix, turns, 0).estimate_input_tokens()
-            caller.tokens = estimate + min(budget.output_tokens, estimate // 4)
+        if chosen.upstream.tokens or chosen.fallbacks:
+            caller.input_tokens = Call(format_for(chosen).prefix, turns, 0).estimate_input_tokens()
+            caller.output_cap = budget.output_tokens
         while True:
             budget.check(now := time.monotonic())
+            first = self._first_choice(chosen, now) if chosen.fallbacks else chosen
+            if waiter.has_waited and self._may_start_again(first) and waiter.is_outdated():
+                raise Superseded
+            if waiter.is_held:
+                await self._wait(waiter.wait_out_hold(budget.expires_at - now))
+                continue
+            if (slot := waiter.left_slot) and first.serving():  # a probe of an outage needs none
+                await self._wait(slot.take_again())
+                continue
             admitted = self._gateway.enter_now(first, caller, now) or await self._queue(first)
             if admitted is None:
                 continue
@@ -58,14 +73,38 @@ class ModelCalls(Struct, eq=False):
                 call = Call(call_format.prefix, turns, budget.output_tokens)
                 reply = await self._call(target, permit, call)
             except ProviderError as error:
-                await self._after_failure(first, target, permit, error)
+                await self._after_failure(chosen, first, target, permit, error)
             except BaseException:
                 self._gateway.abandoned(target, permit)
                 raise
             else:
                 caller.has_spent_a_call = True
+                self.used_fallback |= target is not chosen
                 self._gateway.succeeded(target, permit)
                 return target, call_format, reply
+
+    def _first_choice(self, chosen: Target, now: float) -> Target:
+        """A fallback, where this request has diverted or its model has asked to be left alone."""
+        circuit, error = chosen.circuit, chosen.circuit.last_error
+        if self._diverted and self._diverted[0] is chosen:
+            _, fallback, since = self._diverted
+            if circuit.last_success <= since and not fallback.circuit.is_open:
+                return fallback
+        is_down = error is not None and error.cause is not Cause.RATE_LIMIT and not circuit.is_open
+        if is_down and circuit.paused_until > now + retries.SECONDS_TO_DIVERT:
+            return next((one for one in chosen.fallbacks if not one.circuit.is_open), chosen)
+        return chosen
+
+    def _may_start_again(self, first: Target) -> bool:
+        """Where that wastes nothing, or where only an edit can end the wait."""
+        error = first.circuit.last_error
+        is_stuck = error is not None and error.cause is Cause.UNKNOWN_MODEL
+        return self.waiter.may_start_again and (is_stuck or not self._caller.has_spent_a_call)
+
+    async def _wait(self, wait: Awaitable[None]) -> None:
+        began = time.monotonic()
+        await wait
+        self._count_wait(began, in_outage=True)
 
     async def _queue(self, first: Target) -> Grant | None:
         """None when it is time to check the limits and to look again."""
@@ -83,7 +122,8 @@ class ModelCalls(Struct, eq=False):
         elif self._patience is not Patience.OUTAGES:
             message = f"The provider {first} is down: {first.circuit.last_error}."
             raise retries.provider_stop("gate_closed" if impatient else retries.OUTAGE, message)
-        admitted = await self._gateway.enter(first, self._caller, max(longest, 0.001))
+        with nullcontext() if serving else self.waiter.without_slot("outage"):
+            admitted = await self._gateway.enter(first, self._caller, max(longest, 0.001))
         self._count_wait(began, in_outage=serving is None)
         return admitted
 
@@ -129,9 +169,8 @@ class ModelCalls(Struct, eq=False):
             usage = reply.input_tokens, reply.output_tokens, cost, reply.cache_read_tokens
             called = self._plan.ref, self._request_id, upstream.name, target.model
             self._emit(ModelCalled(*called, status, time.monotonic() - began, *usage))
-        if upstream.tokens and reply.input_tokens is not None:
-            used = reply.input_tokens + (reply.output_tokens or 0)
-            upstream.tokens.correct(used - self._caller.tokens)
+        if upstream.tokens:
+            upstream.settle_tokens(self._caller, reply)
         return reply
 
     def _timed_out(
@@ -148,13 +187,16 @@ class ModelCalls(Struct, eq=False):
         return ProviderError(Cause.TIMEOUT, f"no reply in {format_duration(round(seconds, 1))}")
 
     async def _after_failure(
-        self, first: Target, target: Target, permit: Permit, error: ProviderError
+        self, chosen: Target, first: Target, target: Target, permit: Permit, error: ProviderError
     ) -> None:
         """Returns when the next call may be tried."""
         budget, caller, circuit = self._budget, self._caller, target.circuit
-        if target.upstream.tokens and error.cause is not Cause.TIMEOUT:
-            target.upstream.tokens.correct(-caller.tokens)
+        target.upstream.settle_tokens(caller, error)
         kind = self._gateway.failed(target, permit, error)
+        if kind is FailureKind.PERMANENT and self.waiter.refused(target, error):
+            self._count_wait(permit.began, in_outage=True)
+            return
+        self._failing_since = self._failing_since if caller.failures else permit.began
         caller.failures += 1
         if is_free := retries.is_free(kind, self._patience):
             self._turned_away_by = error
@@ -162,6 +204,11 @@ class ModelCalls(Struct, eq=False):
         else:
             budget.calls += 1
         now = time.monotonic()
+        chain = [chosen, *chosen.fallbacks]
+        later = chain[chain.index(target) + 1 :] if target in chain else []
+        fallback = next((one for one in later if not one.circuit.is_open), None)
+        if not fallback and error.cause is not Cause.RATE_LIMIT:
+            self._diverted = None  # every model has failed it, so it starts from the first again
         situation = retries.Situation(
             target=str(target),
             patience=self._patience,
@@ -178,6 +225,9 @@ class ModelCalls(Struct, eq=False):
             fallback_serves=first.serving() not in (None, target),
             is_alone=not circuit.in_flight and not target.has_queue,
             last_success=circuit.last_success,
+            has_fallback=bool(fallback),
+            failing_since=self._failing_since,
+            calls_left=budget.calls_left,
         )
         step, issue = retries.decide(situation, error, now), retries.failure_issue(target, error)
         if not is_free and not (isinstance(step, Stop) and issue in step.issues):
@@ -185,11 +235,15 @@ class ModelCalls(Struct, eq=False):
         match step:
             case Stop():
                 raise step
+            case retries.Divert() if fallback:
+                self._diverted = chosen, fallback, now
             case retries.Retry(seconds, outlasts_drain) if not circuit.is_open:
                 caller.has_spent_a_call = True
                 await self._gateway.pause(seconds, outlasts_drain=outlasts_drain)
             case retries.Wait(seconds) if not situation.met_outage:
-                await self._gateway.pause(seconds)
+                is_busy = error.cause is Cause.RATE_LIMIT
+                with nullcontext() if is_busy else self.waiter.without_slot("outage"):
+                    await self._gateway.pause(seconds)
                 self._count_wait(now, in_outage=circuit.met_outage(permit))
                 if self._turned_away_by:
                     self._rest_of_max_wait(target)

@@ -8,9 +8,8 @@ from worker.checks.issues import Issue
 from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
 from worker.checks.shapes import Shape
 from worker.formats import strictjson
-from worker.providers.calls import Reply
-from worker.providers.reduction import DIALECTS, reduce_schema
-from worker.providers.upstream import Upstream
+from worker.providers.calls import Reply, StructuredOutput
+from worker.providers.reduction import Dialect, reduce_schema
 from worker.schema.plain import JSON_TYPES
 
 
@@ -19,6 +18,7 @@ class ParsedReply(Struct, eq=False):
     repairs: list[str] = []
     issues: list[Issue] = []
     abstained: str | None = None
+    is_final: bool = False  # this model would do the same again
 
 
 def _unusable(code: str, message: str) -> ParsedReply:
@@ -26,9 +26,9 @@ def _unusable(code: str, message: str) -> ParsedReply:
 
 
 class AnswerCodec:
-    def __init__(self, shape: Shape, upstream: Upstream, *, abstain: bool, repair: bool) -> None:
-        mode = upstream.settings.structured_output
-        dialect = DIALECTS[upstream.settings.schema_dialect or upstream.provider.dialect]
+    def __init__(
+        self, shape: Shape, mode: StructuredOutput, dialect: Dialect, *, abstain: bool, repair: bool
+    ) -> None:
         self._shape = shape
         self._abstain = abstain
         self._repair = repair
@@ -57,6 +57,11 @@ class AnswerCodec:
         """The value in a reply, judged against the original schema."""
         if reply.finish == "cut_off":  # even if it parses: 12 may be the start of 12500
             limit = f"the limit of {output_tokens} output tokens (output_tokens)"
+            if not reply.text.strip() and not reply.tool_calls:
+                advice = "Reasoning counts against it, so raise limits.output_tokens."
+                spent = _unusable("cut_off", f"The model reached {limit} with no answer. {advice}")
+                spent.is_final = True
+                return spent
             return _unusable("cut_off", f"The reply was cut off at {limit}; it must be shorter.")
         if reply.finish == "discarded":
             return _unusable("discarded", "The provider marked the reply as not usable.")

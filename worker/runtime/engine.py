@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import Counter
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,16 +19,17 @@ from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
 from worker.providers.gateway import Gateway, GivenUp
 from worker.providers.upstream import Caller
-from worker.runtime.budget import Budget
+from worker.runtime.budget import Budget, expired, total_usage
 from worker.runtime.calling import ModelCalls
 from worker.runtime.events import Event, Finished
 from worker.runtime.memory import Memory
 from worker.runtime.plan import Plan, reference
 from worker.runtime.policy import Policy
 from worker.runtime.request import InvalidRequest, Request
-from worker.runtime.result import Result, Stop, refusal
-from worker.runtime.retries import OUTAGE, provider_stop
+from worker.runtime.result import Result, Stop, Usage, refusal
+from worker.runtime.retries import OUTAGE, TIMER_SLACK, Patience, provider_stop
 from worker.runtime.run import Run
+from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,7 @@ class Engine:
         self.memory: Memory | None = None
         self.events: Listeners[Event] = Listeners()
         self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
+        self.waiting = WaitingRoom(gateway)
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
         scope.sources.changes.subscribe_weakly(self._forget_plans)  # a catalog keeps the scope
 
@@ -63,21 +67,35 @@ class Engine:
             plan = plans[intent] = Plan(intent, self.scope, self.gateway)
         return plan
 
-    async def submit(self, request: Request | InvalidRequest, policy: Policy) -> Handled:
-        """Raises GivenUp, and only under a policy that allows it."""
-        intent = None
+    async def submit(
+        self, request: Request | InvalidRequest, policy: Policy, slot: Slot | None = None
+    ) -> Handled:
+        """Raises GivenUp, and only under a policy that allows it.
+
+        The request leaves its `slot` for as long as it waits for an outage, a hold or a pause.
+        """
+        intent, result, spent = None, None, list[Usage]()
         try:
             if isinstance(request, InvalidRequest):
                 raise request.stop
-            intent, disabled = self._resolve(request, policy)
-            if disabled:
-                raise refusal("disabled", disabled)
-            if intent.level == "critical" and not policy.has_audit:
-                cause = f"{intent.name} is critical, and this route has no `audit` topic."
-                raise refusal("not_allowed", cause)
-            result = await self._run(intent, request, policy)
+            while result is None:  # after a long wait, on the definition that it gets then
+                intent = None
+                intent, disabled = self._resolve(request, policy)
+                if disabled:
+                    raise refusal("disabled", disabled)
+                if intent.level == "critical" and not policy.has_audit:
+                    cause = f"{intent.name} is critical, and this route has no `audit` topic."
+                    raise refusal("not_allowed", cause)
+                if intent.paused and not request.definition:
+                    await self._wait_while_paused(intent, request, policy, slot)
+                elif slot and slot.is_left:
+                    await slot.take_again()
+                else:
+                    result = await self._run(intent, request, policy, slot, spent)
         except Stop as stop:
             result = _refused(request, stop.with_traceback(None), intent)
+        if spent:
+            result = msgspec.structs.replace(result, usage=total_usage([*spent, result.usage]))
         if policy.reports_finished:
             self.events.notify(Finished(result))
         return Handled(result, intent)
@@ -99,8 +117,46 @@ class Engine:
         except Exception as error:  # from a catalog of the user's own
             raise _crashed("catalog", error, request) from None
 
-    async def _run(self, intent: Intent, request: Request, policy: Policy) -> Result[Any]:
-        """Raises Stop only for a request that cannot start."""
+    def _is_outdated(self, intent: Intent, request: Request, policy: Policy) -> bool:
+        try:
+            now, disabled = self._resolve(request, policy)
+        except Stop:
+            return True
+        return bool(disabled) or (now.fingerprint, now.paused) != (
+            intent.fingerprint,
+            intent.paused,
+        )
+
+    def _waiter(
+        self, intent: Intent, request: Request, policy: Policy, slot: Slot | None
+    ) -> Waiter:
+        waits = policy.patience_at(intent.level) is Patience.OUTAGES
+        is_outdated = partial(self._is_outdated, intent, request, policy)
+        parts = self.waiting, self.catalog, intent, slot, time.monotonic(), is_outdated
+        return Waiter(*parts, may_be_held=waits, may_start_again=waits)
+
+    async def _wait_while_paused(
+        self, intent: Intent, request: Request, policy: Policy, slot: Slot | None
+    ) -> None:
+        if policy.patience is not Patience.OUTAGES:
+            raise refusal("disabled", f"{intent.name} version {intent.version} is paused.")
+        seconds = math.inf if request.deadline is None else request.deadline - time.time()
+        if seconds <= 0:
+            raise expired()
+        await self._waiter(intent, request, policy, slot).sleep("paused", seconds + TIMER_SLACK)
+
+    async def _run(
+        self,
+        intent: Intent,
+        request: Request,
+        policy: Policy,
+        slot: Slot | None,
+        spent: list[Usage],
+    ) -> Result[Any] | None:
+        """Raises Stop only for a request that cannot start.
+
+        None where it is to start again. What it has paid for by then is added to `spent`.
+        """
         began = time.monotonic()
         try:
             plan = self.plan(intent)
@@ -115,9 +171,12 @@ class Engine:
             raise refusal("invalid_request", cause)
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         budget = Budget(limits, began, deadline)
-        patience = policy.ephemeral_patience if intent.level == "ephemeral" else policy.patience
+        patience, waiter = (
+            policy.patience_at(intent.level),
+            self._waiter(intent, request, policy, slot),
+        )
         caller, emit = Caller(plan.definition.priority), self.events.notify
-        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller)
+        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
         memory = self.memory if plan.remembers else None
         run = Run(intent, plan, request, budget, calls, self.scope.validators, memory)
         label, value, stop = (intent.name, intent.version), None, None
@@ -128,6 +187,9 @@ class Engine:
                     value = await run.value()
             else:
                 value = await run.value()
+        except Superseded:
+            spent += [budget.usage] if budget.calls else []
+            return None
         except (Exception, asyncio.CancelledError) as error:
             if (stop := _as_stop(error, run, request, policy)) is None:
                 raise
@@ -135,6 +197,12 @@ class Engine:
             self.in_flight[label] -= 1
             if not self.in_flight[label]:
                 del self.in_flight[label]
+        if (
+            self.waiting.held
+            and run.attempts
+            and not (stop and stop.failure.reason == "provider_error")
+        ):
+            waiter.served()
         return Result(
             id=request.id,
             success=stop is None,

@@ -19,7 +19,6 @@ from worker.runtime.request import Request
 from worker.runtime.result import Attempt
 
 log = logging.getLogger(__name__)
-_FORMAT = 1
 _ENTRY_OVERHEAD = 400  # bytes that the cache itself spends on an entry, roughly
 _REST_SECONDS = 2.0
 _SHORTEST_FAIR_WAIT = 0.1  # no answer in less than this says nothing about Redis
@@ -112,19 +111,22 @@ class Memory:
         digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
         return f"intent-worker:{plan.ref.name}:{digest}"
 
-    async def recall(self, key: str, seconds: float) -> dict[str, Any] | None:
-        """An entry that cannot be read, or is of another format, is a miss."""
+    async def recall(self, key: str, plan: Plan, seconds: float) -> dict[str, Any] | None:
+        """An entry that cannot be read, is of another format or is a fallback's is a miss."""
         stored = await self.store.get(key, seconds)
         try:
             entry = strictjson.loads(stored, strictjson.MAX_DEPTH + 1) if stored else None
         except strictjson.JsonError:
             return None
-        is_ours = isinstance(entry, dict) and entry.get("format") == _FORMAT and "value" in entry
-        return entry if is_ours else None
+        match entry:
+            case {"format": 1, "value": value, "provider": provider, "model": model}:
+                chosen = [(t.upstream.name, t.model) for t in (plan.target, plan.escalation) if t]
+                return {"value": value} if (provider, model) in chosen else None
+        return None
 
     async def keep(
         self, key: str, plan: Plan, attempt: Attempt, value: Any, seconds: float
     ) -> None:
         decided_by = {"intent": plan.ref, "provider": attempt.provider, "model": attempt.model}
-        entry = strictjson.encode({"format": _FORMAT, "value": value, **decided_by})
+        entry = strictjson.encode({"format": 1, "value": value, **decided_by})
         await self.store.put(key, entry, seconds)

@@ -12,6 +12,7 @@ from worker.checks.shapes import Shape, ShapeSpec
 from worker.plugin import ToolSpec
 from worker.providers.calls import Prefix, Turn
 from worker.providers.gateway import Gateway
+from worker.providers.reduction import DIALECTS
 from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.codec import AnswerCodec
@@ -56,48 +57,80 @@ class Plan:
         self.tools = {tool.api_name: tool for tool in tools}
         self.remembers = definition.memory and not tools
         self._examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
-        self._formats: dict[Target, CallFormat] = {}
+        self._formats: dict[tuple[Target, bool], CallFormat] = {}
         self._judge_formats: dict[Target, CallFormat] = {}
 
-    def target_for(self, attempt: int) -> Target:
+    def escalates(self, attempt: int) -> bool:
         escalate = self.definition.escalate
-        if escalate and self.escalation and attempt >= escalate.from_attempt:
-            return self.escalation
-        return self.target
+        return escalate is not None and attempt >= escalate.from_attempt
 
-    def answer_format(self, target: Target) -> CallFormat:
-        if target not in self._formats:
+    def answer_format(self, target: Target, escalated: bool = False) -> CallFormat:
+        if (target, escalated) not in self._formats:
             definition = self.definition
-            codec = AnswerCodec(
-                self.shape, target.upstream, abstain=definition.abstain, repair=definition.repair
+            codec = _codec(
+                self.shape, target, bool(self.tools), definition.abstain, definition.repair
             )
-            schema = self.shape.schema.document if codec.is_json else None
+            is_shown = codec.is_json and (definition.show_schema or not codec.reduced)
             examples: list[Turn] = []
             for question, example in self._examples:
                 answer = codec.write(example.output, example.abstain)
                 examples += [Turn("user", question), Turn("assistant", answer)]
             specs = [ToolSpec(name, t.summary, t.schema.document) for name, t in self.tools.items()]
-            self._formats[target] = _format(
+            self._formats[target, escalated] = _format(
                 target,
                 codec,
-                prompt.system(definition, schema, codec.wrapped, self.shape),
+                prompt.system(definition, self.shape, codec.is_json, codec.wrapped, is_shown),
                 name=re.sub(r"[^\w-]", "_", definition.name)[:64],
-                params=target.upstream.settings.params | definition.params,
+                params=target.upstream.settings.params | self._params(target, escalated),
                 examples=tuple(examples),
                 tools=tuple(specs),
             )
-        return self._formats[target]
+        return self._formats[target, escalated]
+
+    def escalated_format(self, target: Target) -> CallFormat:
+        return self.answer_format(target, escalated=True)
+
+    def _params(self, target: Target, escalated: bool) -> dict[str, Any]:
+        """Those written for the nearest model on the way to `target`, if of the same vendor."""
+        way: list[tuple[Target, dict[str, Any] | None]] = [(self.target, self.definition.params)]
+        if escalated and self.escalation and self.definition.escalate:
+            way.append((self.escalation, self.definition.escalate.params))
+        for standing_in in way[-1][0].fallbacks:
+            if (failed := way[-1][0]) is target:
+                break
+            fallback = failed.upstream.settings.fallback
+            way.append((standing_in, fallback.params if fallback else None))
+        owner, params = next((one, params) for one, params in reversed(way) if params is not None)
+        return params if _vendor(owner) == _vendor(target) else {}
 
     def judge_format(self, target: Target) -> CallFormat:
         if target not in self._judge_formats:
             assert self.definition.judge
-            codec = AnswerCodec(_VERDICT, target.upstream, abstain=False, repair=True)
+            codec = _codec(_VERDICT, target, has_tools=False, abstain=False, repair=True)
             system = prompt.judge_system(self.definition, self.definition.judge.criteria)
             params = target.upstream.settings.params
             self._judge_formats[target] = _format(
                 target, codec, system, name="verdict", params=params
             )
         return self._judge_formats[target]
+
+
+def _vendor(target: Target) -> tuple[str, str]:
+    return target.upstream.settings.kind, target.upstream.provider.traits.vendor
+
+
+def _codec(
+    shape: Shape, target: Target, has_tools: bool, abstain: bool, repair: bool
+) -> AnswerCodec:
+    settings, provider = target.upstream.settings, target.upstream.provider
+    traits, dialect = provider.traits, DIALECTS[settings.schema_dialect or provider.dialect]
+    mode = traits.structured_output_with_tools if has_tools else traits.structured_output
+    if "structured_output" in settings.model_fields_set:
+        mode = settings.structured_output
+    codec = AnswerCodec(shape, mode, dialect, abstain=abstain, repair=repair)
+    if mode == "native" and codec.is_json and not codec.reduced and traits.has_json_mode:
+        return AnswerCodec(shape, "json", dialect, abstain=abstain, repair=repair)
+    return codec
 
 
 def _format(target: Target, codec: AnswerCodec, system: str, **rest: Any) -> CallFormat:

@@ -20,6 +20,9 @@ class Policy(msgspec.Struct, frozen=True):
     may_give_up: bool = False
     is_expendable: bool = False  # it never queues, and is cancelled for a request that has to
 
+    def patience_at(self, level: str) -> Patience:
+        return self.ephemeral_patience if level == "ephemeral" else self.patience
+
 
 LIBRARY = Policy(Patience.NOTHING, may_raise_limits=True)  # also `run` and MCP
 # An ephemeral intent would spend its calls on a rate limit that the evaluation itself causes.

@@ -44,19 +44,24 @@ def _choices(shape: Shape) -> str:
     return _bullets("Answer with one of these ids:", lines)
 
 
-def system(definition: IntentDefinition, schema: Any | None, wrapped: bool, shape: Shape) -> str:
+def system(
+    definition: IntentDefinition, shape: Shape, is_json: bool, wrapped: bool, shows_schema: bool
+) -> str:
     """The full schema goes in even beside a reduced one, which lacks some of its limits."""
-    form = ""
-    if schema is not None:
-        subject = "Reply with JSON only, matching"
-        if definition.abstain:
-            subject = (
-                'Reply with JSON only: {"value": ANSWER, "abstain": null}, or, if the input holds '
-                'no answer, {"value": null, "abstain": "why not"}. ANSWER matches'
-            )
-        elif wrapped:
-            subject = 'Reply with JSON only: {"value": ANSWER}. ANSWER matches'
-        form = f"{subject} this JSON Schema:\n{strictjson.encode(schema).decode()}"
+    form, subject = "Reply with JSON only" * is_json, ". ANSWER matches"
+    if definition.abstain:
+        form += (
+            ': {"value": ANSWER, "abstain": null}, or, if the input holds no answer, '
+            '{"value": null, "abstain": "why not"}'
+        )
+    elif wrapped:
+        form += ': {"value": ANSWER}'
+    else:
+        subject = ", matching"
+    if shows_schema:
+        form += f"{subject} this JSON Schema:\n{strictjson.encode(shape.schema.document).decode()}"
+    elif is_json:
+        form += "."
     return _joined(definition.system, _task(definition), _choices(shape), form)
 
 

@@ -1,20 +1,22 @@
 """What a request does after a failed model call: wait, try again or stop. No I/O and no clock."""
 
 from enum import Enum, auto
+from math import inf
 
 import msgspec
 
 from worker.checks.issues import Issue
 from worker.formats.durations import format_duration
-from worker.providers.calls import Cause, ProviderError
+from worker.providers.calls import NEEDS_A_PERSON, Cause, ProviderError
 from worker.providers.circuit import FailureKind
 from worker.runtime.result import Stop
 
 TIMER_SLACK = 0.002  # uvloop rounds to milliseconds, so a timer may fire just before its time
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 LONGEST_IMPATIENT_PAUSE = 60.0
+# A request goes to the fallback by itself after this many failed calls, or seconds.
+_FAILURES_TO_DIVERT, SECONDS_TO_DIVERT = 4, 10.0
 OUTAGE = "outage"  # the code of the issue that ends a run under Patience.RATE_LIMITS
-_NEEDS_A_PERSON = {Cause.BAD_KEY, Cause.NO_CREDIT, Cause.UNKNOWN_MODEL}
 
 
 class Patience(Enum):
@@ -40,9 +42,12 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     limit_reached: Stop | None
     circuit_is_open: bool
     met_outage: bool  # the circuit has been open at some time during the call
-    fallback_serves: bool  # the next call would go to another model
+    fallback_serves: bool  # the circuits send the next call to another model
     is_alone: bool  # no other request calls this model or queues for it
     last_success: float  # of any request at this model
+    has_fallback: bool = False  # one whose circuit is closed
+    failing_since: float = 0  # when its first failed call began
+    calls_left: float = inf
 
 
 class Wait(msgspec.Struct, frozen=True):
@@ -58,16 +63,22 @@ class Retry(msgspec.Struct, frozen=True):
     outlasts_drain: bool = True  # else a worker that stops leaves the request for the next
 
 
+class Divert(msgspec.Struct, frozen=True):
+    """Call the fallback. Only this request does: the circuit stays closed."""
+
+
 def is_free(kind: FailureKind, patience: Patience) -> bool:
     """Whether a failed call counts against none of the request's limits."""
     return kind is FailureKind.TURNED_AWAY and patience is not Patience.NOTHING
 
 
-def decide(state: Situation, error: ProviderError, now: float) -> Wait | Retry | Stop:
+def decide(state: Situation, error: ProviderError, now: float) -> Wait | Retry | Divert | Stop:
     """In an outage there is no pause here: the circuit sets the pace."""
     backoff = min(FIRST_BACKOFF * 2 ** min(state.failures - 1, 10), LONGEST_BACKOFF) * state.jitter
     if error.retry_after:
         backoff = max(backoff, error.retry_after + TIMER_SLACK)
+    if _seems_down(state, error, now + backoff):
+        return Divert()
 
     if is_free(state.kind, state.patience):
         if state.met_outage:
@@ -79,7 +90,7 @@ def decide(state: Situation, error: ProviderError, now: float) -> Wait | Retry |
         longest = min(state.max_wait - state.waited, state.expires_at - now)
         return Wait(min(backoff, longest + TIMER_SLACK))
 
-    needs_a_person = state.kind is FailureKind.TURNED_AWAY and error.cause in _NEEDS_A_PERSON
+    needs_a_person = state.kind is FailureKind.TURNED_AWAY and error.cause in NEEDS_A_PERSON
     if state.kind is FailureKind.PERMANENT or (needs_a_person and not state.fallback_serves):
         return provider_stop(error.cause, failure_issue(state.target, error).message)
     if state.limit_reached:
@@ -89,6 +100,20 @@ def decide(state: Situation, error: ProviderError, now: float) -> Wait | Retry |
     if is_too_long(error.retry_after or 0, state.patience, state.ends_at - now):
         return asked_to_wait(state.target, backoff, error)
     return Retry(min(backoff, state.ends_at - now + TIMER_SLACK), backoff <= LONGEST_BACKOFF)
+
+
+def _seems_down(state: Situation, error: ProviderError, next_call_at: float) -> bool:
+    """On a quiet route too few requests fail to open the circuit, and none succeeds either."""
+    if state.kind is FailureKind.PERMANENT or error.cause is Cause.RATE_LIMIT:
+        return False
+    if not state.has_fallback or state.met_outage or state.last_success > state.failing_since:
+        return False
+    return state.limit_reached is None and (
+        error.cause in NEEDS_A_PERSON
+        or state.failures >= _FAILURES_TO_DIVERT
+        or next_call_at > min(state.failing_since + SECONDS_TO_DIVERT, state.ends_at)
+        or (state.calls_left == 1 and not is_free(state.kind, state.patience))
+    )
 
 
 def _is_unnoticed_outage(state: Situation, error: ProviderError, now: float) -> bool:

@@ -26,7 +26,7 @@ from worker.runtime.memory import Memory
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.request import Request
 from worker.runtime.result import Attempt, Stop, ToolUse, refusal
-from worker.runtime.tool_rounds import run_tools
+from worker.runtime.tool_rounds import run_tools, what_tools_returned
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -49,29 +49,35 @@ class Run(Struct, eq=False):
     _output_tokens: int | None = 0
     _tool_uses: list[ToolUse] = []
     _rejected: bool = False  # by a rule that allows no other attempt
+    _is_final: bool = False  # as in `ParsedReply`
     _typed: Any = None  # its value, as the request's `as_type`
 
     async def value(self) -> Any:
         """The accepted value. Raises Stop."""
         question = self._question()
         key = Memory.key(self._plan, self._request) if self._memory else ""
-        if self._memory and (entry := await self._memory.recall(key, self._time_for_memory())):
+        if self._memory and (
+            entry := await self._memory.recall(key, self._plan, self._time_for_memory())
+        ):
             issues = self._plan.shape.check(entry["value"]) or await self._check(entry["value"])
             if not errors(issues):
                 self.issues, self.from_memory = issues, True
                 return self._typed if self._request.as_type else entry["value"]
 
         turns: tuple[Turn, ...] = (question,)
-        for number in range(1, self._budget.attempts + 1):
+        last = self._budget.attempts
+        for number in range(1, last + 1):
             attempt, value = await self._attempt(number, question, turns)
             if attempt.passed:
-                if self._memory:
+                if self._memory and not self._calls.used_fallback:
                     await self._memory.keep(
                         key, self._plan, attempt, value, self._time_for_memory()
                     )
                 return self._typed if self._request.as_type else value
             if self._rejected:
                 raise Stop("rejected", summarize(attempt.issues))
+            if self._is_final and self._plan.escalates(number) == self._plan.escalates(last):
+                break
             turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
         raise Stop("attempts_exhausted", summarize(self.attempts[-1].issues))
 
@@ -101,8 +107,9 @@ class Run(Struct, eq=False):
         plan, began = self._plan, time.monotonic()
         self._input_tokens, self._output_tokens, self._tool_uses, self._rejected = 0, 0, [], False
         try:
-            target, call_format, reply = await self._answer(plan.target_for(number), turns)
+            target, call_format, reply = await self._answer(plan.escalates(number), turns)
             answer = call_format.codec.read(reply, self._budget.output_tokens)
+            self._is_final = answer.is_final
             if stop := _declined(answer, reply):
                 reason, summary = stop.failure.reason, stop.failure.summary
                 answer = ParsedReply(issues=[Issue(source="reply", code=reason, message=summary)])
@@ -139,16 +146,19 @@ class Run(Struct, eq=False):
         return attempt, answer.value
 
     async def _answer(
-        self, first: Target, turns: tuple[Turn, ...]
+        self, escalated: bool, turns: tuple[Turn, ...]
     ) -> tuple[Target, CallFormat, Reply]:
         """The first reply that asks for no tool."""
         plan = self._plan
+        first = plan.escalation if escalated and plan.escalation else plan.target
+        format_for = plan.escalated_format if escalated else plan.answer_format
         while True:
-            target, call_format, reply = await self._calls.reply(first, plan.answer_format, turns)
+            target, call_format, reply = await self._calls.reply(first, format_for, turns)
             self._count(reply)
             if not (plan.tools and reply.tool_calls and reply.finish == "stop"):
                 return target, call_format, reply
             self._budget.check(time.monotonic())  # no tool acts if its output could not be read
+            self._calls.waiter.may_start_again = False  # its tools would act again
             exchange = await self._in_time(run_tools(reply, plan.tools, self._tool_uses))
             turns, self._rounds = turns + exchange, self._rounds + exchange
 
@@ -165,7 +175,8 @@ class Run(Struct, eq=False):
             self._typed, issues = (typed, []) if is_own else wanted.convert(value)
         if issues:
             return issues
-        context = RuleContext(value, self._request.input, bool(self._request.attachments))
+        request, returned = self._request, what_tools_returned(self._rounds) if self._rounds else ()
+        context = RuleContext(value, request.input, bool(request.attachments), returned)
         for rule in self._intent.rules:
             if found := rule.issues(context):
                 issues += found

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from worker.catalog.tools import Tool
@@ -32,6 +32,16 @@ async def run_tools(
     text = strictjson.encodable(reply.text)
     asked = Turn("assistant", text, tool_calls=reply.tool_calls, signed=reply.signed)
     return asked, Turn("tool", "", tool_outputs=tuple(use.result() for use in uses))
+
+
+def what_tools_returned(rounds: Sequence[Turn]) -> list[tuple[str, str]]:
+    """The arguments and the output of each use that succeeded, as JSON text."""
+    return [
+        (call.arguments, output.text)
+        for asked, answered in zip(rounds[::2], rounds[1::2], strict=True)
+        for call, output in zip(asked.tool_calls, answered.tool_outputs, strict=True)
+        if not output.is_error
+    ]
 
 
 async def _use(

@@ -27,6 +27,51 @@ groups:
             {{- end }}
           runbook: docs/runbook.md#intentproviderdown
 
+      # Every worker has this series. A deployment is remembered for a day after its last scrape.
+      - alert: IntentWorkerGone
+        expr: |
+          group by (namespace, job) (present_over_time(intent_catalog_problems[1d]))
+          unless group by (namespace, job) (intent_catalog_problems)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No worker of {{ $labels.job }} reports."
+          description: Requests stay in Kafka, and no other alert of this deployment can fire.
+          runbook: docs/runbook.md#intentworkergone
+
+      - alert: IntentReplicaDown
+        expr: |
+          max by (namespace, job, instance) (up) == 0
+          and on (namespace, job) intent_catalog_problems
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The worker at {{ $labels.instance }} does not answer."
+          description: The other replicas have taken over its partitions, unless it still holds them.
+          runbook: docs/runbook.md#intentreplicadown
+
+      - alert: IntentHeld
+        expr: max by (namespace, job, intent, version) (max_over_time(intent_held[1m])) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The provider refuses every request of {{ $labels.intent }} version {{ $labels.version }}."
+          description: Its requests wait. The log event intent_held has the provider's words.
+          runbook: docs/runbook.md#intentheld
+
+      - alert: IntentLeftPaused
+        expr: sum by (namespace, job, intent, version) (intent_waiting{reason="paused"}) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.intent }} version {{ $labels.version }} has been paused for an hour."
+          description: "{{ $value }} of its requests wait in workers, and more may wait in Kafka."
+          runbook: docs/runbook.md#intentleftpaused
+
       - alert: IntentBacklogAgeing
         expr: max by (namespace, job, route) (intent_oldest_request_age_seconds) > 600
         for: 5m

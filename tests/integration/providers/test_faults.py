@@ -22,11 +22,18 @@ async def test_fences_and_prose_cost_no_call_in_any_mode(mode, text):
     assert (result.value, len(server.bodies)) == ({"bay": 4}, 1)
 
 
-@pytest.mark.parametrize("text", ['{"bay":12', '{"bay":12}', "", None])
+@pytest.mark.parametrize("text", ['{"bay":12', '{"bay":12}'])
 async def test_a_cut_off_reply_is_fed_back_as_such(text):
     result, server = await ask(chat(text, "length"))
     assert codes(result) == [("reply", "cut_off")] * 2
     assert "must be shorter" in server.bodies[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("text", ["", None])
+async def test_a_reply_that_is_cut_off_before_it_begins_asks_for_more_tokens(text):
+    result, server = await ask(chat(text, "length"))
+    assert (codes(result), len(server.bodies)) == ([("reply", "cut_off")], 1)
+    assert "raise limits.output_tokens" in result.failure.summary
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])

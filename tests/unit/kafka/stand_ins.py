@@ -43,7 +43,8 @@ class Cluster:
             "routes": {"default": route},
             "http": {"host": "127.0.0.1", "port": 0},
         }
-        catalog = InMemoryCatalog([{"name": "Echo", "instruction": "Say it back."}])
+        echo = {"name": "Echo", "instruction": "Say it back."}
+        catalog = InMemoryCatalog([echo, echo | {"name": "Spare", "model": "spare"}])
         runtime = Runtime(
             settings, catalog=catalog, providers={"default": model}, observers=observers
         )
@@ -51,11 +52,15 @@ class Cluster:
         return runtime, Service(runtime)
 
     def produce(self, *ids, key=None, partition=0):
-        """Each is a request's id and input. Bytes and None are a record's whole value."""
+        """Each is a request's id and input. Bytes and None are a record's whole value.
+
+        One that starts with "spare" is for the intent Spare, which has a model of its own.
+        """
         log = self.logs[tp(partition)]
         for value in ids:
             if isinstance(value, str):
-                value = json.dumps({"id": value, "intent": "Echo", "input": value}).encode()
+                intent = "Spare" if value.startswith("spare") else "Echo"
+                value = json.dumps({"id": value, "intent": intent, "input": value}).encode()
             log.append(Record(Origin(*tp(partition), len(log)), 0, key, value, ()))
 
     @property

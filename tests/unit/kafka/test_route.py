@@ -30,11 +30,14 @@ class World(stand_ins.Cluster):
         super().__init__()
         self.delivery, self.calls, self.finished = delivery, [], []
         self._answered = defaultdict(asyncio.Event)
+        self.spare_is_down = True
         self.seconds = lambda: 0.01
 
     async def _complete(self, call):
         self.calls.append(text := call.turns[0].text)
         await (self._answered[text].wait() if "slow" in text else asyncio.sleep(self.seconds()))
+        if text.startswith("spare") and self.spare_is_down:
+            return error("unavailable")
         return {"long": "x" * 5000, "down": error("unavailable")}.get(text, text)
 
     def answer(self, text):
@@ -350,3 +353,69 @@ async def test_random_faults_lose_nothing_keep_key_order_and_pay_once(world, see
     assert Counter(world.ids if world.delivery == "exactly_once" else firsts) == once_each
     assert all([one for one in firsts if one in ids] == ids for ids in sent.values())
     assert moves or Counter(world.calls) == Counter(world.finished) == once_each
+
+
+def pause_spare(worker, paused=True):
+    spare = {"name": "Spare", "instruction": "Say it back.", "model": "spare", "paused": paused}
+    worker._runtime.catalog.replace(spare)
+
+
+@pytest.mark.parametrize("trouble", ["outage", "pause"])
+async def test_waiting_requests_leave_their_slots_and_take_them_again_oldest_first(world, trouble):
+    ids = [f"spare{n}" if n % 10 == 0 else str(n) for n in range(600)]
+    spare = [one for one in ids if one.startswith("spare")]
+    world.seconds = lambda: 1
+    async with world.workers(concurrency=8) as worker:
+        pause_spare(worker, trouble == "pause")
+        began = time.monotonic()
+        world.produce(*ids)
+        await until(lambda: len(world.documents) == 540)
+        assert time.monotonic() - began < 1.15 * 540 / 8
+        assert counts(worker)[:2] == (0, 60)
+        world.spare_is_down, world.calls, most = False, [], 0
+        pause_spare(worker, False)
+        while len(world.documents) < 600:
+            most = max(most, worker._runtime.engine.gateway.upstreams["default"].in_flight)
+            await asyncio.sleep(0.05)
+        assert (most, counts(worker)) == (8, (0, 0, 0))
+    probes = int(trouble == "outage")
+    assert world.calls[probes:] == [one for one in spare if one not in world.calls[:probes]]
+    assert all(document["success"] for document in world.documents)
+
+
+async def test_max_held_bounds_how_many_wait_and_a_stop_leaves_them_in_kafka(world):
+    async with world.workers(concurrency=4, max_held=20) as worker:
+        pause_spare(worker)
+        world.produce(*(f"spare{n}" for n in range(100)))
+        await all_that_can_happen()
+        assert counts(worker)[:2] == (0, 20)
+        began = time.monotonic()
+    assert time.monotonic() - began < 1
+    assert (world.calls, world.documents, world.offset()) == ([], [], 0)
+
+
+async def test_a_stop_gives_up_those_who_wait_for_a_slot(world):
+    world.spare_is_down, world.seconds = False, lambda: 5
+    async with world.workers(concurrency=2) as worker:
+        pause_spare(worker)
+        world.produce(*(f"spare{n}" for n in range(10)))
+        await all_that_can_happen()
+        pause_spare(worker, False)
+        await until(lambda: world.calls)
+    assert (world.calls, sorted(world.ids), world.offset()) == (
+        ["spare0", "spare1"],
+        world.calls,
+        2,
+    )
+
+
+async def test_waiting_requests_of_a_partition_that_moves_give_everything_back(world):
+    world.spare_is_down = False
+    async with world.workers([0], [], concurrency=2) as worker:
+        pause_spare(worker)
+        world.produce(*(f"spare{n}" for n in range(10)))
+        await all_that_can_happen()
+        await world.rebalance([], [0])
+        await until(lambda: world.offset() == 10)
+        assert (counts(worker), worker._runtime.engine.waiting.counts) == ((0, 0, 0), {})
+    assert len(world.calls) == 10

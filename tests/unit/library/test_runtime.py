@@ -200,7 +200,7 @@ def test_a_paced_runtime_can_be_opened_again_on_another_loop():
     assert asyncio.run(run_two()) == ["success"] * 2
 
 
-async def test_a_fallback_serves_once_five_requests_have_failed():
+async def test_a_fallback_serves_from_the_first_request_that_a_wrong_key_turns_away():
     settings = {"providers": {"default": {"fallback": {"provider": "spare"}}}}
     models = {
         "default": ScriptedProvider([error("bad_key")]),
@@ -208,8 +208,8 @@ async def test_a_fallback_serves_once_five_requests_have_failed():
     }
     async with Runtime(settings, providers=models) as runtime:
         results = [await runtime.run(intent(), "x") for _ in range(6)]
-    assert [result.outcome for result in results] == ["provider_error"] * 4 + ["success"] * 2
-    assert results[-1].attempts[0].provider == "spare"
+    assert [result.attempts[0].provider for result in results] == ["spare"] * 6
+    assert len(models["default"].calls) == 5  # then its circuit is open
 
 
 async def test_definitions_made_in_code_leave_no_count_behind():

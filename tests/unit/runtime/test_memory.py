@@ -3,6 +3,7 @@ import pytest
 from tests.unit.runtime.harness import intent, scripted
 from worker.runtime.memory import LocalStore, MemorySettings
 from worker.runtime.result import Usage
+from worker.testing import error
 
 LOCAL = {"memory": {"kind": "local"}}
 
@@ -60,3 +61,20 @@ async def test_the_local_store_is_bounded_and_drops_the_least_used():
         await store.put(key, b"x" * 1000, 1)
     await store.put("huge", b"x" * 3000, 1)
     assert [key for key in ("a", "b", "c", "huge") if await store.get(key, 1)] == ["a", "c"]
+
+
+async def test_a_fallbacks_answer_is_not_remembered_as_the_first_models():
+    settings = LOCAL | {"providers": {"default": {"fallback": {"model": "small"}}}}
+    async with scripted([error("no_credit"), {"bay": 1}, {"bay": 4}], settings) as (runtime, _):
+        first, second, third = [await runtime.run("T", "x") for _ in range(3)]
+    assert (first.value, first.attempts[0].model) == ({"bay": 1}, "small")
+    assert (second.value, second.from_memory, third.from_memory) == ({"bay": 4}, False, True)
+
+
+async def test_a_fallbacks_answer_that_an_earlier_release_stored_is_a_miss():
+    async with scripted([{"bay": 1}, {"bay": 4}], LOCAL) as (runtime, _):
+        await runtime.run("T", "x")
+        entries = runtime.engine.memory.store._entries
+        ((key, entry),) = entries.items()
+        entries[key] = entry.replace(b'"model":"default"', b'"model":"small"')
+        assert (await runtime.run("T", "x")).value == {"bay": 4}

@@ -12,6 +12,7 @@ import pytest
 from tests.unit.runtime.harness import codes, handle
 from worker import InMemoryCatalog, Runtime
 from worker.providers import Cause, Provider, ProviderError, Reply
+from worker.providers.calls import Traits
 from worker.providers.gateway import GivenUp
 from worker.runtime.policy import Policy
 from worker.runtime.retries import Patience
@@ -334,3 +335,86 @@ async def test_cancelled_requests_give_their_places_back():
         for task in tasks[:3]:
             task.cancel()
         assert (await tasks[3]).duration_ms == 1500
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "unavailable",
+        "server_error",
+        "no_connection",
+        "bad_key",
+        ProviderError("unavailable", retry_after=120),
+        HANG,
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("limits", [{}, {"model_calls": 2}])
+async def test_one_request_a_minute_reaches_the_fallback_within_30_seconds(fault, limits):
+    model = Model(until(150, fault))
+    settings = {"fallback": {"provider": "other"}, "request_timeout": 20}
+    async with serving(model, limits=limits, **settings) as ask:
+        models = []
+        for minute in range(4):
+            await asyncio.sleep(60 * minute - model.now())
+            result = await ask(minute)
+            assert model.now() - 60 * minute < 30
+            models += [result.attempts[0].model]
+    assert models == ["spare", "spare", "spare", "default"]
+
+
+async def test_a_request_does_not_divert_from_a_model_that_serves_others():
+    model, other = Model(lambda text, at: "server_error" if text == "bad" else None), Model()
+    async with serving(model, other, fallback={"provider": "other"}) as ask:
+        bad = ask("bad")
+        while not bad.done():
+            assert (await ask("good")).success
+    assert (bad.result().outcome, other.calls) == ("model_calls_exhausted", [])
+
+
+@pytest.mark.parametrize("returning", ["default", "spare"])
+async def test_with_the_fallback_down_too_a_lone_request_tries_both_slowly(returning):
+    def fault(name):
+        return lambda text, at: None if at > 100 and name == returning else "bad_key"
+
+    model, other = Model(fault("default")), Model(fault("spare"))
+    async with serving(model, other, fallback={"provider": "other"}) as ask:
+        result = await ask("x")
+    assert (result.attempts[0].model, result.usage.model_calls) == (returning, 1)
+    assert len(model.calls) + len(other.calls) < 50
+    assert model.now() < 110
+
+
+@pytest.mark.parametrize(
+    ("traits", "seconds_apart"),
+    [
+        ({}, 10),
+        ({"counts_cache_reads": False}, 2),
+        ({"counts_output_cap": True}, 29),
+    ],
+)
+async def test_tokens_are_paced_as_the_vendor_counts_them(traits, seconds_apart):
+    class Caching(Model):
+        async def complete(self, call):
+            await super().complete(call)
+            return Reply("ok", "stop", 900, 100, cache_read_tokens=800)
+
+    model = Caching()
+    model.traits = Traits(**traits)
+    async with serving(
+        model, limits={"output_tokens": 2000}, rate={"tokens_per_minute": 6000}
+    ) as ask:
+        for n in range(5):
+            await ask(n)
+    assert gaps(model.times())[1:] == pytest.approx([seconds_apart] * 3, abs=0.2)
+
+
+@pytest.mark.parametrize(("counted", "seconds"), [(False, 0.25), (True, 19)])
+async def test_a_refused_call_keeps_its_tokens_where_the_vendor_counts_it(counted, seconds):
+    model = Model(until(0.001, "rate_limit"))
+    model.traits = Traits(counts_output_cap=True, counts_refused_calls=counted)
+    async with serving(
+        model, limits={"output_tokens": 2000}, rate={"tokens_per_minute": 6000}
+    ) as ask:
+        await ask("x")
+    assert gaps(model.times()) == pytest.approx([seconds], abs=0.2)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Admission:
-    """A record counts from being taken until its documents are safe: as running, then as held."""
+    """A record counts from being taken until its documents are safe: as running, then as held.
+
+    One that waits for long counts as held meanwhile.
+    """
 
     max_running: int
     max_held: int
@@ -25,6 +28,14 @@ class Admission:
     def start(self, size: int) -> None:
         self.running += 1
         self.bytes += size
+
+    def step_aside(self) -> None:
+        self.running -= 1
+        self.held += 1
+
+    def resume(self) -> None:
+        self.running += 1
+        self.held -= 1
 
     def hold(self, size: int, new_size: int) -> None:
         """Its run has ended, and its documents take the place of the request."""

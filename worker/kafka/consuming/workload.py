@@ -10,6 +10,7 @@ from typing import Any
 
 from worker.kafka.consuming.admission import Admission
 from worker.kafka.consuming.partition import Change, Job, Partition
+from worker.kafka.consuming.slots import Slot, Slots
 from worker.records.documents import Document
 from worker.records.record import TopicPartition
 
@@ -21,8 +22,9 @@ class Workload:
         self.may_take = asyncio.Event()  # set by whatever might let the route take a record
         # Whoever delivers sets this. It is told when a document is ready, or progress has moved.
         self.changed: Callable[[Partition], None] = lambda partition: None
+        self.slots = Slots(admission, self.may_take)
         self._on_delivered = on_delivered
-        self._runs: dict[Job, asyncio.Task[None]] = {}
+        self._runs: dict[Job, tuple[asyncio.Task[None], Slot]] = {}
 
     def assign(self, assigned: set[TopicPartition]) -> None:
         """A partition that comes back keeps its runs. Those of the others are dropped."""
@@ -40,19 +42,20 @@ class Workload:
         for job in list(partition.progress.open.values()):
             self.finish(job, delivered=False)
 
-    def start(self, job: Job, run: Coroutine[Any, Any, None]) -> None:
+    def start(self, job: Job, slot: Slot, run: Coroutine[Any, Any, None]) -> None:
         job.partition.add(job)
         self.admission.start(job.size)
-        self._runs[job] = asyncio.create_task(run)
+        self._runs[job] = asyncio.create_task(run), slot
 
     def end_run(self, job: Job, documents: list[Document]) -> bool:
         """Ends a run; False if it was cancelled before. With no documents the record stays open."""
-        if not self._runs.pop(job, None):
+        if not (run := self._runs.pop(job, None)):
             return False
+        run[1].end()
         size = sum([document.size for document in documents])
         self.admission.hold(job.size, size)
         job.documents, job.size = documents, size
-        self.may_take.set()
+        self.slots.hand_on()
         if documents:
             job.partition.mark_ready(job)
             self.changed(job.partition)
@@ -60,7 +63,7 @@ class Workload:
 
     def _cancel(self, job: Job) -> None:
         if run := self._runs.get(job):
-            run.cancel()
+            run[0].cancel()
             self.end_run(job, [])
 
     def cancel_runs(self) -> None:
