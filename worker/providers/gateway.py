@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
+from worker.concurrency.deadlines import Deadlines
 from worker.concurrency.tasks import wake
 from worker.errors import ConfigError
 from worker.providers.calls import NEEDS_A_PERSON, Cause, Provider, ProviderError
@@ -30,6 +31,7 @@ class Gateway:
         self.upstreams = {
             name: Upstream(name, providers[name], settings[name]) for name in settings
         }
+        self.deadlines = Deadlines()  # of the calls in flight
         self._settings = settings
         self._phase: Literal["running", "draining", "closed"] = "running"
         self._waits = 0

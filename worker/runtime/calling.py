@@ -1,6 +1,5 @@
 """Gets one reply for a run: queue, call, and after a failure do as `retries.decide` says."""
 
-import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
@@ -21,6 +20,8 @@ from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waiting import Superseded, Waiter
+
+_NO_REPLY = Reply()
 
 
 class ModelCalls(Struct, eq=False):
@@ -152,10 +153,10 @@ class ModelCalls(Struct, eq=False):
         if permit.is_probe and self._patience is Patience.OUTAGES:
             # A time limit that is simply too short must not keep a healthy model's circuit open.
             allowed = min(allowed * 2 ** min(self._hung_probes, 20), budget.expires_at - began)
-        timer = asyncio.timeout(min(allowed + retries.TIMER_SLACK, request_timeout))
-        status, reply, cost = "cancelled", Reply(), None
+        status, reply, cost = "cancelled", _NO_REPLY, None
+        timer = self._gateway.deadlines.after(min(allowed + retries.TIMER_SLACK, request_timeout))
         try:
-            async with timer:
+            with timer:
                 reply = await upstream.provider.complete(call)
             status, cost = "ok", budget.charge(call, reply, target.price)
         except ProviderError as error:
@@ -163,7 +164,7 @@ class ModelCalls(Struct, eq=False):
             raise
         except TimeoutError:
             status = Cause.TIMEOUT.value
-            by_budget = allowed < request_timeout and timer.expired()
+            by_budget = allowed < request_timeout and timer.has_expired
             raise self._timed_out(target, permit, by_budget, time.monotonic() - began) from None
         finally:
             usage = reply.input_tokens, reply.output_tokens, cost, reply.cache_read_tokens

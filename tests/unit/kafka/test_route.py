@@ -311,7 +311,7 @@ async def test_a_shutdown_finishes_calls_in_flight_and_takes_no_more(world):
         await until(lambda: world.calls)
         began = time.monotonic()
     assert time.monotonic() - began < 6
-    assert (world.calls, world.ids, world.offset()) == (["a", "b"], ["a", "b"], 2)
+    assert (world.calls, sorted(world.ids), world.offset()) == (["a", "b"], ["a", "b"], 2)
 
 
 @pytest.mark.parametrize("stuck", ["slow", "down"])

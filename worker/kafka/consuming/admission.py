@@ -19,11 +19,11 @@ class Admission:
 
     @property
     def has_room(self) -> bool:
-        return (
-            self.running < self.max_running
-            and self.held < self.max_held
-            and self.bytes < self.max_bytes
-        )
+        return self.running < self.max_running and not self.is_clogged
+
+    @property
+    def is_clogged(self) -> bool:
+        return self.held >= self.max_held or self.bytes >= self.max_bytes
 
     def start(self, size: int) -> None:
         self.running += 1

@@ -21,7 +21,9 @@ from worker.kafka.publishing.delivery import Delivery
 from worker.kafka.publishing.rounds import Round, UnfitError
 
 log = logging.getLogger(__name__)
-_ROUND_SPACING = 0.008  # lets documents gather, since a round costs as much as several requests
+# Lets documents gather, since a round costs as much as several requests. In a backlog,
+# throughput matters more than a few milliseconds.
+_ROUND_SPACING, _ROUND_SPACING_IN_BACKLOG = 0.008, 0.025
 
 
 class AtLeastOnce(Delivery):
@@ -68,10 +70,12 @@ class AtLeastOnce(Delivery):
                         self._to_publish.clear()
                         await self._to_publish.wait()
                     watchdog.expect_within(route.step_limit)
-                    began = time.monotonic()
-                    await self._publish(producer)
+                    began, is_clogged = time.monotonic(), self._workload.admission.is_clogged
+                    took_all = await self._publish(producer)
                     self._set_trouble(None)
-                    await asyncio.sleep(began + _ROUND_SPACING - time.monotonic())
+                    may_gather = took_all and not is_clogged and self._has_backlog()
+                    spacing = _ROUND_SPACING_IN_BACKLOG if may_gather else _ROUND_SPACING
+                    await asyncio.sleep(began + spacing - time.monotonic())
             except UnfitError:
                 continue
             except BrokerError as error:
@@ -79,6 +83,9 @@ class AtLeastOnce(Delivery):
             finally:
                 await producer.close()
             await asyncio.sleep(RETRY_SECONDS)
+
+    def _has_backlog(self) -> bool:
+        return sum(p.log_end - p.progress.frontier for p in self._owned()) > 1000
 
     def _has_work(self) -> bool:
         if not any(partition.ready for partition in self._owned()):
@@ -92,7 +99,8 @@ class AtLeastOnce(Delivery):
             self._route.health.report(f"publishing for {self._route.name}", trouble)
             self._workload.may_take.set()
 
-    async def _publish(self, producer: Producer) -> None:
+    async def _publish(self, producer: Producer) -> bool:
+        """Whether the round had room for every document that was ready."""
         await producer.locate(self._route.settings.writes)
         ready = chain.from_iterable(partition.ready.values() for partition in self._owned())
         round_ = Round(ready, producer.partition_for, self._limits, atomic=False)
@@ -103,6 +111,7 @@ class AtLeastOnce(Delivery):
                 if job.is_acknowledged:
                     self._workload.finish(job, delivered=True)
             self._to_commit.set()
+        return round_.took_all
 
     async def _keep_committing(self) -> None:
         route, subject = self._route, f"committing for {self._route.name}"

@@ -74,6 +74,7 @@ class Round:
         self.batches: dict[TopicPartition, list[Document]] = {}
         self._sizes: dict[TopicPartition, int] = {}
         self._total = 0
+        self.took_all = True
         self._partition_for = partition_for
         self._limits = limits
         self._atomic = atomic
@@ -83,7 +84,10 @@ class Round:
             self._key_goes_to = None
             while job and job.documents and job.offset <= up_to and self._add(job):
                 job = job.next
+            if job and job.documents:
+                self.took_all = False
             if self._total > _ROUND_BYTES:
+                self.took_all = False
                 break
 
     def _add(self, job: Job) -> bool:
