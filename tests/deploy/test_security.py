@@ -206,6 +206,47 @@ def test_serve_and_send_work_over_each_protocol(rig, monkeypatch, listener, secu
     assert round_trip(rig) == "hello"
 
 
+def grant(rig, *grants):
+    bindings = [
+        kafka_admin.AclBinding(kind, name, pattern, "User:least", "*", operation, "ALLOW")
+        for kind, name, pattern, operation in grants
+    ]
+    for done in rig.topics.admin.create_acls(bindings).values():
+        done.result()
+
+
+def test_doctor_names_each_permission_that_is_missing(rig):
+    def failures():
+        findings = json.loads(rig.command("doctor", "--json").stdout)
+        return {f["subject"]: f["cure"] for f in findings if f["status"] == "fail"}
+
+    rig.connect("LOGIN", SCRAM | {"username": "least"})
+    rig.configure(kafka={"delivery": "exactly_once"})
+    rig.create(rig.requests)
+    rig.create(rig.results)
+    needed = [
+        ("TOPIC", rig.requests, "LITERAL", "READ"),
+        ("TOPIC", rig.results, "LITERAL", "WRITE"),
+        ("GROUP", rig.group, "LITERAL", "READ"),
+        ("TRANSACTIONAL_ID", f"{rig.group}:", "PREFIXED", "WRITE"),
+    ]
+    grant(rig, *((*resource, "DESCRIBE") for *resource, _ in needed))
+    missing = failures()
+    assert [cure.split(" for ")[1] for cure in missing.values()] == [
+        f"Read on the topic {rig.requests}.",
+        f"Write on the topic {rig.results}.",
+        f"Write on the topic {rig.failures}.",
+        f"Read on the group {rig.group}.",
+        f"Write on the transactional ids {rig.group}:*.",
+    ]
+    grant(rig, *needed, ("TOPIC", rig.failures, "LITERAL", "WRITE"))
+    wait_for(
+        lambda: failures() == {f"topic {rig.failures}": "Create it, or correct the route."}, "one"
+    )
+    rig.create(rig.failures)
+    wait_for(lambda: not failures(), "no failure")
+
+
 def test_the_documented_acls_are_enough(rig, delivery):
     grants = [
         ("TOPIC", rig.requests, "LITERAL", "READ"),
@@ -214,12 +255,7 @@ def test_the_documented_acls_are_enough(rig, delivery):
     ]
     if delivery == "exactly_once":
         grants.append(("TRANSACTIONAL_ID", f"{rig.group}:", "PREFIXED", "WRITE"))
-    bindings = [
-        kafka_admin.AclBinding(kind, name, pattern, "User:least", "*", operation, "ALLOW")
-        for kind, name, pattern, operation in grants
-    ]
-    for done in rig.topics.admin.create_acls(bindings).values():
-        done.result()
+    grant(rig, *grants)
     rig.connect("LOGIN", SCRAM | {"username": "least"})
     rig.route(audit=rig.name("audit"))
     rig.intent("Pay", level="critical")

@@ -17,7 +17,8 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS = (
-    "serve demo init run batch send redrive check describe export mcp plugins sources list eval"
+    "serve demo init run batch send redrive check doctor describe export mcp plugins sources list "
+    "eval"
 )
 for name in _COMMANDS.split():
     app.command(name)(import_module(f"worker.cli.{name}").command)

@@ -94,6 +94,15 @@ class RedisStore:
         milliseconds = max(1, int(self._settings.ttl * 1000))
         await self._command(seconds, "SET", key, entry, "PX", milliseconds)
 
+    async def fault(self) -> str | None:
+        """Why an entry cannot be written, if it cannot."""
+        try:
+            async with asyncio.timeout(max(self._settings.timeout, 3)):
+                await self._redis.set("intent-worker:doctor", b"", px=1)
+        except Exception as error:
+            return f"Redis cannot be used: {str(error).rstrip('.') or 'it does not answer'}."
+        return None
+
     async def close(self) -> None:
         await self._redis.aclose()
 

@@ -1,0 +1,59 @@
+"""All that `doctor` tries, in order."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack
+
+from worker.app.project import Project
+from worker.doctor.brokers import try_kafka
+from worker.doctor.findings import Finding
+from worker.doctor.models import Models
+from worker.errors import ConfigError, WorkerError
+from worker.formats.words import counted
+from worker.records.routes import matcher
+from worker.runtime.memory import RedisStore
+
+
+async def examine(
+    project: Project, globs: Sequence[str], announce: Callable[[int], None]
+) -> AsyncIterator[Finding]:
+    """`announce` is told the most model calls that it will make, before the first."""
+    snapshot, chosen = project.catalog.snapshot, matcher(globs or ["*"])
+    intents = [intent for intent in snapshot if intent.enabled and chosen.match(intent.name)]
+    if globs and not intents:
+        raise WorkerError(f"No enabled intent matches {' or '.join(globs)}.")
+    for problem in snapshot.problems:
+        yield Finding("fail", "catalog", str(problem), "Correct the file.")
+    if not snapshot.problems:
+        yield Finding("ok", "catalog", f"It has {counted(len(snapshot), 'intent')}.")
+
+    async with AsyncExitStack() as stack:
+        try:
+            await project.host.start(stack, project.settings.data_dir)
+        except ConfigError as error:
+            yield Finding("fail", "plugins", str(error), "Check the plugin's settings and secrets.")
+        else:
+            if plugins := project.host.plugins:
+                yield Finding("ok", "plugins", f"Started {counted(len(plugins), 'plugin')}.")
+        models = Models(project, intents)
+        announce(models.most_calls)
+        async for finding in models.try_all():
+            yield finding
+        if (memory := project.settings.memory) and memory.kind == "redis":
+            yield await _try_memory(lambda: RedisStore(memory))
+        async for finding in try_kafka(project):
+            yield finding
+
+
+async def _try_memory(make: Callable[[], RedisStore]) -> Finding:
+    cure = "Check memory.url and its password. Until then every request is a miss."
+    try:
+        store = make()
+    except ConfigError as error:
+        return Finding("fail", "memory", str(error), cure)
+    fault = await store.fault()
+    await store.close()
+    return (
+        Finding("fail", "memory", fault, cure)
+        if fault
+        else Finding("ok", "memory", "Redis answers.")
+    )
