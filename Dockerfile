@@ -1,7 +1,7 @@
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
-# `local` adds the model that runs inside the worker.
+# `local` adds the model that runs inside the worker; `azure`, `google` and `aws` a provider's `auth`.
 ARG EXTRAS=otel,redis
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./

@@ -81,6 +81,8 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 
+# A cloud identity is given by `annotations`, and on Azure also by `podLabels`: see
+# docs/cloud-identity.md. A change to the annotations rolls the pods.
 serviceAccount:
   create: true
   name: ""
@@ -120,7 +122,8 @@ networkPolicy:
   ingressFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules for brokers and providers, to which DNS is added. With none, all egress is open.
+  # Egress rules for brokers, providers and token services, to which DNS is added. With none, all
+  # egress is open.
   egress: []
 
 # Scales on the lag of each route's group.

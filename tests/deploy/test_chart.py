@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from importlib.metadata import version
 
@@ -214,6 +215,31 @@ def test_the_network_policy_opens_only_what_is_listed(helm):
     narrow = policy(egress=[{"ports": [{"port": 9093}]}])
     assert narrow["policyTypes"] == ["Ingress", "Egress"]
     assert [port["port"] for rule in narrow["egress"] for port in rule["ports"]] == [53, 53, 9093]
+
+
+@pytest.mark.parametrize("kind", ["azure", "google", "aws"])
+def test_the_documented_values_give_a_pod_its_cloud_identity(helm, settings_of, kind):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/cloud-identity.md").read_text(), re.S)
+    (values,) = (yaml.safe_load(block) for block in blocks if f"{{kind: {kind}}}" in block)
+    rendered = helm.render(values)
+    account = rendered.one("ServiceAccount")["metadata"]
+    assert account["annotations"] == values["serviceAccount"]["annotations"]
+    assert rendered.template["spec"]["serviceAccountName"] == account["name"] == "intent-worker"
+    assert rendered.template["metadata"]["labels"].items() >= values.get("podLabels", {}).items()
+    assert settings_of(rendered).providers["default"].auth.kind == kind
+
+
+def test_another_identity_rolls_the_pods(helm):
+    first, second = (
+        helm.render({"serviceAccount": {"annotations": {"role": role}}}).template for role in "ab"
+    )
+    assert first != second
+
+
+def test_the_network_policy_can_let_out_a_token_service_on_the_node(helm):
+    rule = {"to": [{"ipBlock": {"cidr": "192.0.2.1/32"}}], "ports": [{"port": 80}]}
+    rendered = helm.render({"networkPolicy": {"enabled": True, "egress": [rule]}})
+    assert rule in rendered.one("NetworkPolicy")["spec"]["egress"]
 
 
 def triggers(rendered):

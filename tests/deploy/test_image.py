@@ -24,7 +24,7 @@ def stages():
     return [re.findall(r"(?m)^([A-Z]+) (.*)", stage) for stage in re.split(r"(?m)^FROM ", text)[1:]]
 
 
-def build(folder):
+def build(folder, **arguments):
     """Follows the first stage, with `folder` as /src and /opt, and gives the environment's path."""
     source, venv = folder / "src", folder / "venv"
     source.mkdir()
@@ -33,7 +33,8 @@ def build(folder):
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
     for word, rest in stages()[0]:
         if word == "ARG":
-            env.update([rest.split("=", 1)])
+            name, default = rest.split("=", 1)
+            env[name] = arguments.get(name, default)
         elif word == "COPY":
             *names, target = rest.split()
             (source / target).mkdir(exist_ok=True)
@@ -59,6 +60,7 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
     packages = {path.name for path in venv.glob("lib/*/site-packages/*")}
     assert {"worker", "redis", "opentelemetry"} <= packages
     assert not {"pip", "pytest", "mistralrs", "confluent_kafka", "tests"} & packages
+    assert not {"azure", "botocore"} & packages
 
     for topic in (rig.requests, rig.results, rig.failures):
         rig.create(topic)
@@ -70,6 +72,13 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
         rig.send("hello", intent="Example.Summarize")
         assert rig.documents(1)["hello"]["value"] == "hello"
         assert pod.terminate() == 0
+
+
+@pytest.mark.timeout(400)
+def test_the_install_steps_take_the_clouds_extras(tmp_path):
+    venv = build(tmp_path, EXTRAS="otel,redis,azure,google,aws")
+    program = "from worker.providers.identity import aws, azure, google"
+    subprocess.run([venv / "bin" / "python", "-I", "-c", program], check=True)
 
 
 def test_the_image_runs_as_the_charts_user_in_the_charts_folder():

@@ -24,6 +24,10 @@ spec:
       labels: {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
       {{- /* Intents are left out of the checksum: the worker reloads them. */}}
       {{- $checksum := dict "checksum/config" (include "intent-worker.config" . | sha256sum) }}
+      {{- /* A cloud's webhook reads these only as a pod is made. */}}
+      {{- with .Values.serviceAccount.annotations }}
+      {{- $_ := set $checksum "checksum/identity" (toJson . | sha256sum) }}
+      {{- end }}
       annotations: {{- merge $checksum .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "intent-worker.serviceAccount" . | quote }}
