@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from worker.formats.datafiles import Location
-from worker.schema.places import Place
+from worker.schema.nodes import Node
+from worker.schema.spots import Spot
 
 _STEP = re.compile(r"\[(\*|\d+)\]|(?:^|\.)([^.\[\]]+)")
 # A path is checked only down to a schema with one of these keywords.
-_OPEN_ENDED = {"if", "patternProperties", "prefixItems"}
-_COMBINATIONS = {"$ref", "allOf", "anyOf", "oneOf"}
+_OPEN_ENDED = ("if", "patternProperties", "dependentSchemas", "dependencies", "$dynamicRef")
 
 
 class WrongParent:
@@ -54,24 +54,23 @@ class ValuePath:
                     found.append(((*at, step), parent[step] if step < len(parent) else None))
         return found
 
-    def unknown_key(self, root: Place) -> tuple[str, list[str]] | None:
+    def unknown_key(self, root: Node) -> tuple[str, list[str]] | None:
         """A key that the schema does not list, with the keys that it lists there.
 
         A rule on a misspelt key would silently pass every answer.
         """
-        places = [root]
+        spot = Spot([root])
         for step in self.steps:
-            schemas = [schema for place in places for schema in place.schemas]
-            if any(one.keywords.keys() & (_OPEN_ENDED | _COMBINATIONS) for one in schemas):
+            if spot.each(*_OPEN_ENDED):
                 return None
-            listed = [key for place in places for key in place.keys]
-            if isinstance(step, str) and step not in listed:
-                allowed = any(
-                    schema.keywords.get("additionalProperties") or step in schema.listed("required")
-                    for schema in schemas
-                )
-                return (step, listed) if listed and not allowed else None
-            places = [inner for place in places for inner in place.below(step)]
+            if isinstance(step, str) and step not in spot.keys:
+                is_map = any(spot.each("additionalProperties", "unevaluatedProperties"))
+                is_required = any(step in schema.listed("required") for schema in spot.schemas)
+                if spot.keys and not (is_map or is_required or spot.takes_any_object):
+                    return step, list(spot.keys)
+            if step is None and spot.is_tuple:
+                return None
+            spot = spot.below(0 if step is None else step)
         return None
 
 

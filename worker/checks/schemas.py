@@ -8,6 +8,7 @@ from typing import Any
 import jsonschema
 import jsonschema_rs
 
+from worker.checks import unions
 from worker.checks.issues import MOST_PER_CHECK, Issue, Source, pointer
 from worker.errors import hint
 from worker.formats import strictjson
@@ -16,6 +17,7 @@ from worker.schema.plain import JSON_TYPES
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _MOST_KEYS_SEARCHED = 200
+_MOST_FORMS_NAMED = 8
 
 
 class SchemaError(ValueError):
@@ -51,13 +53,18 @@ def _explain(document: Any, error: Exception) -> SchemaError:
 
 
 class Schema:
-    """Raises SchemaError."""
+    """Raises SchemaError. With `judged_by`, that decides, and `document` is only shown."""
 
-    def __init__(self, document: Any) -> None:
+    def __init__(
+        self, document: Any, judged_by: Any = None, keywords: dict[str, Any] | None = None
+    ) -> None:
         self.document = document
         try:
             self._validator = jsonschema_rs.validator_for(
-                document, validate_formats=True, retriever=_no_fetching
+                judged_by or document,
+                validate_formats=True,
+                retriever=_no_fetching,
+                keywords=keywords,
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise _explain(document, error) from None
@@ -68,10 +75,10 @@ class Schema:
     def issues(self, value: Any, source: Source, subject: str) -> list[Issue]:
         found = []
         for error in islice(self._validator.iter_errors(value), MOST_PER_CHECK):
-            for cause in _causes(error):
+            for cause, code, wording in _findings(error):
                 path = pointer(_locate(value, cause) or cause.instance_path)
-                message = f"{path.removeprefix('/') or subject}: {_wording(cause)}."
-                found.append(Issue(source=source, code=cause.kind.name, path=path, message=message))
+                message = f"{path.removeprefix('/') or subject}: {wording}."
+                found.append(Issue(source=source, code=code, path=path, message=message))
         return found
 
     def mend(self, value: Any) -> tuple[Any, list[str]]:
@@ -122,26 +129,41 @@ def _locate(value: Any, error: Any) -> Location | None:
     return places[0] if len(places) == 1 else None
 
 
-def _branches(error: Any) -> list[list[Any]]:
-    return getattr(error.kind, "context", None) or []
+def _findings(error: Any) -> list[tuple[Any, str, str]]:
+    """Each cause, with its code and wording. A union gives those of the branch that was meant."""
+    found, depth = unions.candidates(error), len(error.instance_path)
+    if not found:
+        # `enum_from` is reported as the enum that it stands for.
+        return [(error, error.kind.name.removesuffix("_from"), _wording(error))]
+    if len(found) > 1:
+        tags = unions.tag_errors(found, depth)
+        if all(tags):
+            options = [value for tag in tags for value in unions.allowed(tag) or ()]
+            return [(tags[0], "enum", _not_one_of(tags[0].instance, options))]
+        tagged = [branch for branch, tag in zip(found, tags, strict=True) if not tag]
+        found = unions.nearest(tagged, depth)
+    if len(found) == 1:
+        return [finding for inner in found[0][:MOST_PER_CHECK] for finding in _findings(inner)]
+    forms = dict.fromkeys(_in_brief(branch, depth) for branch in found[:_MOST_FORMS_NAMED])
+    return [(error, error.kind.name, f"fits none of the allowed forms: {'; or '.join(forms)}")]
 
 
-def _causes(error: Any) -> list[Any]:
-    """For an `anyOf`, the errors of the one branch that is of the value's type."""
-    fitting = [
-        branch
-        for branch in _branches(error)
-        if not any(e.kind.name == "type" and e.instance_path == error.instance_path for e in branch)
-    ]
-    if len(fitting) != 1 or not fitting[0]:
-        return [error]
-    return [cause for inner in fitting[0][:MOST_PER_CHECK] for cause in _causes(inner)]
+def _in_brief(branch: unions.Branch, depth: int) -> str:
+    findings = [finding for error in branch[:3] for finding in _findings(error)]
+    return ", and ".join(
+        f"{pointer(cause.instance_path[depth:])[1:]} {wording[:300]}".lstrip()
+        for cause, _, wording in findings[:3]
+    )
+
+
+def _not_one_of(value: Any, options: list[Any]) -> str:
+    distinct = list({strictjson.identity(option): option for option in options}.values())
+    return f"{strictjson.brief(value)} is not one of {strictjson.brief(distinct, 2000)}"
 
 
 def _wording(error: Any) -> str:
     if error.kind.name == "enum":  # the library's own message lists three values at most
-        options = strictjson.brief(error.kind.options, 2000)
-        return f"{strictjson.brief(error.instance)} is not one of {options}"
+        return _not_one_of(error.instance, error.kind.options)
     message: str = error.message
     return message if len(message) <= 300 else f"{message[:100]} … {message[-180:]}"
 
@@ -149,10 +171,8 @@ def _wording(error: Any) -> str:
 def _with_branches(errors: Any) -> Iterator[Any]:
     for error in errors:
         yield error
-        branches = _branches(error)
-        if all(branches):  # else it is a `oneOf` that more than one branch accepted
-            for branch in branches:
-                yield from _with_branches(branch)
+        for branch in unions.branches(error):
+            yield from _with_branches(branch)
 
 
 def _corrections(error: Any) -> dict[Any, str]:
@@ -166,12 +186,9 @@ def _corrections(error: Any) -> dict[Any, str]:
             return {}
     if kind.name == "type" and number is not None and {"integer", "number"} & set(kind.types):
         return {number: "quoted_number"}
-    if kind.name not in ("enum", "const"):
-        return {}
-    options = kind.options if kind.name == "enum" else [kind.expected_value]
     return {
         option: "enum_case" if isinstance(option, str) else "quoted_number"
-        for option in options
+        for option in unions.allowed(error) or ()
         if (isinstance(option, str) and option.casefold() == text.casefold())
         or (number is not None and type(option) in (int, float) and option == number)
     }

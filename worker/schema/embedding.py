@@ -11,15 +11,9 @@ from typing import Any
 from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7
 
 from worker.schema.nodes import Node
-from worker.schema.plain import Json
+from worker.schema.plain import HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, Json
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_HOLD_SCHEMAS = {
-    *("additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema"),
-    *("else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then"),
-    *("unevaluatedItems", "unevaluatedProperties"),
-}
-_HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _IGNORE_SIBLINGS_OF_REF = (DRAFT4, DRAFT6, DRAFT7)
 _DROPPED = {
@@ -76,10 +70,10 @@ class Definitions:
                 return {"$ref": targets[0]}
             made: Json = {"$ref": targets[0]} if targets else {}
             for key, value in node.keywords.items():
-                if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+                if key in HOLD_NAMED_SCHEMAS and isinstance(value, dict):
                     made[key] = {k: _as_object(rewrite(node.child(v))) for k, v in value.items()}
                 elif key not in _DROPPED:
-                    made[key] = rewrite(node.child(value)) if key in _HOLD_SCHEMAS else value
+                    made[key] = rewrite(node.child(value)) if key in HOLD_SCHEMAS else value
             for target in targets[1:]:
                 made.setdefault("allOf", []).append({"$ref": target})
             return self._adapt(_as_draft_2020(made))
