@@ -112,7 +112,8 @@ def _describe(intent: Intent, limits: Limits, remembers: bool) -> IntentSchema:
 
 def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> tuple[str, ...]:
     shape = intent.shape.current()
-    has_tools = definition.tools or definition.data_sources or (shape.items and shape.enum is None)
+    looks_up = any(choice.ids is None for choice in shape.choices)
+    has_tools = definition.tools or definition.data_sources or looks_up
     stages = {
         "input": definition.input is not None,
         "memory": remembers and definition.memory and not has_tools,

@@ -1,5 +1,6 @@
 """What is unsafe in going from an earlier catalog to this one."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from worker.catalog.definition import IntentDefinition
 from worker.catalog.files import SUFFIXES, intent_files
 from worker.catalog.intent import keep_text_as_written
 from worker.catalog.snapshot import Snapshot, natural_order
+from worker.checks import choices
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import SchemaError
 from worker.checks.shapes import Shape
@@ -46,7 +48,9 @@ class Version:
 
 def _result_schema(definition: IntentDefinition, types: TypeRegistry) -> Any:
     spec = definition.shape
-    document = Shape(spec.model_copy(update={"enum_from": None}), types).schema.document
+    document = copy.deepcopy(Shape(spec, types).schema.document)
+    for _, schema in list(choices.uses(document)):
+        schema[SOURCE] = schema.pop(choices.KEYWORD).lower()
     return document | {SOURCE: spec.enum_from.lower()} if spec.enum_from else document
 
 

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.scope import Scope
 from worker.catalog.templates import Prompt
+from worker.checks import choices
 from worker.checks.issues import Issue, errors
 from worker.checks.rules import Rule, RuleContext, RuleError
 from worker.checks.schemas import Schema, SchemaError
 from worker.checks.shapes import Shape
+from worker.checks.slips import slips
 from worker.errors import DefinitionError, Problem, UnknownNameError, hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile, Location
@@ -99,10 +101,24 @@ class Intent:
             return []
         return self._input.issues(given, "request", "The input")
 
+    def apply_rules(self, value: Any, *evidence: Any) -> list[tuple[Rule, list[Issue]]]:
+        """The rules that find something. `evidence` is the rest of a `RuleContext`."""
+        if not self.rules:
+            return []
+        as_text = as_numbers = RuleContext(value, *evidence)
+        if (own := self.shape.converter) and own.has_decimals:
+            as_numbers = RuleContext(own.with_numbers(value), *evidence)
+        broken = []
+        for rule in self.rules:
+            is_as_text = as_text is as_numbers or _is_about_text(rule)
+            if found := rule.issues(as_text if is_as_text else as_numbers):
+                broken.append((rule, found))
+        return broken
+
     def valid_examples(self) -> list[Example]:
         """Without those whose item a data source has dropped or hidden since they were loaded."""
         examples = self.describe().examples
-        if not self.shape.source and not any(rule.source for rule in self.rules):
+        if not self.shape.sources and not any(rule.source for rule in self.rules):
             return examples
         return [example for example in examples if not any(self._check_example(example, True))]
 
@@ -123,6 +139,11 @@ class Intent:
             self._input = None if definition.input is None else Schema(definition.input)
         except SchemaError as error:
             yield ("input", *error.at), str(error)
+        schemas = {("shape", "schema"): definition.shape.json_schema, ("input",): definition.input}
+        for key, document in schemas.items():
+            yield from (((*key, *at), message) for at, message in slips(document))
+        for at, _ in choices.uses(definition.input):
+            yield ("input", *at), "enum_from works only in the shape."
         yield from self._prompt.mistakes
         for index, spec in enumerate(definition.rules):
             try:
@@ -151,16 +172,16 @@ class Intent:
             if not may_abstain:
                 yield "abstain", "an example can abstain only with `abstain: true`."
             return
-        shape_issues = self.shape.current().check(example.output)
+        output = self.shape.as_shown(copy.deepcopy(example.output))
+        shape_issues = self.shape.current().check(output)
         if not shape_issues and self.shape.converter:
-            _, shape_issues = self.shape.converter.convert(example.output)
+            _, shape_issues = self.shape.converter.convert(output)
         for issue in shape_issues:
             yield "output", f"the example does not fit the shape. {issue.message}"
-        context = RuleContext(example.output, example.input)
-        for rule in () if shape_issues else self.rules:
+        for rule, found in () if shape_issues else self.apply_rules(output, example.input):
             if rule.source and not rule.source.loaded:
                 continue  # a plugin's, which `check` does not fetch
-            for issue in errors(rule.issues(context)):
+            for issue in errors(found):
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
 
     def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Mistakes:
@@ -180,8 +201,8 @@ class Intent:
         if scope.providers is None:
             return
         has_cost_limit = definition.limits.cost or scope.limits.cost
-        choices = {"judge": definition.judge, "escalate": definition.escalate}
-        for at, choice in [((), None), *(((k,), v) for k, v in choices.items() if v)]:
+        models = {"judge": definition.judge, "escalate": definition.escalate}
+        for at, choice in [((), None), *(((k,), v) for k, v in models.items() if v)]:
             try:
                 chain = fallback_chain(scope.providers, *scope.model_for(definition, choice))
             except UnknownNameError as error:
@@ -195,6 +216,16 @@ class Intent:
                 if model not in scope.providers[provider].prices:
                     price = f"a price for '{model}' in providers.{provider}.prices"
                     yield ("limits", "cost"), f"a cost limit needs {price}."
+
+
+def _is_about_text(rule: Rule) -> bool:
+    spec = rule.spec
+    lists_text = any(
+        isinstance(one, str) for one in (*(spec.one_of or ()), *(spec.not_one_of or ()))
+    )
+    return lists_text or not {"pattern", "min_length", "max_length", "in_source"}.isdisjoint(
+        spec.checks
+    )
 
 
 def _valid_part(data: dict[str, Any]) -> IntentDefinition:

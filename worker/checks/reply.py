@@ -5,15 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from worker.checks import reasoning
+from worker.checks.reasoning import UnreadableReplyError as UnreadableReplyError
 from worker.formats import strictjson
 from worker.formats.strictjson import JsonError, UnsafeJsonError
 
-_TAG = "think|thinking|reasoning"
-_LEADING_REASONING = re.compile(rf"\s*<({_TAG})>", re.I)
-_REASONING_START = re.compile(rf"<(?:{_TAG})>", re.I)
-_REASONING_END = re.compile(rf"</(?:{_TAG})>", re.I)
 _FENCE_OPEN = re.compile(r"```+[ \t]*(?:json[5c]?\b|[a-zA-Z]+(?=\s*\n))?", re.I)
-_TAG_OR_BRACKET = re.compile(rf"</?(?:{_TAG})>|[\[\]{{}}]", re.I)
+_MARK = re.compile(reasoning.MARK, re.I)
+_MARK_OR_BRACKET = re.compile(rf"{reasoning.MARK}|[\[\]{{}}]", re.I)
 # What follows a bracket tells JSON, even broken JSON, from a bracket in prose.
 _OBJECT_START = r"""\{\s*+(?:["'}]|/[/*]|\w++\s*+:|\Z)"""
 _STARTS_JSON = re.compile(rf"""{_OBJECT_START}|\[\s*+(?:[-\d"'\[\]{{]|/[/*]|true|false|null|\Z)""")
@@ -24,6 +23,8 @@ _TOKEN = re.compile(
     re.S,
 )
 _QUOTE_OR_ESCAPE = re.compile(r'\\.|"', re.S)
+_RAW_OR_ESCAPE = re.compile(r"\\.|[\n\r\t]", re.S)
+_RAW = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 # A member or an item after the last bracket: the value was closed too early.
 _TRAILING_MEMBER = re.compile(
     r"""\s*+,\s*+(?:"[^"\n]*+"|'[^'\n]*+'|-?\d[\d.eE+-]*+|true|false|null)\s*+(?:[:,\]]|\Z)"""
@@ -35,27 +36,12 @@ _MOST_TAGS_AND_BRACKETS = 2000
 _LONGEST_REPAIRED = 512 * 1024
 
 
-class UnreadableReplyError(ValueError):
-    """The message is written for the model, and says what to change."""
-
-
 @dataclass
 class _Candidate:
     value: Any
     repairs: list[str]
     start: int
     end: int
-
-
-def without_reasoning(text: str) -> tuple[str, list[str]]:
-    repairs = []
-    while opening := _LEADING_REASONING.match(text):
-        closing = _REASONING_END.search(text)
-        text = text[closing.end() :].lstrip() if closing else ""
-        if not text:
-            raise UnreadableReplyError(f"The reply holds reasoning (<{opening[1]}>) but no answer.")
-        repairs = ["reasoning"]
-    return text, repairs
 
 
 def unfenced(text: str) -> str:
@@ -74,11 +60,13 @@ def read_json(text: str, *, repair: bool, wants_object: bool) -> tuple[Any, list
                 raise
         return _repair(text, wants_object)
     except JsonError as error:
-        raise UnreadableReplyError(f"The reply is not valid JSON: {error}.") from None
+        advice = " Write each backslash as two." * ("escape" in str(error))
+        raise UnreadableReplyError(f"The reply is not valid JSON: {error}.{advice}") from None
 
 
-def _repair(text: str, wants_object: bool) -> tuple[Any, list[str]]:
-    text, repairs = without_reasoning(text)
+def _repair(reply: str, wants_object: bool) -> tuple[Any, list[str]]:
+    text = reasoning.after_blocks(reply)
+    repairs = ["reasoning"] * (text != reply)
     inner = unfenced(text)
     try:
         return strictjson.loads(inner), repairs + ["fence"] * (inner != text.strip())
@@ -90,14 +78,29 @@ def _repair(text: str, wants_object: bool) -> tuple[Any, list[str]]:
     candidates, answer_start = _scan(text, wants_object)
     candidates = candidates or _fenced_scalars(text, answer_start)
     if not candidates:
+        if (answer := _plain_answer(reply)) not in (reply, text) and (
+            scalar := _scalar(unfenced(answer))
+        ):
+            return scalar.value, ["reasoning", *["fence"] * ("```" in answer), *scalar.repairs]
         raise UnreadableReplyError("The reply holds no JSON.")
     if len({strictjson.canonical(candidate.value) for candidate in candidates}) > 1:
         raise UnreadableReplyError("The reply holds several different JSON values; give one.")
     found = candidates[0]
     around = f"{text[answer_start : found.start]}\n{text[found.end :]}"
     repairs += ["reasoning"] * bool(answer_start) + ["fence"] * ("```" in around)
-    repairs += ["prose"] * bool(_FENCE_OPEN.sub("", around).strip())
+    repairs += ["prose"] * bool(_FENCE_OPEN.sub("", _without_ends(around)).strip())
     return found.value, list(dict.fromkeys(repairs + found.repairs))
+
+
+def _plain_answer(reply: str) -> str:
+    try:
+        return reasoning.answer_in(reply, is_prose=False)
+    except UnreadableReplyError:
+        return reply
+
+
+def _without_ends(text: str) -> str:
+    return _MARK.sub(lambda mark: "" if mark.lastgroup == "end" else mark[0], text)
 
 
 def _scalar(text: str, start: int = 0) -> _Candidate | None:
@@ -120,7 +123,7 @@ def _scalar(text: str, start: int = 0) -> _Candidate | None:
 
 def _fenced_scalars(text: str, start: int) -> list[_Candidate]:
     """A scalar has no brackets, so only a fence can set it apart from prose."""
-    if _REASONING_START.search(text, start):
+    if any(map(reasoning.opens_block, _MARK.finditer(text, start))):
         return []
     found = [_scalar(block[1], block.start(1)) for block in _FENCED.finditer(text, start)]
     return list(filter(None, found)) if all(found) else []
@@ -131,8 +134,9 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
     candidates: list[_Candidate] = []
     open_in_prose: list[int] = []
     position = answer_start = 0
+    in_answer = False
     for _ in range(_MOST_TAGS_AND_BRACKETS):
-        mark = _TAG_OR_BRACKET.search(text, position)
+        mark = _MARK_OR_BRACKET.search(text, position)
         if not mark:
             for found in candidates:
                 unclosed = (at for at in open_in_prose if at < found.start)
@@ -141,11 +145,13 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
                     raise JsonError(_PART_OF_MORE)
             return candidates, answer_start
         position = mark.end()
-        if mark[0].startswith("</"):  # some servers drop the opening tag
+        if mark.lastgroup == "closing" or (mark.lastgroup == "answer" and not in_answer):
             candidates, open_in_prose, answer_start = [], [], position
-        elif mark[0].startswith("<"):
-            closing = _REASONING_END.search(text, position)
-            position = closing.end() if closing else len(text)
+            in_answer = mark.lastgroup == "answer"
+        elif reasoning.opens_block(mark):
+            position = reasoning.end_of_block(mark) or len(text)
+        elif mark.lastgroup:
+            continue
         elif mark[0] in "]}":
             opened = open_in_prose.pop() if open_in_prose else len(text)
             if candidates and opened < candidates[-1].start:
@@ -156,7 +162,8 @@ def _scan(text: str, wants_object: bool) -> tuple[list[_Candidate], int]:
                 position = candidates[-1].end
             except JsonError:
                 # Looking inside broken JSON would pass off a part as the whole.
-                closing = _REASONING_END.search(text, position)
+                later = _MARK.finditer(text, position)
+                closing = next((m for m in later if m.lastgroup in ("closing", "answer")), None)
                 if not closing or _ends_in_string(text[mark.start() : closing.start()]):
                     raise
                 position = closing.start()
@@ -189,12 +196,17 @@ def _read_leniently(text: str, start: int) -> _Candidate:
 
 def _as_json(token: re.Match[str], repairs: list[str]) -> str:
     """Empty for space and comments. Adds to `repairs` what it changed."""
+    text = token[0]
     if token.lastgroup == "quoted":
         repairs.append("single_quotes")
-        return f'"{_QUOTE_OR_ESCAPE.sub(_requote, token[0][1:-1])}"'
+        text = f'"{_QUOTE_OR_ESCAPE.sub(_requote, text[1:-1])}"'
+    if token.lastgroup in ("string", "quoted"):
+        escaped = _RAW_OR_ESCAPE.sub(lambda found: _RAW.get(found[0], found[0]), text)
+        repairs += ["line_breaks"] * (escaped != text)
+        return escaped
     if token.lastgroup == "comment":
         repairs.append("comments")
-    return "" if token.lastgroup in ("comment", "space") else token[0]
+    return "" if token.lastgroup in ("comment", "space") else text
 
 
 def _requote(match: re.Match[str]) -> str:

@@ -2,25 +2,25 @@
 
 import copy
 import datetime
-import re
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, PydanticUserError, model_validator
 
-from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
+from worker.checks import choices
+from worker.checks.issues import Issue
+from worker.checks.python_types import Converter as Converter
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import Schema, SchemaError
+from worker.checks.wrappers import WrapperCheck
 from worker.errors import ShapeMismatchError, UnknownNameError, hint
 from worker.formats import strictjson
+from worker.formats.datafiles import Location
 from worker.formats.sections import Lowered, Section
-from worker.schema.nodes import Node
 from worker.schema.places import Place
 from worker.schema.plain import JSON_TYPES
 from worker.sources.registry import DataSource, Items, Sources
 
-MOST_LISTED = 500  # items of `enum_from` in a prompt; the model looks a longer list up
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _PRIMITIVES: dict[str, dict[str, Any]] = {
     "string": {"type": "string"},
     "integer": {"type": "integer"},
@@ -62,60 +62,68 @@ class ShapeSpec(Section):
         return self
 
 
-class Converter:
-    """Turns checked JSON into one Python type."""
-
-    def __init__(self, target: Any) -> None:
-        self.target = target
-        self.name: str = target.__name__ if isinstance(target, type) else str(target)
-        self._adapter = TypeAdapter(target)
-        self.root = Node(self._adapter.json_schema())
-
-    def convert(self, value: Any) -> tuple[Any, list[Issue]]:
-        try:
-            return self._adapter.validate_json(strictjson.encode(value)), []
-        except ValidationError as error:
-            issues = []
-            for mistake in error.errors()[:MOST_PER_CHECK]:
-                path = pointer(mistake["loc"])
-                cause = mistake["msg"].removeprefix("Value error, ").rstrip(".")
-                message = f"{path.removeprefix('/') or 'The answer'}: {cause}."
-                issues.append(Issue(source="shape", code="type", path=path, message=message))
-            return None, issues
-
-
 _converter = lru_cache(maxsize=512)(Converter)
 
 
+class Choice(NamedTuple):
+    """A data source that a shape takes ids from, as it is now."""
+
+    source: DataSource
+    items: Items
+    ids: list[Any] | None  # None where the list is too long to show
+    fields: list[str]  # empty where the ids are the answer itself
+
+
 class Shape:
-    """Raises SchemaError, whose `at` is relative to the `shape` key."""
+    """Raises SchemaError, whose `at` is relative to the `shape` key.
+
+    Without `sources`, the names of data sources are not looked up, and ids are not checked.
+    """
 
     def __init__(
         self, spec: ShapeSpec, types: TypeRegistry, sources: Sources | None = None
     ) -> None:
         self.kind = spec.kind
-        self.source: DataSource | None = None
-        self.items: Items | None = None  # set in what `current` returns
+        self.sources: list[DataSource] = []
+        self.source: DataSource | None = None  # of a primitive
+        # These two are set in what `current` returns.
+        self.choices: list[Choice] = []
+        self.items: Items | None = None  # of a primitive
         self._current: Shape | None = None
-        if spec.enum_from:
-            try:
-                self.source = (sources or Sources()).for_agents(spec.enum_from)
-            except UnknownNameError as error:
-                raise SchemaError(str(error), ("enum_from",)) from None
         self.enum = spec.enum
         self.converter: Converter | None = None
         self.label: str = f"{spec.kind} {spec.type}" if spec.type else spec.kind
         document = self._document(spec, types)
+        self._python = self.converter if spec.kind == "python" else None
+        self._judged_by = self._python.accepted if self._python else document
         try:
-            self.schema = Schema(document)
+            self.schema = self._with_ids = Schema(document, self._judged_by)
         except SchemaError as error:
             raise SchemaError(str(error), ("schema", *error.at)) from None
+        if spec.enum_from and sources:
+            self.source = self._add_source(spec.enum_from, sources, ("enum_from",))
+        for at, schema in choices.uses(document):
+            place = ("type",) if self._python else ("schema", *at)
+            if mistake := choices.mistake(schema):
+                raise SchemaError(mistake, place)
+            if sources:
+                self._add_source(schema[choices.KEYWORD], sources, place)
+        self._wrappers = WrapperCheck(self._judged_by)
+        self._has_other_names = bool(self._python and self._python.has_other_names)
         self.root = Place(document)
         self.types = self.root.types
         for index, option in enumerate(self.enum or ()):
             if not self.schema.accepts(option):
                 message = f"{strictjson.brief(option)} is not of type {spec.type}."
                 raise SchemaError(message, ("enum", index))
+
+    def _add_source(self, name: str, sources: Sources, at: Location) -> DataSource:
+        try:
+            source = sources.for_agents(name)
+        except UnknownNameError as error:
+            raise SchemaError(str(error), at) from None
+        self.sources += [source] * (source not in self.sources)
+        return source
 
     def _document(self, spec: ShapeSpec, types: TypeRegistry) -> Any:
         name = spec.type or "string"
@@ -133,29 +141,58 @@ class Shape:
             self.converter = _converter(datetime.date)
         return _PRIMITIVES[name.lower()] | ({"enum": self.enum} if self.enum else {})
 
+    def as_shown(self, value: Any) -> Any:
+        """In place: the other spellings that a Python type takes, as its schema has them."""
+        return self._python.as_shown(value) if self._python else value
+
+    def check_fitting(self, value: Any) -> list[Issue]:
+        """For a value that `schema` accepts. It may be respelt, as by `as_shown`."""
+        if self._has_other_names:
+            return self.check(self.as_shown(value))
+        if self.sources:
+            return self.check(value)
+        return self._wrappers.issues(value) if self._wrappers.is_needed else []
+
     def check(self, value: Any) -> list[Issue]:
-        fits = self.schema.accepts(value)
+        fits = self._with_ids.accepts(value)
         if self.source and self.items and not (fits and self.items.has(value)):
             # Without the value: it may be the id of an item that the filter hides.
             message = f"The answer must be the id of an item in {self.source.name}."
             return [Issue(source="shape", code="enum", path="", message=message)]
-        return [] if fits else self.schema.issues(value, "shape", "The answer")
+        if not fits:
+            return self._with_ids.issues(value, "shape", "The answer")
+        return self._wrappers.issues(value)
 
     def current(self) -> "Shape":
-        """With the items that its data source shows now. A long list stays out of the schema."""
-        if self.source is None or not self.source.loaded:
+        """With the items that its data sources show now. A long list stays out of the schema."""
+        if not self.sources:
             return self
-        items = self.source.items
-        if self._current is None or self._current.items is not items:
-            shape = copy.copy(self)
-            shape.items, shape._current = items, None
-            if len(items.visible) <= MOST_LISTED:
-                shape.enum = list(items.visible)
-                if self.types == {"integer"}:
-                    shape.enum = [int(id) for id in items.visible if _INTEGER.fullmatch(id)]
-                shape.schema = Schema(self.schema.document | {"enum": shape.enum})
-            self._current = shape
-        return self._current
+        now = {source: source.items for source in self.sources if source.loaded}
+        shape = self._current
+        if shape is None or {one.source: one.items for one in shape.choices} != now:
+            shape = self._current = self._with_items(now)
+        return shape
+
+    def _with_items(self, now: dict[DataSource, Items]) -> "Shape":
+        shape, document = copy.copy(self), self.schema.document
+        shape._current, shape.choices = None, []
+        by_name = {source.name.casefold(): items for source, items in now.items()}
+        if self.source:
+            document = document | {choices.KEYWORD: self.source.name}
+        for source, items in now.items():
+            name = source.name.casefold()
+            uses = [
+                one for _, one in choices.uses(document) if one[choices.KEYWORD].casefold() == name
+            ]
+            ids = max((choices.ids(one, items) for one in uses), key=lambda ids: len(ids or ()))
+            shape.choices.append(Choice(source, items, ids, choices.fields(document, name)))
+            if self.source:
+                shape.items, shape.enum = items, ids
+        judged_by = self._python and choices.with_enums(self._judged_by, by_name)
+        shape.schema = Schema(choices.with_enums(document, by_name), judged_by)
+        if not self.source:
+            shape._with_ids = Schema(self._judged_by, keywords=choices.keyword(by_name))
+        return shape
 
     def converter_for(self, as_type: Any, intent: str) -> Converter:
         """Raises ShapeMismatchError where it is plain, before any call, that nothing would fit."""

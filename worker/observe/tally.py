@@ -195,6 +195,7 @@ def _codes(intent: Intent, shape: Shape) -> Iterator[Labels]:
     yield from ((source, code) for source, codes in _COMMON_CODES.items() for code in codes)
     for schema in nested_objects(shape.schema.document):
         yield from (("shape", key) for key in schema if key in _SHAPE_KEYWORDS)
+    yield from [("shape", "enum")] * bool(shape.choices)
     yield from (("rule", code) for rule in intent.rules for code in rule.codes.values())
     yield from (("validator", name) for name in definition.validators)
     yield from (("judge", code) for code in _JUDGE_CODES if definition.judge)

@@ -4,8 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from worker.checks.escapes import lost_backslash
 from worker.checks.issues import Issue
-from worker.checks.reply import UnreadableReplyError, read_json, unfenced, without_reasoning
+from worker.checks.reasoning import NoAnswerError, UnreadableReplyError, answer_in, is_all_reasoning
+from worker.checks.reply import read_json, unfenced
 from worker.checks.shapes import Shape
 from worker.formats import strictjson
 from worker.providers.calls import Reply, StructuredOutput
@@ -53,11 +55,11 @@ class AnswerCodec:
             return strictjson.dumps({"value": value} if self.wrapped else value)
         return str(value)
 
-    def read(self, reply: Reply, output_tokens: int) -> ParsedReply:
-        """The value in a reply, judged against the original schema."""
+    def read(self, reply: Reply, output_tokens: int, given: Any = None) -> ParsedReply:
+        """The value in a reply, judged against the original schema. `given` is the input."""
         if reply.finish == "cut_off":  # even if it parses: 12 may be the start of 12500
             limit = f"the limit of {output_tokens} output tokens (output_tokens)"
-            if not reply.text.strip() and not reply.tool_calls:
+            if is_all_reasoning(reply.text) and not reply.tool_calls:
                 advice = "Reasoning counts against it, so raise limits.output_tokens."
                 spent = _unusable("cut_off", f"The model reached {limit} with no answer. {advice}")
                 spent.is_final = True
@@ -72,13 +74,35 @@ class AnswerCodec:
             return _unusable("empty", f"The reply was empty.{note}")
         if strictjson.encodable(reply.text) != reply.text:
             return _unusable("invalid_text", "The reply holds a lone surrogate (half a character).")
+        if not self.is_json:
+            return self._read_text(reply.text, given)
         try:
-            if self.is_json:
-                return self._unwrap_and_check(self._parse(reply.text))
-            text, repairs = without_reasoning(reply.text) if self._repair else (reply.text, [])
-            return ParsedReply(text, repairs)
+            answer = self._parse(reply.text)
         except UnreadableReplyError as error:
-            return _unusable("invalid_json" if self.is_json else "empty", str(error))
+            return _unusable("invalid_json", str(error))
+        if "\\" in reply.text and (piece := lost_backslash(reply.text, answer.value, given)):
+            code = ord(strictjson.loads(f'"{piece[:2]}"'))
+            return _unusable(
+                "invalid_json",
+                f"In JSON, the {piece[:2]} of {piece[:40]} is a control character. Write each "
+                f"backslash as two, or that character as \\u{code:04x} if you mean it.",
+            )
+        return self._unwrap_and_check(answer)
+
+    def _read_text(self, reply: str, given: Any) -> ParsedReply:
+        try:
+            text = answer_in(reply, given)
+        except UnreadableReplyError as error:
+            return _unusable(
+                "empty" if isinstance(error, NoAnswerError) else "reasoning", str(error)
+            )
+        if text == reply:
+            return ParsedReply(text)
+        if self._repair:
+            return ParsedReply(text, ["reasoning"])
+        return _unusable(
+            "reasoning", "The reply holds reasoning or its tags; give the answer alone."
+        )
 
     def _parse(self, text: str) -> ParsedReply:
         types = self._shape.types
@@ -91,11 +115,12 @@ class AnswerCodec:
             is_narrow = shape.enum or shape.converter or shape.items
             if not (self._repair and shape.kind == "primitive" and is_narrow):
                 raise
-            word = unfenced(without_reasoning(text)[0])
+            answer = answer_in(text, is_prose=False)
+            word, repairs = unfenced(answer), ["reasoning"] * (answer != text) + ["bare_text"]
             if shape.items and "string" in types and shape.items.has(word):
-                return ParsedReply(word, ["bare_text"])
+                return ParsedReply(word, repairs)
             if (shape.enum or shape.converter) and shape.schema.accepts(shape.schema.mend(word)[0]):
-                return ParsedReply(word, ["bare_text"])
+                return ParsedReply(word, repairs)
             raise
 
     def _unwrap_and_check(self, answer: ParsedReply) -> ParsedReply:
@@ -124,12 +149,13 @@ class AnswerCodec:
                 value = self.reduced.without_stand_ins({"value": value})["value"]
             elif self.reduced:
                 value = self.reduced.without_stand_ins(value)
+            value = self._shape.as_shown(value)
             if self._repair:
                 value, repairs = schema.mend(value)
                 answer.repairs += repairs
             answer.issues = self._shape.check(value)
-        elif self._shape.source:
-            answer.issues = self._shape.check(value)
+        else:
+            answer.issues = self._shape.check_fitting(value)
         answer.value = value
         return answer
 

@@ -51,8 +51,7 @@ class Plan:
         self.unpriced = next((target for target in self.targets if not target.price), None)
         self.shape = intent.shape.current()
         sources = [scope.sources.for_agents(name) for name in definition.data_sources]
-        if self.shape.source and self.shape.items and self.shape.enum is None:
-            sources.append(self.shape.source)  # too long to list
+        sources += [choice.source for choice in self.shape.choices if choice.ids is None]
         tools = [*map(scope.tool, definition.tools), *([lookup_tool(sources)] if sources else [])]
         self.tools = {tool.api_name: tool for tool in tools}
         self.remembers = definition.memory and not tools

@@ -6,7 +6,7 @@ from typing import Any
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.tools import LOOKUP
 from worker.checks.issues import Issue, errors
-from worker.checks.shapes import Shape
+from worker.checks.shapes import Choice, Shape
 from worker.formats import strictjson
 from worker.providers.calls import Turn
 
@@ -34,14 +34,14 @@ def _task(definition: IntentDefinition) -> str:
     return _joined(definition.instruction, _bullets("Requirements:", definition.requirements))
 
 
-def _choices(shape: Shape) -> str:
-    if not shape.source or not shape.items:
-        return ""
-    if shape.enum is None:
-        return f"Answer with the id of an item in {shape.source.name}; look it up with {LOOKUP}."
-    labels = shape.items.visible
-    lines = [f"{strictjson.dumps(id)}: {' '.join(labels[str(id)].split())}" for id in shape.enum]
-    return _bullets("Answer with one of these ids:", lines)
+def _choice(choice: Choice) -> str:
+    fields = " and ".join(map(strictjson.dumps, choice.fields))
+    answer = f"For {fields}, answer" if fields else "Answer"
+    if choice.ids is None:
+        return f"{answer} with the id of an item in {choice.source.name}; look it up with {LOOKUP}."
+    labels = choice.items.visible
+    lines = [f"{strictjson.dumps(id)}: {' '.join(labels[str(id)].split())}" for id in choice.ids]
+    return _bullets(f"{answer} with one of these ids:", lines)
 
 
 def system(
@@ -62,7 +62,7 @@ def system(
         form += f"{subject} this JSON Schema:\n{strictjson.encode(shape.schema.document).decode()}"
     elif is_json:
         form += "."
-    return _joined(definition.system, _task(definition), _choices(shape), form)
+    return _joined(definition.system, _task(definition), *map(_choice, shape.choices), form)
 
 
 def ask_again(turns: tuple[Turn, ...], reply: str, issues: Sequence[Issue]) -> tuple[Turn, ...]:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from worker.catalog.intent import Intent
 from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
 from worker.checks.registries import ValidatorRegistry, run_validator
-from worker.checks.rules import RuleContext
 from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
@@ -90,8 +89,9 @@ class Run(Struct, eq=False):
             raise self._budget.out_of_time()
         if issues := self._intent.check_input(self._request.input):
             raise Stop("invalid_request", summarize(issues), *issues)
-        if (shape := self._plan.shape).source and shape.enum == []:
-            raise refusal("internal_error", f"{shape.source.name} has no item to choose from.")
+        for choice in self._plan.shape.choices:
+            if choice.ids == []:
+                raise refusal("internal_error", f"{choice.source.name} has no item to choose from.")
         for name in self._plan.definition.validators:
             self._validators.resolve(name)  # found missing before a call is paid for
         try:
@@ -108,7 +108,7 @@ class Run(Struct, eq=False):
         self._input_tokens, self._output_tokens, self._tool_uses, self._rejected = 0, 0, [], False
         try:
             target, call_format, reply = await self._answer(plan.escalates(number), turns)
-            answer = call_format.codec.read(reply, self._budget.output_tokens)
+            answer = call_format.codec.read(reply, self._budget.output_tokens, self._request.input)
             self._is_final = answer.is_final
             if stop := _declined(answer, reply):
                 reason, summary = stop.failure.reason, stop.failure.summary
@@ -176,11 +176,10 @@ class Run(Struct, eq=False):
         if issues:
             return issues
         request, returned = self._request, what_tools_returned(self._rounds) if self._rounds else ()
-        context = RuleContext(value, request.input, bool(request.attachments), returned)
-        for rule in self._intent.rules:
-            if found := rule.issues(context):
-                issues += found
-                self._rejected |= not rule.spec.retry and bool(errors(found))
+        evidence = request.input, bool(request.attachments), returned
+        for rule, found in self._intent.apply_rules(value, *evidence):
+            issues += found
+            self._rejected |= not rule.spec.retry and bool(errors(found))
         for name in () if errors(issues) else self._plan.definition.validators:
             issues += await self._validate(name, copy.deepcopy(typed))
         return issues
