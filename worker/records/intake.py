@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.formats import strictjson
+from worker.formats.blanks import Reading
 from worker.formats.expressions import Expression
 from worker.formats.strictjson import exact
 from worker.records.record import LARGEST_RECORD, Record, Unread
@@ -72,7 +73,11 @@ class Intake:
         picked["input"] = event
         for name, expression in self._expressions.items():
             try:
-                outcome = expression.evaluate(variables)
+                with Reading() as reading:
+                    outcome = expression.evaluate(variables)
+                # 'order-' ~ event.number is no id, and no input, where the number is null.
+                if name in ("id", "input") and reading.is_hollow(outcome):
+                    outcome = None
                 picked[name] = bool(outcome) if name == "when" else strictjson.plain(outcome)
             except Exception as error:
                 cause = f"The route's `{name}` ({expression.source}) raised {type(error).__name__}."

@@ -63,3 +63,42 @@ def test_an_unusable_event_is_refused_with_its_cause(value, route, reason, words
 def test_a_refused_event_keeps_its_id_and_context(source):
     refused = take(b'{"n": 7}', b"k", id="event.n", context="key", input=source)
     assert (refused.id, refused.context, refused.written) == ("7", "k", '{"n": 7}')
+
+
+@pytest.mark.parametrize("value", [b'{"body": null}', b'{"text": "Late."}'])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "event.body | trim",
+        "event.body | string | truncate(9)",
+        "event.body | tojson",
+        "event.body | int",
+        "event.get('body') | lower",
+        "'Ticket: ' ~ event.body",
+        "event.subject ~ '\\n' ~ event.body",
+        "'Ticket: %s' | format(event.body)",
+        "[event.subject, event.body] | join(' - ')",
+        "[event.subject, event.body] | select | join",
+    ],
+)
+def test_an_input_made_of_null_alone_is_refused(value, source):
+    failure = take(value, input=source).stop.failure
+    assert (failure.reason, failure.summary[-14:]) == ("invalid_request", "found nothing.")
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("event.subject ~ ':' ~ event.body", ":Late."),
+        ("event.subject | default('No subject')", "No subject"),
+        ("event.subject | trim or event.body | e", "Late."),
+        ("{'a': event.subject | trim, 'b': event.body}", {"a": None, "b": "Late."}),
+    ],
+)
+def test_null_beside_other_input_is_nothing(source, expected):
+    assert take(b'{"subject": null, "body": "Late."}', input=source).input == expected
+
+
+def test_an_id_made_of_null_is_the_default_one():
+    request = take(b"{}", id="'order-' ~ event.n", context="event.n | string")
+    assert (request.id, request.context) == ("t-1-2", None)
