@@ -11,8 +11,10 @@ import msgspec
 
 from worker.catalog.intent import Intent
 from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
-from worker.evaluation.cells import table_rows
+from worker.evaluation.cells import TWO_READINGS, table_rows, two_readings
+from worker.evaluation.strays import intended_place, unlisted_fields
 from worker.formats import datafiles, strictjson
+from worker.formats.spelling import meant
 from worker.formats.tables import LineError
 from worker.formats.words import counted
 from worker.runtime.request import InvalidRequest, Request, read_request
@@ -29,6 +31,7 @@ class Case(msgspec.Struct, frozen=True):
     request: Request
     expected: Any = msgspec.UNSET
     fails: bool | str = False  # a failure is the right outcome: any, or the one with this reason
+    notes: tuple[str, ...] = ()  # the keys that were not read
 
     @property
     def is_scored(self) -> bool:
@@ -57,9 +60,11 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
             rows = table_rows(content, places)
         else:
             rows = _entries(content, str(path), places)
-        if cases := [_case(line, row, intent) for line, row in rows]:
-            return cases
-        raise LineError(None, "the file holds no cases.")
+        numbered = [(line, _case(line, row, intent)) for line, row in rows]
+        if not numbered:
+            raise LineError(None, "the file holds no cases.")
+        _refuse_unscored(numbered, intent.shape.root)
+        return [case for _, case in numbered]
     except LineError as error:
         raise DefinitionError([Problem(str(path), error.line, error.message)]) from None
 
@@ -89,6 +94,36 @@ def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
     if misfits:
         count = counted(len(misfits), "case")
         yield f"`expected` does not fit the shape of {label} in {count}. {misfits[0]}"
+    shape = intent.shape.root
+    if unlisted := {key for case in cases for key, *_ in unlisted_fields(case.expected, shape)}:
+        yield f"`expected` has keys that the shape of {label} does not list: {_some(unlisted)}."
+    if notes := {key for case in cases for key in case.notes}:
+        yield f"Taken as notes, and neither sent nor scored: {_some(notes)}."
+
+
+def _some(keys: set[str]) -> str:
+    return ", ".join(sorted(keys)[:10]) + ", ..." * (len(keys) > 10)
+
+
+def _refuse_unscored(numbered: list[tuple[int, Case]], shape: Place) -> None:
+    """What is meant for scoring and not scored would let a wrong answer count as right."""
+    filled: set[str] = set()
+    notes: dict[str, int] = {}
+    for line, case in numbered:
+        notes = dict.fromkeys(case.notes, line) | notes
+        filled.update(["fails"] * bool(case.fails))
+        filled.update(["expected"] * (case.expected is not msgspec.UNSET))
+        if isinstance(case.expected, dict):
+            filled.update(f"expected.{key}" for key in case.expected)
+        for key, value, left_out in unlisted_fields(case.expected, shape):
+            if field := meant(key, left_out):
+                raise LineError(line, f"the shape has no field '{key}'. Did you mean '{field}'?")
+            if key.isdecimal() and value is None:  # YAML reads {n: 1,200} as two keys
+                raise LineError(line, f"a comma cuts {key} off a number; write it without one.")
+    for key, line in notes.items():
+        if place := intended_place(key, shape, filled):
+            cure = f"Give it as {place}, or call it 'note' if it is one."
+            raise LineError(line, f"'{key}' would not be scored. {cure}")
 
 
 def _lines(content: bytes) -> _Rows:
@@ -116,8 +151,12 @@ def _entries(content: bytes, name: str, places: Mapping[str, Place]) -> _Rows:
             case (_, "id"):
                 file.keep_as_text(at)
             case (_, str(key), *steps) if key in places:
-                if places[key].at(steps).types - {"null"} == {"string"}:
+                types = places[key].at(steps).types - {"null"}
+                if types == {"string"}:
                     file.keep_as_text(at)
+                elif types == {"integer"} and TWO_READINGS.fullmatch(file.spellings[at]):
+                    cause = f"as an integer, {two_readings(file.spellings[at])}."
+                    raise LineError(file.lines.get(at), cause)
     for index, row in enumerate(rows or ()):
         yield file.lines.get((*top, index), 1), row
 
@@ -127,9 +166,10 @@ def _case(line: int, row: Any, intent: Intent) -> Case:
         raise LineError(line, "a case is an object with an `input`.")
     # Other keys are the user's own notes, but a misspelt one would quietly score nothing.
     absent = [key for key in _KEYS[1:] if key not in row]
-    for key in (key for key in row if key not in _KEYS):
-        if meant := difflib.get_close_matches(key.casefold().partition(".")[0], absent, 1, 0.8):
-            raise LineError(line, f"unknown key '{key}'. Did you mean '{meant[0]}'?")
+    notes = tuple(key for key in row if key not in _KEYS)
+    for key in notes:
+        if close := difflib.get_close_matches(key.casefold().partition(".")[0], absent, 1, 0.8):
+            raise LineError(line, f"unknown key '{key}'. Did you mean '{close[0]}'?")
     if "input" not in row:
         raise LineError(line, "this case has no `input`.")
     written = {key: row[key] for key in ("id", "input", "attachments") if key in row}
@@ -141,7 +181,7 @@ def _case(line: int, row: Any, intent: Intent) -> Case:
         expected = msgspec.UNSET
     if fails and expected is not msgspec.UNSET:
         raise LineError(line, "give `expected` or `fails`, not both.")
-    return Case(request, expected, fails)
+    return Case(request, expected, fails, notes)
 
 
 def _failure(line: int, given: Any) -> bool | str:

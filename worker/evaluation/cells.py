@@ -2,18 +2,20 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 from worker.formats import strictjson
-from worker.formats.tables import LineError, read_table
+from worker.formats.spelling import folded
+from worker.formats.tables import LineError, delimiter_of, read_table
 from worker.schema.places import Place
 from worker.schema.plain import JSON_TYPES, json_type
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-# Not with three digits after it: 1,200 has two readings.
-_DECIMAL_COMMA = re.compile(r"(-?[0-9]+),([0-9]{1,2}|[0-9]{4,})")
-_GROUPED_BY_POINT = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_NUMBERS = {"integer", "number"}
+_FRACTION = re.compile(r"-?[0-9]+([.,])[0-9]+")
+TWO_READINGS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
 
 
 def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[int, Any]]:
@@ -26,11 +28,12 @@ def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[in
             if columns[index][0] not in (*places, "id") and steps[1] in places["expected"].keys:
                 columns[index] = steps
     kinds = [places[s[0]].at(s[1:]).types if s[0] in places else JSON_TYPES for s in columns]
-    has_decimal_commas = any(
-        "string" not in types and _DECIMAL_COMMA.fullmatch(cell)
-        for _, cells in rows
-        for types, cell in zip(kinds, cells, strict=True)
-    )
+    numeric = [
+        bool(types & _NUMBERS) and (types != JSON_TYPES or steps[0] == "expected")
+        for steps, types in zip(columns, kinds, strict=True)
+    ]
+    numbers = (cell for _, cells in rows for cell in compress(cells, numeric))
+    doubt = _doubt_about_points(numbers, delimiter_of(content, ["input"], dotted=True))
     for index, steps in enumerate(columns):
         for earlier, other in enumerate(columns[:index] if steps[0] else ()):
             if steps[: len(other)] == other[: len(steps)]:
@@ -48,11 +51,9 @@ def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[in
             parent = row
             for step in steps[:-1]:
                 parent = parent.setdefault(step, {})
-            if has_decimal_commas and "string" not in types and _GROUPED_BY_POINT.fullmatch(cell):
-                raise LineError(line, f"{name}: beside decimal commas, {cell} has two readings.")
             try:
                 is_text = types == JSON_TYPES and steps[0] != "expected"
-                parent[steps[-1]] = cell if is_text else _typed(cell, types)
+                parent[steps[-1]] = cell if is_text else _typed(cell, types, doubt)
             except ValueError as error:
                 raise LineError(line, f"{name}: {error}.") from None
         yield line, row
@@ -65,23 +66,45 @@ def _steps(name: str, places: Mapping[str, Place]) -> list[str]:
     steps = [first]
     for part in parts:
         keys = places[first].at(steps[1:]).keys
-        in_other_case = (key for key in keys if key.casefold() == part.casefold())
-        steps.append(part if part in keys else next(in_other_case, part))
+        respelled = (key for key in keys if folded(key) == folded(part) != "")
+        steps.append(part if part in keys else next(respelled, part))
     return steps
 
 
-def _typed(cell: str, types: frozenset[str]) -> Any:
+def _doubt_about_points(numbers: Iterable[str], delimiter: str) -> str | None:
+    """Why a point may separate thousands in this file, if it may."""
+    sure = (cell for cell in numbers if not TWO_READINGS.fullmatch(cell))
+    marks = {fraction[1] for cell in sure if (fraction := _FRACTION.fullmatch(cell))}
+    if "," in marks:
+        return "beside decimal commas"
+    # Where commas are decimal, spreadsheets choose another delimiter.
+    return None if marks or delimiter == "," else f"with {delimiter!r} between cells"
+
+
+def two_readings(number: str) -> str:
+    whole, rest = re.split("[.,]", number)
+    fraction = f"{whole}.{rest.rstrip('0')}".rstrip(".") + "0" * (rest[-1] != "0")
+    return f"{number} has two readings; write {whole}{rest} or {fraction}"
+
+
+def _typed(cell: str, types: frozenset[str], doubt: str | None) -> Any:
     if "boolean" in types and "string" not in types and cell.casefold() in _BOOLEANS:
         return _BOOLEANS[cell.casefold()]
-    if "string" not in types and (number := _DECIMAL_COMMA.fullmatch(cell)):
-        cell = f"{number[1]}.{number[2]}"
+    if types & _NUMBERS and TWO_READINGS.fullmatch(cell):
+        doubt = doubt if "number" in types else "as an integer"
+        if "." in cell and doubt:
+            raise ValueError(f"{doubt}, {two_readings(cell)}")
+    elif "string" not in types and _FRACTION.fullmatch(cell):
+        cell = cell.replace(",", ".")
     with contextlib.suppress(strictjson.JsonError):
         value = strictjson.loads(cell)
         kind = json_type(value)
-        is_number = kind in ("integer", "number") and types & {"integer", "number"}
+        is_number = kind in _NUMBERS and types & _NUMBERS
         if kind != "string" and (kind in types or is_number):
             return value
     if "string" in types:
         return cell
     form = ", written as JSON" if types & {"object", "array"} else ""
+    if types & _NUMBERS and TWO_READINGS.fullmatch(cell):
+        form = f", since {two_readings(cell)}"
     raise ValueError(f"{strictjson.brief(cell)} is not of type {' or '.join(sorted(types))}{form}")

@@ -31,6 +31,7 @@ def _has_column(name: str, header: list[str], dotted: bool) -> bool:
 
 def _find_header(text: str, wanted: list[str], dotted: bool) -> tuple[str, int, list[str]]:
     """The first row that has the columns settles the delimiter, and skips a title above it."""
+    text = text[:100_000]
     seen: list[str] = []
     for delimiter in ",;\t|":
         for index, row in enumerate(islice(_reader(text, delimiter, False), _LINES_ABOVE_HEADER)):
@@ -40,6 +41,11 @@ def _find_header(text: str, wanted: list[str], dotted: bool) -> tuple[str, int, 
             seen = max(seen, [cell for cell in header if cell], key=len)
     absent = next((name for name in wanted if not _has_column(name, seen, dotted)), wanted[0])
     raise LineError(1, f"no header row has the column '{absent}'.{hint(absent, seen)}")
+
+
+def delimiter_of(content: bytes, wanted: list[str], dotted: bool = False) -> str:
+    """Of a table that `read_table` has read."""
+    return _find_header(content.decode("utf-8-sig"), wanted, dotted)[0]
 
 
 def read_table(
@@ -56,7 +62,7 @@ def read_table(
         raise LineError(line, 'the file is not UTF-8; save it as "CSV UTF-8".') from None
     line = 1
     try:
-        delimiter, above, header = _find_header(text[:100_000], wanted, dotted)
+        delimiter, above, header = _find_header(text, wanted, dotted)
         yield above + 1, header
         reader = _reader(text, delimiter, True)
         for index, row in enumerate(reader):

@@ -4,7 +4,7 @@ from msgspec import UNSET
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.errors import WorkerError
-from worker.evaluation.cases import read_cases
+from worker.evaluation.cases import read_cases, warnings
 
 TYPES = {"sku": "string", "n": ["number", "null"], "rush": "boolean", "tags": "array"}
 ORDER = {
@@ -105,6 +105,22 @@ def test_the_input_schema_types_input_columns(read):
         ("csv", "input,expected,expected.n\na", ":1: the columns 'expected' and 'expected.n'"),
         ("csv", 'input,expected.n\na,"1,200"', ':2: expected.n: "1,200" is not of type'),
         ("csv", "input;n\na;1.200\nb;1,5", ":2: n: beside decimal commas, 1.200 has two"),
+        ("csv", "input;n\na;1.200", ":2: n: with ';' between cells, 1.200 has two readings"),
+        ("tsv", "input\tn\na\t1.234", "write 1234 or 1.2340."),
+        ("yaml", "- {input: a, expected: {n: 1,200}}", ":1: a comma cuts 200 off a number"),
+        ("csv", "input,expected.n,expected_sku\na,1,x", "Give it as expected.sku"),
+        ("csv", "input,expected.n,Expected Sku\na,1,x", "Give it as expected.sku"),
+        ("csv", "input,n,SKU (expected)\na,1,x", "Give it as expected.sku"),
+        ("csv", "input,expected.n,sku\na,1,\nb,2,x", ":3: 'sku' would not be scored"),
+        ("csv", "input,n,gold_sku\na,1,x", "Give it as expected.sku"),
+        ("csv", "input,n,skuu\na,1,x", "Give it as expected.sku"),
+        ("csv", "input,n,expected_article\na,1,x", "Give it as expected.FIELD"),
+        ("csv", "input,expected.skuu\na,x", "no field 'skuu'. Did you mean 'sku'?"),
+        ("csv", "input,label\na,x", "'label' would not be scored. Give it as expected,"),
+        ("jsonl", '{"input": 1, "groundTruth": 1}', "Give it as expected,"),
+        ("jsonl", '{"input": 1, "should_fail": true}', "Give it as fails"),
+        ("jsonl", '{"input": 1, "expected": {}, "expected.sku": "x"}', "Give it as expected.sku"),
+        ("yaml", "- {input: a, expected: {Sku: x}}", "Did you mean 'sku'?"),
         ("csv", "input\né".encode("cp1252"), ":2: the file is not UTF-8"),
     ],
 )
@@ -112,3 +128,39 @@ def test_a_slip_is_named_with_its_line(read, ending, content, message):
     with pytest.raises(WorkerError) as raised:
         read(ending, content)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("input,expected\na,1.125", [1.125]),
+        ("input;expected\na;1.125\nb;2.5", [1.125, 2.5]),
+        ("input;expected\na;0,125\nb;1234,567", [0.125, 1234.567]),
+    ],
+)
+def test_a_number_with_one_reading_is_read(read, content, values):
+    assert [case.expected for case in read("csv", content, {"type": "number"})] == values
+
+
+@pytest.mark.parametrize(
+    ("ending", "content"),
+    [("csv", "input,expected\na,2.000"), ("yaml", "- input: a\n  expected: 2.000")],
+)
+def test_an_integer_with_a_point_has_two_readings(read, ending, content):
+    with pytest.raises(WorkerError, match=r":2: .*write 2000 or 2\."):
+        read(ending, content, {"type": "integer"})
+
+
+def test_a_column_may_spell_its_field_in_another_style(read):
+    schema = {"type": "object", "properties": {"unit_price": {"type": "number"}}}
+    assert read("csv", "input,Unit Price\na,2", schema)[0].expected == {"unit_price": 2}
+
+
+def test_whatever_is_not_scored_is_named(read):
+    cases = read("csv", "input,expected.sku,expected.colour,label,source\na,x,red,easy,mail")
+    shape = {"kind": "schema", "schema": ORDER}
+    intent = Intent.from_code({"name": "A", "instruction": "Do.", "shape": shape}, Scope())
+    assert list(warnings(intent, cases)) == [
+        "`expected` has keys that the shape of A@1 does not list: colour.",
+        "Taken as notes, and neither sent nor scored: label, source.",
+    ]
