@@ -3,8 +3,10 @@
 import asyncio
 import codecs
 import contextlib
+import re
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from worker.app.runtime import Runtime
@@ -16,11 +18,30 @@ from worker.runtime.result import Result
 from worker.runtime.retries import Patience
 
 _MOST_HELD = 10_000  # finished documents behind a slow one
+_OPENS_DOCUMENT = re.compile(rb"\[\s*(\{.*)?|\{(.*([{\[]|[^}],))?")
+_WHOLE_OBJECT = re.compile(rb"\{.*\}")
 _Line = tuple[int, bytes]
 
 
 def request_lines(stream: BinaryIO) -> Iterator[_Line]:
-    for number, line in enumerate(stream, 1):
+    """Raises WorkerError for a file that is not JSON Lines at all."""
+    lines = _filled_lines(stream)
+    opening = list(islice(lines, 1))
+    if opening and _OPENS_DOCUMENT.fullmatch(first := opening[0][1]):
+        opening += islice(lines, 1)  # only now, since a pipe may wait for the first document
+        if first == b"[" or not _WHOLE_OBJECT.fullmatch(opening[-1][1]):
+            is_array = first.startswith(b"[")
+            form = "is a JSON array" if is_array else "spreads an object over several lines"
+            raise WorkerError(
+                f"The file {form}, and batch reads JSON Lines: one request on each line. "
+                f"`jq -c '.{'[]' * is_array}'` converts it."
+            )
+    yield from opening
+    yield from lines
+
+
+def _filled_lines(stream: BinaryIO) -> Iterator[_Line]:
+    for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, stream)), 1):
         if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise WorkerError("The file is UTF-16, and JSON Lines is UTF-8: save it as that.")
         if content := line.removeprefix(codecs.BOM_UTF8).strip():

@@ -1,5 +1,6 @@
 """The command line: a module for each command, with a function `command`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -42,6 +43,8 @@ def main() -> None:
     # A local model would draw its own log and progress bars over ours.
     os.environ.setdefault("RUST_LOG", "off")
     os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for standard error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="intent-worker")
     except WorkerError as error:

@@ -34,6 +34,7 @@ def test_documents_keep_the_order_of_the_lines(cli, project):
         (b"", []),
         (b"\xef\xbb\xbf" + line("a") + b"\r\n" + line("b") + b"\r\n", ["line-1", "line-2"]),
         (b"\n  \n" + line("a") + b"\n\r\n", ["line-3"]),
+        (line("a") + b"\r\r" + line("b") + b"\r", ["line-1", "line-3"]),
         (line("a\u2028b\x85c"), ["line-1"]),
     ],
 )
@@ -50,6 +51,8 @@ def test_marks_line_ends_and_blank_lines_are_read(cli, project, content, ids, so
     [
         (b"{oops", "invalid_request"),
         (b"[]", "invalid_request"),
+        (b"[" + line("a") + b"]", "invalid_request"),
+        (b'{"intent": "Say",', "invalid_request"),
         (b'{"intent": "Say", "input": "\xff"}', "invalid_request"),
         (line("a", colour="red"), "invalid_request"),
         (line("a", intent="Other"), "unknown_intent"),
@@ -99,3 +102,22 @@ def test_a_pipe_gets_each_document_before_it_sends_the_next_line(project):
             assert select.select([child.stdout], [], [], 60)[0]
             assert json.loads(child.stdout.readline())["id"] == name
     assert child.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"[" + line("a") + b"]", "is a JSON array"),
+        (b"[\n" + line("a") + b"\n]", "is a JSON array"),
+        (b"[" + line("a") + b",\n" + line("b") + b"]", "is a JSON array"),
+        (b'\xef\xbb\xbf{\r\n "intent": "Say",\r\n "input": "a"\r\n}', "over several lines"),
+        (b'{"intent": "Say",\n "input": "a"}', "over several lines"),
+    ],
+)
+@pytest.mark.parametrize("source", ["-", "in.json"])
+def test_json_that_is_not_lines_is_named(cli, project, content, cause, source):
+    project("ok", intents=SAY)
+    Path("in.json").write_bytes(content)
+    ran = cli("batch", source, stdin=content)
+    assert (ran.code, ran.out) == (2, "")
+    assert cause in ran.err

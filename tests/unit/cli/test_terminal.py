@@ -1,4 +1,8 @@
+import io
+import json
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -51,3 +55,16 @@ def test_markup_in_a_reply_is_text(cli, project):
 )
 def test_control_characters_cannot_steer_the_terminal(text, safe):
     assert plain(text).plain == safe
+
+
+@pytest.mark.parametrize("command", [["list"], ["describe", "Say"], ["sources", "people"]])
+def test_what_the_stream_cannot_encode_is_spelled_out(cli, project, monkeypatch, command):
+    project("ok", intents={"say": "name: Say\ninstruction: Say.\ndescription: Zoë\n"})
+    Path("config/people.csv").write_text("id,label\n1,Zoë\n")
+    config = json.loads(Path("config/worker.yaml").read_text())
+    config["data_sources"] = {"people": {"file": "people.csv"}}
+    Path("config/worker.yaml").write_text(json.dumps(config))
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert not cli(*command).code
+    assert rb"Zo\xeb" in stream.buffer.getvalue()
