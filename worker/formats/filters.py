@@ -50,10 +50,11 @@ def _number(convert: _Function) -> _Function:
     return number
 
 
-def _tojson(value: Any, indent: int | None = None) -> str:
+def _tojson(value: Any, indent: int | str | None = None) -> str:
     if value is None:
         note_gap(value)
-    return msgspec.json.format(strictjson.encode(data(value)), indent=indent or 0).decode()
+    width = len(indent.expandtabs(4)) if isinstance(indent, str) else indent or 0
+    return msgspec.json.format(strictjson.encode(data(value)), indent=width).decode()
 
 
 def _format(value: str, *args: Any, **kwargs: Any) -> str:
@@ -156,6 +157,11 @@ def _seeing_null(test: _Function) -> _Function:
     return seeing_null
 
 
+def _is_in(value: Any, seq: Any) -> bool:
+    """Empty text is inside any text, and null is inside none."""
+    return not (isinstance(value, Blank) and isinstance(seq, str)) and value in seq
+
+
 FILTERS = {
     name: function if name in _TAKING_NULL else _fitted(name, function)
     for name, function in (_JINJA | _OWN).items()
@@ -164,6 +170,7 @@ _JINJA_TESTS: dict[str, Any] = tests.TESTS
 TESTS: dict[str, Any] = _JINJA_TESTS | {
     "defined": lambda value: not is_null(value),
     "undefined": is_null,
+    "in": _is_in,
     "float": lambda value: isinstance(value, float | Decimal),
     **{
         name: _seeing_null(_JINJA_TESTS[name])

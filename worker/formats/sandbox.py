@@ -136,6 +136,13 @@ class Rewriter(NodeTransformer):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         return self.generic_visit(_calling_method(node))
 
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        self.generic_visit(node)
+        if len(node.ops) > 1 or node.ops[0].op not in ("in", "notin"):
+            return node
+        test = nodes.Test(node.expr, "in", [node.ops[0].expr], [], None, None, lineno=node.lineno)
+        return test if node.ops[0].op == "in" else nodes.Not(test, lineno=node.lineno)
+
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         return _through("<join>", self.visit(nodes.List(node.nodes, lineno=node.lineno)))
 

@@ -129,6 +129,8 @@ def test_null_inside_text_is_nothing(source, text):
     [
         ("d.none | trim != ''", False),
         ("d.none | string | length > 0", False),
+        ("d.none | lower in d.text", False),
+        ("d.none | lower not in d.text and 'a' in d.text and d.none in d.mixed", True),
         ("'on' in d.none | lower", False),
         ("d.none | trim | length <= 200", True),
         ("d.none | upper is none", True),
