@@ -135,6 +135,8 @@ def _lines(content: bytes) -> _Rows:
                 yield number, strictjson.loads(line)
             except strictjson.JsonError as error:
                 cause = str(error).replace("line 1, ", "")
+                if line.rstrip().endswith((b"[", b"{", b"},")):
+                    cause += ". Put each case on one line, or name a list of cases *.json"
                 raise LineError(number, f"not valid JSON: {cause}.") from None
 
 

@@ -92,6 +92,7 @@ def test_the_input_schema_types_input_columns(read):
         ("xlsx", "", "a file of cases ends in one of .jsonl"),
         ("jsonl", '{"input": 1}\n{oops', ":2: not valid JSON"),
         ("jsonl", "{}".encode("utf-16"), ":1: the file is UTF-16"),
+        ("jsonl", '[\n{"input": 1}\n]', "name a list of cases *.json."),
         ("jsonl", "[]", ":1: a case is an object"),
         ("jsonl", '{"expected": 1}', ":1: this case has no `input`."),
         ("jsonl", '{"input": 1, "expeted": 1}', "Did you mean 'expected'?"),
