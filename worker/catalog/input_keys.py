@@ -5,8 +5,9 @@ from typing import Any
 
 from worker.checks.schemas import Schema, SchemaError
 from worker.errors import hint
-from worker.formats.sandbox import Path, spelled
+from worker.formats.jinja.sandbox import Path, spelled
 from worker.formats.spelling import meant
+from worker.schema.nodes import Node
 from worker.schema.places import Place
 from worker.schema.plain import nested_objects
 
@@ -32,7 +33,7 @@ def path_mistakes(paths: Collection[Path], schema: Any) -> Iterator[str]:
         Schema(schema)
     except SchemaError:
         return  # reported at its own place
-    root, listed = Place(schema), listed_keys(schema)
+    root, listed = Place.of(schema), listed_keys(schema)
     read = {step for path in paths for step in path}
     for path in paths:
         place = root
@@ -43,23 +44,24 @@ def path_mistakes(paths: Collection[Path], schema: Any) -> Iterator[str]:
                     kinds = " or ".join(sorted(place.types))
                     cure = f" To call the method, write {step}()." * hasattr("", step)
                     yield f"by its schema, {parent} is of type {kinds}, with no key '{step}'.{cure}"
-                elif _is_closed(place) or (step not in listed and _is_slip(step, place, read)):
+                elif all(map(_is_closed, place.nodes)) or (
+                    step not in listed and _is_slip(step, place, read)
+                ):
                     yield f"the schema of {parent} has no '{step}'.{hint(step, place.keys)}"
-            below = place.below(step)
-            if len(below) != 1 or _says(place, "prefixItems"):
+            if (
+                len(below := place.below(step).nodes) != 1
+                or place.is_tuple
+                or below[0].contents is True
+            ):
                 break
-            place = below[0]
+            place = place.below(step)
 
 
-def _says(place: Place, *keywords: str) -> bool:
-    return any(one.keywords.get(keyword) for one in place.schemas for keyword in keywords)
-
-
-def _is_closed(place: Place, unions: int = _MOST_UNIONS) -> bool:
+def _is_closed(node: Node, unions: int = _MOST_UNIONS) -> bool:
     """Whether it allows no key but those that it lists."""
-    if not unions or _says(place, "patternProperties"):
+    if not unions or any(Place([node]).each("patternProperties")):
         return False
-    for part in place.parts("$ref", "allOf"):
+    for part in node.parts("$ref", "allOf"):
         branches = [one for one in part.children("anyOf", "oneOf") if "object" in one.types]
         if part.keywords.get("additionalProperties") is False or (
             branches and all(_is_closed(branch, unions - 1) for branch in branches)
@@ -71,5 +73,5 @@ def _is_closed(place: Place, unions: int = _MOST_UNIONS) -> bool:
 def _is_slip(key: str, place: Place, read: Collection[object]) -> bool:
     """A prompt that reads `line1` does not mean that by `line2`."""
     unread = [one for one in place.keys if one not in read]
-    invites_others = _says(place, "additionalProperties", "patternProperties")
+    invites_others = any(place.each("additionalProperties", "patternProperties"))
     return not invites_others and meant(key, unread) is not None

@@ -122,9 +122,9 @@ class Intent:
             return examples
         return [example for example in examples if not any(self._check_example(example, True))]
 
-    def user_turn(self, given: Any) -> str:
+    def user_turn(self, given: Any, has_attachments: bool = False) -> str:
         """Raises whatever the template raises on this input."""
-        return self._prompt.render(given)
+        return self._prompt.render(given, has_attachments)
 
     def _compile(
         self, definition: IntentDefinition, scope: Scope, shape_is_meant: bool

@@ -1,15 +1,16 @@
 """A definition's `prompt`: the template that turns a request's input into the user's turn."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.input_keys import listed_keys, path_mistakes
 from worker.formats import strictjson
-from worker.formats.blanks import Reading
 from worker.formats.datafiles import Location
 from worker.formats.expressions import Template
+from worker.formats.jinja.blanks import Reading
+from worker.formats.jinja.sandbox import Path
 
 _Mistakes = Iterator[tuple[Location, str]]
 _QUOTED = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
@@ -52,7 +53,11 @@ class Prompt:
         if has_attachments and _is_empty(given):
             return turn
         for gap in reading.gaps:
-            if gap.absent and gap.key not in self._optional:
+            if (
+                gap.absent
+                and gap.key not in self._optional
+                and _has_unread(given, self._template.paths)
+            ):
                 raise ValueError(f"it shows the key '{gap.key}', which is missing{_offer(given)}")
         is_lost = reading.is_hollow(turn) or not (reading.found or _is_empty(given))
         if has_attachments or not is_lost:
@@ -66,6 +71,18 @@ def _is_empty(value: Any) -> bool:
     if isinstance(value, dict | list):
         return all(map(_is_empty, value.values() if isinstance(value, dict) else value))
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _has_unread(value: Any, paths: Sequence[Path]) -> bool:
+    """Whether it holds something that no path leads to, which a missing key may have meant."""
+    if _is_empty(value):
+        return False
+    if not (paths and isinstance(value, dict)):  # a loop or a dot on text may read none of it
+        return isinstance(value, list) or all(len(path) > 1 for path in paths)
+    return any(
+        _has_unread(member, [path[1:] for path in paths if path[1:2] == (key,)])
+        for key, member in value.items()
+    )
 
 
 def _offer(given: Any) -> str:

@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from worker.formats.datafiles import Location
-from worker.schema.nodes import Node
-from worker.schema.spots import Spot
+from worker.schema.places import Place
 
 _STEP = re.compile(r"\[(\*|\d+)\]|(?:^|\.)([^.\[\]]+)")
 # A path is checked only down to a schema with one of these keywords.
@@ -54,23 +53,22 @@ class ValuePath:
                     found.append(((*at, step), parent[step] if step < len(parent) else None))
         return found
 
-    def unknown_key(self, root: Node) -> tuple[str, list[str]] | None:
+    def unknown_key(self, place: Place) -> tuple[str, list[str]] | None:
         """A key that the schema does not list, with the keys that it lists there.
 
         A rule on a misspelt key would silently pass every answer.
         """
-        spot = Spot([root])
         for step in self.steps:
-            if spot.each(*_OPEN_ENDED):
+            if place.each(*_OPEN_ENDED):
                 return None
-            if isinstance(step, str) and step not in spot.keys:
-                is_map = any(spot.each("additionalProperties", "unevaluatedProperties"))
-                is_required = any(step in schema.listed("required") for schema in spot.schemas)
-                if spot.keys and not (is_map or is_required or spot.takes_any_object):
-                    return step, list(spot.keys)
-            if step is None and spot.is_tuple:
+            if isinstance(step, str) and step not in place.keys:
+                is_map = any(place.each("additionalProperties", "unevaluatedProperties"))
+                is_required = any(step in schema.listed("required") for schema in place.schemas)
+                if place.keys and not (is_map or is_required or place.takes_any_object):
+                    return step, list(place.keys)
+            if step is None and place.is_tuple:
                 return None
-            spot = spot.below(0 if step is None else step)
+            place = place.below(0 if step is None else step)
         return None
 
 

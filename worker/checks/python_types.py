@@ -11,8 +11,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from worker.checks.issues import MOST_PER_CHECK, Issue, pointer
 from worker.formats import strictjson
 from worker.schema.nodes import Node
+from worker.schema.places import Place
 from worker.schema.plain import Json, subschemas
-from worker.schema.spots import Spot
 
 _NAMES, _SECONDS, _SET, _DECIMAL = "x-other-names", "x-seconds", "x-set", "x-decimal"
 
@@ -74,28 +74,28 @@ class Converter:
         self.accepted = self._adapter.json_schema(schema_generator=_AsAccepted)
         notes = {key for _, schema in subschemas(self.accepted) for key in schema}
         self.has_other_names, self.has_decimals = _NAMES in notes, _DECIMAL in notes
-        self._spot = Spot([Node(self.accepted)])
+        self._place = Place.of(self.accepted)
 
     def as_shown(self, value: Any) -> Any:
         """Respells, in place, what the type takes as the schema has it, where rules look for it."""
-        for _, spot, held in self._spot.containers(value):
-            if isinstance(held, list) and 0 < len(spot.each(_SET)) == len(spot.each("items")):
+        for _, place, held in self._place.containers(value):
+            if isinstance(held, list) and 0 < len(place.each(_SET)) == len(place.each("items")):
                 held[:] = {strictjson.identity(item): item for item in held}.values()
-            for names in spot.each(_NAMES) if isinstance(held, dict) else ():
+            for names in place.each(_NAMES) if isinstance(held, dict) else ():
                 for other, shown in names.items():
-                    if other in held and other not in spot.keys and shown not in held:
+                    if other in held and other not in place.keys and shown not in held:
                         held[shown] = held.pop(other)
             for step, member in _members(held):
-                if type(member) in (int, float) and _only(spot.below(step), _SECONDS):
+                if type(member) in (int, float) and _only(place.below(step), _SECONDS):
                     held[step] = f"{'-' * (member < 0)}PT{abs(strictjson.exact(member))}S"
         return value
 
     def with_numbers(self, value: Any) -> Any:
         """A copy of a value that converts, in which each Decimal given as text is a number."""
         value = copy.deepcopy(value)
-        for _, spot, held in self._spot.containers(value):
+        for _, place, held in self._place.containers(value):
             for step, member in _members(held):
-                if isinstance(member, str) and _only(spot.below(step), _DECIMAL):
+                if isinstance(member, str) and _only(place.below(step), _DECIMAL):
                     with suppress(ArithmeticError):
                         number = Decimal(member)
                         held[step] = number if number.is_finite() else member
@@ -118,9 +118,9 @@ def _members(held: Any) -> list[tuple[Any, Any]]:
     return list(held.items() if isinstance(held, dict) else enumerate(held))
 
 
-def _only(spot: Spot, note: str) -> bool:
+def _only(place: Place, note: str) -> bool:
     """Whether every type that may stand here, other than None, has this note."""
-    return 0 < len(spot.each(note)) == sum(kind != "null" for kind in spot.each("type"))
+    return 0 < len(place.each(note)) == sum(kind != "null" for kind in place.each("type"))
 
 
 def _place(value: Any, steps: tuple[Any, ...], is_missing: bool) -> list[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from worker.checks import reasoning
-from worker.checks.reasoning import UnreadableReplyError as UnreadableReplyError
+from worker.checks.reasoning import UnreadableReplyError
 from worker.formats import strictjson
 from worker.formats.strictjson import JsonError, UnsafeJsonError
 

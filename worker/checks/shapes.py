@@ -9,7 +9,7 @@ from pydantic import Field, PydanticUserError, model_validator
 
 from worker.checks import choices
 from worker.checks.issues import Issue
-from worker.checks.python_types import Converter as Converter
+from worker.checks.python_types import Converter
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import Schema, SchemaError
 from worker.checks.wrappers import WrapperCheck
@@ -110,7 +110,7 @@ class Shape:
                 self._add_source(schema[choices.KEYWORD], sources, place)
         self._wrappers = WrapperCheck(self._judged_by)
         self._has_other_names = bool(self._python and self._python.has_other_names)
-        self.root = Place(document)
+        self.root = Place.of(document)
         self.types = self.root.types
         for index, option in enumerate(self.enum or ()):
             if not self.schema.accepts(option):
@@ -209,7 +209,7 @@ class Shape:
 
     def _mismatch(self, wanted: Converter) -> str | None:
         own = self.converter.target if self.converter else None
-        theirs, ours = wanted.root.target.keywords, self.root.target.keywords
+        theirs, ours = wanted.root.target.keywords, self.root.nodes[0].target.keywords
         if self.kind == "python" and "properties" in theirs:
             is_base = isinstance(wanted.target, type) and wanted.target in own.__mro__  # type: ignore[union-attr]
             return None if is_base else "it is another class"

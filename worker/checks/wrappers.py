@@ -10,9 +10,8 @@ from typing import Any
 from worker.checks.issues import Issue, pointer
 from worker.checks.schemas import Schema
 from worker.formats import strictjson
-from worker.schema.nodes import Node
+from worker.schema.places import Place
 from worker.schema.plain import Json, nested_objects, subschemas
-from worker.schema.spots import Spot
 
 _IN_A_SCHEMA = {"type", "title", "description", "required"}
 
@@ -41,8 +40,8 @@ class WrapperCheck:
         return Schema(document)
 
     @cached_property
-    def _root(self) -> Spot:
-        return Spot([Node(self._document)])
+    def _root(self) -> Place:
+        return Place.of(self._document)
 
     def issues(self, value: Any) -> list[Issue]:
         return (
@@ -50,14 +49,14 @@ class WrapperCheck:
         )
 
 
-def _search(root: Spot, value: Any) -> list[Issue]:
-    for at, spot, held in root.containers(value):
+def _search(root: Place, value: Any) -> list[Issue]:
+    for at, place, held in root.containers(value):
         if (
             isinstance(held, dict)
-            and not held.keys() <= spot.keys
-            and (key := _wrapper(spot, held))
+            and not held.keys() <= place.keys
+            and (key := _wrapper(place, held))
         ):
-            path, fields = pointer(at), strictjson.brief(list(spot.keys), 300)
+            path, fields = pointer(at), strictjson.brief(list(place.keys), 300)
             message = (
                 f"{path.removeprefix('/') or 'The answer'}: give the values of {fields} directly, "
                 f"not inside {key}, and not the schema."
@@ -66,22 +65,22 @@ def _search(root: Spot, value: Any) -> list[Issue]:
     return []
 
 
-def _wrapper(spot: Spot, held: dict[str, Any]) -> str | None:
+def _wrapper(place: Place, held: dict[str, Any]) -> str | None:
     """The unlisted key that holds listed ones, in quotes."""
-    present = held.keys() & spot.keys
+    present = held.keys() & place.keys
     # A field may be called `title` or `type`, as a schema's own keywords are.
     is_echo = "properties" in held and held.get("type") == "object" and present <= _IN_A_SCHEMA
-    if (present and not is_echo) or spot.takes_any_object or _is_map(spot):
+    if (present and not is_echo) or place.takes_any_object or _is_map(place):
         return None
     for key, member in held.items():
         inner = () if key in present else nested_objects(_decoded(member))
-        if any(not spot.keys.isdisjoint(one) for one in inner):
+        if any(not place.keys.isdisjoint(one) for one in inner):
             return strictjson.brief(key)
     return None
 
 
-def _is_map(spot: Spot) -> bool:
-    others = spot.each("additionalProperties", "unevaluatedProperties", "patternProperties")
+def _is_map(place: Place) -> bool:
+    others = place.each("additionalProperties", "unevaluatedProperties", "patternProperties")
     return any(isinstance(schema, dict) and schema for schema in others)
 
 

@@ -45,9 +45,9 @@ def read_cases(path: Path, intent: Intent) -> list[Case]:
     with file_errors("read", path):
         content = datafiles.read_limited(path, MAX_CASES_BYTES)
     places = {
-        "input": Place(intent.describe().input),
+        "input": Place.of(intent.describe().input),
         "expected": intent.shape.root,
-        "attachments": Place({"type": "array"}),
+        "attachments": Place.of({"type": "array"}),
     }
     try:
         if len(content) > MAX_CASES_BYTES:

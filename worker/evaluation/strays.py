@@ -44,7 +44,7 @@ def unlisted_fields(value: Any, place: Place) -> Iterator[tuple[str, Any, list[s
     if not isinstance(value, dict):
         return
     listed = place.keys
-    is_map = any(one.keywords.get("additionalProperties") for one in place.schemas)
+    is_map = any(place.each("additionalProperties"))
     for key, member in value.items():
         if key in listed:
             yield from unlisted_fields(member, place.at([key]))

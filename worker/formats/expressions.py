@@ -12,9 +12,9 @@ from jinja2.runtime import Context
 
 from worker.errors import hint
 from worker.formats import strictjson
-from worker.formats.blanks import data
-from worker.formats.sandbox import Path, Rewriter, Sandbox
-from worker.formats.slips import refuse_slips
+from worker.formats.jinja.blanks import data
+from worker.formats.jinja.sandbox import Path, Rewriter, Sandbox
+from worker.formats.jinja.slips import refuse_slips
 from worker.formats.strictjson import exact
 
 _ARITHMETIC = decimal.Context(prec=100)

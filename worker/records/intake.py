@@ -5,8 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.formats import strictjson
-from worker.formats.blanks import Reading
 from worker.formats.expressions import Expression
+from worker.formats.jinja.blanks import Reading
 from worker.formats.strictjson import exact
 from worker.records.record import LARGEST_RECORD, Record, Unread
 from worker.records.routes import EVENT_NAMES, RouteSettings

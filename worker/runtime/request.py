@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from worker.catalog.definition import Limits
 from worker.catalog.intent import Intent
-from worker.checks.shapes import Converter
+from worker.checks.python_types import Converter
 from worker.errors import hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile

@@ -95,7 +95,7 @@ class Run(Struct, eq=False):
         for name in self._plan.definition.validators:
             self._validators.resolve(name)  # found missing before a call is paid for
         try:
-            text = self._intent.user_turn(self._request.input)
+            text = self._intent.user_turn(self._request.input, bool(self._request.attachments))
         except Exception as error:
             cause = strictjson.encodable(str(error)[:200])
             raise refusal("invalid_request", f"The prompt fails on this input: {cause}.") from None

@@ -1,40 +1,102 @@
-"""What a JSON Schema says about one place in a value."""
+"""What a JSON Schema says about one place in a value. It is kept, so that a walk costs little."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from typing import Any
 
+from worker.formats.datafiles import Location
 from worker.schema.nodes import Node
+from worker.schema.plain import JSON_TYPES
+
+_MOST_HOPS = 6
 
 
-class Place(Node):
-    """Sees into every branch of a union. A place that no branch describes takes any value."""
+class Place:
+    """Every schema that may apply at one place in a value, in any branch of a union."""
+
+    def __init__(self, nodes: Sequence[Node], known: dict[Any, "Place"] | None = None) -> None:
+        self.nodes = nodes
+        self.schemas = [
+            one for node in nodes for one in node.parts("allOf", "anyOf", "oneOf", "$ref")
+        ]
+        self.keys = dict.fromkeys(
+            key for schema in self.schemas for key in schema.properties
+        ).keys()
+        # Whether one way to fit here is an object of which no key is listed.
+        self.takes_any_object = any(_lists_no_key(node, _MOST_HOPS) for node in nodes)
+        self._positions = max((len(_first_items(one)) for one in self.schemas), default=0)
+        self.is_tuple = self._positions > 0
+        self._known = {} if known is None else known  # shared, so that a recursive schema ends
+        self._below: dict[str | int | None, Place] = {}
+
+    @classmethod
+    def of(cls, document: Any) -> "Place":
+        """The place of the whole value."""
+        return cls([Node(document)])
 
     @cached_property
-    def schemas(self) -> list["Place"]:
-        """The schemas that apply here, and the branches of unions, which may."""
-        return list(self.parts("allOf", "anyOf", "oneOf", "$ref"))
-
-    @property
-    def keys(self) -> list[str]:
-        return [key for schema in self.schemas for key in schema.properties]
-
-    def below(self, step: str | int | None) -> list["Place"]:
-        """What each of its schemas says of a key. Any other step stands for an array's items."""
-        found = (
-            schema.properties.get(step)
-            if isinstance(step, str)
-            else schema.child(schema.keywords.get("items"))
-            for schema in self.schemas
-        )
-        return [place for place in found if place and isinstance(place.contents, dict)]
+    def types(self) -> frozenset[str]:
+        """A place that no schema describes takes any value."""
+        return frozenset().union(*(node.types for node in self.nodes)) or JSON_TYPES
 
     def at(self, steps: Sequence[str | int]) -> "Place":
-        """Where several schemas describe a step, the first is taken."""
-        if not steps:
-            return self
-        return (self.below(steps[0]) or [self.child(True)])[0].at(steps[1:])
+        return reduce(Place.below, steps, self)
 
     def always_has(self, key: str) -> bool:
         """Whether an object here holds the key, and not as null."""
         required = any(key in schema.listed("required") for schema in self.schemas)
-        return required and "null" not in self.at([key]).types
+        return required and "null" not in self.below(key).types
+
+    def each(self, *keywords: str) -> list[Any]:
+        return [
+            one.keywords[key] for one in self.schemas for key in keywords if key in one.keywords
+        ]
+
+    def below(self, step: str | int) -> "Place":
+        kind: str | int | None = step if step in self.keys else None
+        if isinstance(step, int):
+            kind = min(step, self._positions)
+        if kind not in self._below:
+            nodes = [node for schema in self.schemas for node in _below(schema, kind)]
+            identity = tuple(id(node.contents) for node in nodes)
+            if identity not in self._known:
+                self._known[identity] = Place(nodes, self._known)
+            self._below[kind] = self._known[identity]
+        return self._below[kind]
+
+    def containers(self, value: Any, at: Location = ()) -> Iterator[tuple[Location, "Place", Any]]:
+        """Each object and array that the schema describes, outermost first. Each may be edited."""
+        if self.schemas and isinstance(value, dict | list):
+            yield at, self, value
+            for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+                if isinstance(member, dict | list):
+                    yield from self.below(step).containers(member, (*at, step))
+
+
+def _first_items(schema: Node) -> list[Node]:
+    is_old_tuple = isinstance(schema.keywords.get("items"), list)
+    return schema.children("items" if is_old_tuple else "prefixItems")
+
+
+def _below(schema: Node, step: str | int | None) -> list[Node]:
+    """None stands for any key that is not listed."""
+    if isinstance(step, int):
+        is_old_tuple = isinstance(schema.keywords.get("items"), list)
+        rest = schema.children("additionalItems" if is_old_tuple else "items")
+        return _first_items(schema)[step : step + 1] or rest
+    if step is not None and step in schema.properties:
+        return [schema.properties[step]]
+    return [node for node in schema.children("additionalProperties") if node.contents is not False]
+
+
+def _lists_no_key(node: Node, hops: int) -> bool:
+    if hops == 0:
+        return True
+    if node.properties or node.contents is False or "object" not in node.types:
+        return False
+    parts = node.children("allOf") + ([node.target] if "$ref" in node.keywords else [])
+    unions = [node.children(key) for key in ("anyOf", "oneOf") if key in node.keywords]
+    return all(
+        any(_lists_no_key(one, hops - 1) for one in choice)
+        for choice in (*([part] for part in parts), *unions)
+    )

@@ -4,6 +4,7 @@ from worker.catalog.definition import IntentDefinition
 from worker.catalog.templates import Prompt
 
 MAIL = {"properties": {"body": {"type": "string"}, "cc": {}, "line1": {}}, "required": ["body"]}
+UNREAD = {"id": 1, "text": "Late."}
 CLOSED = MAIL | {"additionalProperties": False}
 NESTED = {
     "properties": {"mail": {"anyOf": [{"$ref": "#/$defs/mail"}, {"type": "null"}]}},
@@ -19,16 +20,16 @@ def prompt(source=None, **keys):
     ("source", "given", "cause"),
     [
         ("{{ input.body }}", {"text": "Late."}, "'body', which is missing; the input has text"),
-        ("{{ input.id }}: {{ input['body'] | trim }}", {"id": 1}, "'body'"),
-        ("{{ input.id ~ input.body[:9].strip() }}", {"id": 1}, "'body'"),
+        ("{{ input.id }}: {{ input['body'] | trim }}", UNREAD, "'body'"),
+        ("{{ input.id ~ input.body[:9].strip() }}", UNREAD, "'body'"),
         ("{{ input.id }} {{ input.mail.body }}", {"id": 1, "mail": {"text": "a"}}, "'body'"),
-        ("{{ input.id }} {{ input.n | int }}", {"id": 1}, "'n'"),
-        ("{{ input.id }} {{ input.body | tojson }}", {"id": 1}, "'body'"),
-        ("{{ input.id }} {{ input.n + 1 }}", {"id": 1}, "'n' is missing"),
-        ("{{ input.id }}{% for x in input.rows %}{{ x }}{% endfor %}", {"id": 1}, "'rows'"),
+        ("{{ input.id }} {{ input.n | int }}", UNREAD, "'n'"),
+        ("{{ input.id }} {{ input.body | tojson }}", UNREAD, "'body'"),
+        ("{{ input.id }} {{ input.n + 1 }}", UNREAD, "'n' is missing"),
+        ("{{ input.id }}{% for x in input.rows %}{{ x }}{% endfor %}", UNREAD, "'rows'"),
         ("{% for m in input %}{{ m.body }}{% endfor %}", [{"text": "a"}], "'body'"),
         ("{{ input | map(attribute='body') | join }}", [{"text": "a"}], "'body'"),
-        ("{% set b = input.body %}{{ input.id }} {{ b }}", {"id": 1}, "'body'"),
+        ("{% set b = input.body %}{{ input.id }} {{ b }}", UNREAD, "'body'"),
         ("Mail: {{ input.body }}", "Late.", "'body', which is missing; the input is plain text"),
         ("Mail: {{ input.body }}", {"body": None}, "nothing at input.body"),
         ("Mail: {{ input.get('body') }}", {"text": "a"}, "nothing at input.body"),
@@ -65,6 +66,10 @@ def test_a_prompt_that_loses_the_input_says_where(source, given, cause):
 )
 def test_an_optional_field_may_be_left_out(optional, text):
     assert prompt("{{ input.body }}" + optional).render({"body": "B", "none": None}) == "B" + text
+
+
+def test_a_key_may_be_missing_when_the_prompt_shows_all_that_the_input_has():
+    assert prompt("{{ input.subject }}{{ input.body }}").render({"body": "B", "cc": None}) == "B"
 
 
 def test_a_key_that_the_schema_lists_is_optional_beside_other_input():

@@ -25,11 +25,11 @@ LINE = {"properties": {"sku": {}}}
 )
 def test_a_key_is_unknown_only_where_every_branch_lists_others(line, unknown):
     order = {"properties": {"lines": {"items": line}}, "$defs": {"Line": LINE}}
-    assert ValuePath("lines[*].skew").unknown_key(Place(order)) == unknown
+    assert ValuePath("lines[*].skew").unknown_key(Place.of(order)) == unknown
 
 
 @pytest.mark.parametrize("path", ["by_id.a.skew", "pair[1].skew", "next.next.pair[1].skew"])
 def test_a_path_is_followed_through_maps_tuples_and_recursion(path):
     fields = {"by_id": {"additionalProperties": LINE}, "pair": {"prefixItems": [{}, LINE]}}
-    root = Place({"properties": fields | {"next": {"$ref": "#"}}})
+    root = Place.of({"properties": fields | {"next": {"$ref": "#"}}})
     assert ValuePath(path).unknown_key(root) == ("skew", ["sku"])

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.checks.reply import UnreadableReplyError, read_json
+from worker.checks.reasoning import UnreadableReplyError
+from worker.checks.reply import read_json
 
 F = "```"
 LANE = {"lane": 7}

@@ -4,7 +4,7 @@ import pytest
 from jinja2.exceptions import FilterArgumentError, SecurityError
 
 from worker.formats.expressions import Expression, Template
-from worker.formats.filters import FILTERS
+from worker.formats.jinja.filters import FILTERS
 from worker.formats.strictjson import exact
 
 RESULT = {"items": [{"amount": 0.1}, {"amount": 0.2}], "net": 0.3, "who": "Ana", "big": 10**40 + 1}

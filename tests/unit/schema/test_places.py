@@ -10,14 +10,14 @@ ORDER = {
 
 
 def test_a_place_is_found_through_unions_and_references():
-    line = Place(ORDER).at(["lines", 0])
-    assert (line.keys, line.at(["sku"]).types) == (["sku", "note"], {"string"})
+    line = Place.of(ORDER).at(["lines", 0])
+    assert (list(line.keys), line.at(["sku"]).types) == (["sku", "note"], {"string"})
 
 
 def test_a_place_that_is_not_described_takes_any_value():
-    assert Place(ORDER).at(["gone", 0, "deeper"]).types == JSON_TYPES
+    assert Place.of(ORDER).at(["gone", 0, "deeper"]).types == JSON_TYPES
 
 
 def test_a_key_that_may_be_null_is_not_always_there():
-    line = Place(ORDER).at(["lines", 0])
+    line = Place.of(ORDER).at(["lines", 0])
     assert [line.always_has(key) for key in ("sku", "note", "gone")] == [True, False, False]

@@ -10,8 +10,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from worker.formats import strictjson
-from worker.formats.blanks import Blank, for_format, is_null, joined, note_read, text
-from worker.formats.filters import FILTERS, TESTS
+from worker.formats.jinja.blanks import Blank, for_format, is_null, joined, note_read, text
+from worker.formats.jinja.filters import FILTERS, TESTS
 from worker.formats.strictjson import exact
 
 Path = tuple[str | int, ...]  # a variable's name, then keys and indexes

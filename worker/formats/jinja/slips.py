@@ -9,7 +9,7 @@ from jinja2.exceptions import SecurityError
 from jinja2.sandbox import modifies_known_mutable
 
 from worker.errors import close_names, hint
-from worker.formats.filters import FILTERS, ROUNDING, TESTS, value_position
+from worker.formats.jinja.filters import FILTERS, ROUNDING, TESTS, value_position
 
 _METHODS = {"cycle", "changed", "next", "reset"} | {  # those of `loop` and of a `cycler`
     name

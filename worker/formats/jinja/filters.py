@@ -12,7 +12,16 @@ from jinja2 import Environment, Undefined, filters, pass_context, pass_environme
 from jinja2.runtime import Context
 
 from worker.formats import strictjson
-from worker.formats.blanks import Blank, as_blank, data, for_format, is_null, joined, note_gap, text
+from worker.formats.jinja.blanks import (
+    Blank,
+    as_blank,
+    data,
+    for_format,
+    is_null,
+    joined,
+    note_gap,
+    text,
+)
 from worker.formats.strictjson import exact
 
 _Function = Callable[..., Any]

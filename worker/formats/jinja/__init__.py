@@ -1,0 +1,1 @@
+"""Jinja, fitted to JSON data. `formats/expressions.py` is the way in."""
