@@ -110,7 +110,7 @@ class RuleContext:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.input)
+        return Evidence(self.input, self.tool_uses)
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -158,9 +158,12 @@ class Rule:
 
     def issues(self, context: RuleContext) -> list[Issue]:
         found: dict[Issue, None] = {}
+        unproven = 0
         for check, at, value, fault in self._faults(context):
             # What a picture or a PDF says cannot be searched, so its absence proves nothing.
             unprovable = check == "grounded" and context.has_attachments
+            if unprovable and (unproven := unproven + 1) > MOST_PER_CHECK:
+                continue
             issue = Issue(
                 source="rule",
                 code=self.codes[check],
@@ -195,8 +198,11 @@ class Rule:
         # A finding must not show an item that the filter hides, or tell it from an unknown one.
         if self.source and value is not None and not self.source.items.has(value):
             shown = "that value"
+        # Rendering copies its variables, so a large one is passed only if the message names it.
+        known = {"result": context.result, "input": context.input}
+        named = {name: known[name] for name in known if name in (self.spec.message or "")}
         try:
-            return self._message.render(result=context.result, input=context.input, value=shown)
+            return self._message.render(**named, value=shown)
         except Exception:
             return None  # the rule is still violated, and the stock wording says how
 

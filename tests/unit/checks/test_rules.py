@@ -74,3 +74,10 @@ def test_with_attachments_only_grounded_turns_into_a_warning():
 
 def test_thousands_of_bad_items_give_a_bounded_list():
     assert len(issues({"path": "[*]", "min": 1}, [0] * 5000)) == 50
+
+
+def test_warnings_about_attachments_are_bounded_and_hide_no_error_further_on():
+    rule = {"path": "[*]", "grounded": True, "max": 5, "message": "{{ value }} of {{ input }}"}
+    found = issues(rule, [1] * 5000 + [9], "none", attachments=True)
+    assert [i.severity for i in found] == ["warn"] * 50 + ["error"]
+    assert found[-1].message == "9 of none"

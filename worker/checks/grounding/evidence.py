@@ -1,0 +1,158 @@
+"""What an answer's values may come from: the input, and what tools returned."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from worker.checks.grounding.characters import CleanText, fold
+from worker.checks.grounding.index import Field, Index
+from worker.checks.issues import pointer
+from worker.formats import strictjson
+from worker.formats.datafiles import Location
+
+# Most answers hold a value or two, copied as they stand between plain words. Seeing that is much
+# cheaper than splitting the input, but only for a few values: each glance may read all of it.
+_GLANCES = 16
+_PLAIN_VALUE = re.compile(r"[A-Za-z]+(?: [A-Za-z]+)*|[A-Z]+-?[0-9]+|[1-9][0-9]*")
+_PLAIN_BEFORE = re.compile(r"(?:\A|(?:\A|[ \n])[A-Za-z]+[:,.!?]?(?: |\n+))\Z")
+_PLAIN_AFTER = re.compile(r"[.,;!?]?(?:\n*\Z|[ \n]+[A-Za-z]{2}(?![^ \n]{0,5}-))")
+
+_PARTS = re.compile(r"[^\W\d_]+|\d+")
+_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)("\s*:|")?|-?\d[\d.eE+-]*+(?=[,\]}])')
+
+
+class Place(NamedTuple):
+    source: str  # `input`, or `tools/0` for the first tool that returned something
+    path: str  # a JSON Pointer to the field within the source
+    start: int  # in characters of that field as it was given
+    end: int
+
+
+def _fields(value: Any, at: Location = (), keys: bool = False) -> Iterator[tuple[Location, Field]]:
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            # A key with a digit is data, as in a map by id; other keys only name a field.
+            if keys and isinstance(step, str) and any(map(str.isdigit, step)):
+                yield (*at, step), step
+            yield from _fields(child, (*at, step), keys)
+    elif value is not None and not isinstance(value, bool):
+        yield at, value
+
+
+def _parsed(text: str) -> Any:
+    """A long output was cut off, so it is no JSON any more: its values, less a cut word."""
+    try:
+        return strictjson.loads(text)
+    except strictjson.JsonError:
+        pass
+    values = []
+    for token in _JSON_TOKEN.finditer(text):
+        whole = token[0]
+        if token[1] is not None and not token[2]:
+            kept = token[1].rpartition("…")[0] or token[1]
+            whole = '"' + kept.rpartition(" ")[0].rstrip("0123456789 ") + '"'
+        try:
+            values.append(json.loads(whole, parse_float=Decimal))
+        except ValueError:
+            continue  # a key
+    return values or ([] if text.startswith(("{", "[", '"')) else text)
+
+
+class _Source:
+    def __init__(self, name: str, value: Any, keys: bool = False) -> None:
+        self.name = name
+        self.fields = list(_fields(value, keys=keys))
+
+    @cached_property
+    def index(self) -> Index:
+        return Index([field for _, field in self.fields])
+
+    def find(self, value: str | Decimal) -> Place | None:
+        index = self.index
+        match = index.find_text(value) if isinstance(value, str) else index.find_number(value)
+        if match is None:
+            return None
+        return Place(self.name, pointer(self.fields[match.field][0]), match.start, match.end)
+
+
+def _parts(field: Field) -> list[str]:
+    return [
+        part for word in CleanText(str(field)).text.split() for part in _PARTS.findall(fold(word))
+    ]
+
+
+class _Arguments:
+    """What the model passed to a tool, which the tool may hand back tidied, joined or retyped."""
+
+    def __init__(self, text: str) -> None:
+        self._source = _Source("arguments", _parsed(text), keys=True)
+        fields = [_parts(field) for _, field in self._source.fields]
+        self._parts = {part for parts in fields for part in (*parts, "".join(parts))}
+        self._numbers = {number.copy_abs() for number in self._source.index.numbers} | {
+            Decimal(part) for part in self._parts if len(part) > 2 and part.isdecimal()
+        }
+
+    def hold(self, value: str | Decimal) -> bool:
+        if not isinstance(value, str):
+            return value.copy_abs() in self._numbers
+        parts = _parts(value)
+        joined = "".join(parts)
+        if self._source.find(value) or joined in self._parts:
+            return True
+        if joined.isdecimal() and any(map(self.hold, Index([value]).numbers)):
+            return True
+        return bool(parts) and self._parts.issuperset(parts)
+
+
+class Evidence:
+    """One request's input and tool uses, prepared for searching only as far as its rules need."""
+
+    def __init__(self, given: Any, tool_uses: Sequence[tuple[str, str]] = ()) -> None:
+        self._input = _Source("input", given)
+        self._tool_uses = tool_uses
+        self._glances = _GLANCES
+
+    @cached_property
+    def _tools(self) -> list[tuple[_Arguments, _Source]]:
+        return [
+            (_Arguments(arguments), _Source(f"tools/{n}", _parsed(output), keys=True))
+            for n, (arguments, output) in enumerate(self._tool_uses)
+        ]
+
+    def has_text(self, text: str) -> bool:
+        return self._stands_plainly(text) or self.find(text) is not None
+
+    def has_number(self, number: int | float | Decimal) -> bool:
+        is_plain = isinstance(number, int) and self._stands_plainly(str(number))
+        return is_plain or self.find(number) is not None
+
+    def find(self, value: Field) -> Place | None:
+        """The first place where the value stands whole."""
+        wanted = value if isinstance(value, str) else Decimal(str(value))
+        if place := self._input.find(wanted):
+            return place
+        for arguments, output in self._tools:
+            # Later tools do not count either: one may read back what this one has stored.
+            if arguments.hold(wanted):
+                return None
+            if place := output.find(wanted):
+                return place
+        return None
+
+    def _stands_plainly(self, value: str) -> bool:
+        """True only where `find` would find it."""
+        self._glances -= 1
+        if self._glances < 0 or not _PLAIN_VALUE.fullmatch(value):
+            return False
+        for _, field in self._input.fields:
+            text, start = str(field), -1
+            for _ in range(_GLANCES):
+                if (start := text.find(value, start + 1)) < 0:
+                    break
+                is_apart = _PLAIN_AFTER.match(text, start + len(value))
+                if is_apart and _PLAIN_BEFORE.search(text, max(0, start - 24), start):
+                    return True
+        return False
