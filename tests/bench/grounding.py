@@ -18,7 +18,7 @@ def best(work, repeats):
     return min(times)
 
 
-def seconds(lines, is_found, is_templated):
+def checker(lines, is_found, is_templated):
     """As many values as lines: ids, phrases and amounts in turn."""
     text = "\n".join(f"SKU-{n:06} steel bolt type {n}, ${1000 + n:,}.50" for n in range(lines))
     numbers = range(lines) if is_found else range(lines, 2 * lines)
@@ -29,7 +29,14 @@ def seconds(lines, is_found, is_templated):
     def check():
         assert bool(rule.issues(RuleContext(values, text, is_templated))) is not is_found
 
-    return best(check, 3)
+    return check
+
+
+def seconds(is_found, is_templated):
+    """The two sizes take turns, with equal work each, so that a busy machine slows both."""
+    small, large = (checker(lines, is_found, is_templated) for lines in (2000, 20_000))
+    turns = [(best(lambda: [small() for _ in range(10)], 1) / 10, best(large, 1)) for _ in range(3)]
+    return map(min, zip(*turns, strict=True))
 
 
 def microseconds(values):
@@ -43,7 +50,7 @@ def main():
     worst = 0
     for is_templated in (False, True):
         for is_found in (True, False):
-            small, large = (seconds(lines, is_found, is_templated) for lines in (2000, 20_000))
+            small, large = seconds(is_found, is_templated)
             worst = max(worst, large / small)
             print(
                 f"{'Templated, with an attachment' if is_templated else 'Plain'}, "

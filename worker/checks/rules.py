@@ -3,12 +3,12 @@
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Any, Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import re2
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from worker.checks.grounding import Evidence
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
 from worker.checks.paths import ValuePath, WrongParent, describe
 from worker.errors import UnknownNameError
@@ -17,6 +17,9 @@ from worker.formats.expressions import Expression, Template
 from worker.formats.sections import Lowered, Section
 from worker.formats.strictjson import brief, exact, identity
 from worker.sources.registry import DataSource, Sources
+
+if TYPE_CHECKING:
+    from worker.checks.grounding import Evidence
 
 _NAMES = ("result", "input", "value")
 _NUMBERS = (int, float, Decimal)  # compared with type(), since a bool is an int
@@ -109,7 +112,9 @@ class RuleContext:
         self.has_attachments = has_attachments
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> "Evidence":
+        from worker.checks.grounding import Evidence
+
         return Evidence(self.input, self.tool_uses)
 
     @cached_property
@@ -144,6 +149,8 @@ class Rule:
             except (ValueError, UnknownNameError) as error:
                 raise RuleError(key, str(error)) from None
 
+        if spec.grounded:  # its patterns are slow to compile: only when needed, and before a run
+            import_module("worker.checks.grounding")
         self.spec = spec
         self.path: ValuePath = compiled("path", ValuePath)
         self._regex = compiled("pattern", _compile_pattern)

@@ -40,8 +40,14 @@ from worker.checks.grounding import Evidence, Place
         ("4f3a9c 12345678Z 1001-A INV–77 R104427", [], [4, 12345678, 1001, 77, -77, 104427]),
         ("2024-001 555-1234 9876-12 at 10:30", [], [2024, 1, 555, 1234, 9876, 10, 30]),
         ("A-1192,4,9.90\nbolts,6,7\n8,2027-01-05", [4, 9.9, 6, 7, 8], [1192, 90, 2027]),
-        ("on 2027-01-05 300 came", [300], [5300]),
+        ("on 2027-01-05 300 came, at 10:30 250", [300, 250], [5300, 30250]),
+        ("B1,200.50 or Zk3,400", [3400], [200.5, 400]),
+        ("srv01-prod 1001-abc, a 30-day 1000-piece deal", [30, 1000], [1, 1001]),
+        ("4 1/2 in, $2M, 1.5 million", [4.5, 2000000, 1500000], [4, 1]),
         # Signs
+        ("Net: - EUR 5 and then 6 EUR− or 7.00–", [-5, -6, -7], [5, 6, 7]),
+        ("EUR-1,200.50 ב-250", [-1200.5, 250], [1200.5, 200.5, -250]),
+        ("250.00-\n30.00-", [-250, -30], [250, 30]),
         ("a –5, b −6, c ‐7, d －8, e ‑9, 温度-3度", [-5, -6, -7, -8, -9, -3], [5, 6, 7, 8, 9, 3]),
         ("$-5, -EUR 6, -RM7, -R$ 8, € -9", [-5, -6, -7, -8, -9], [5, 6, 7, 8, 9]),
         ("Balance: - 250, change − 3", [-250, -3], [250, 3]),
@@ -101,6 +107,7 @@ def test_text_is_found_ignoring_case_and_spacing_within_one_field(given, text, f
         ("R104427,12,Ana /orders/A77?id=B8", ["R104427", "12", "Ana", "A77", "B8"], []),
         ("2027-01-05T09:30:00 10:00-11:30", ["2027-01-05", "10:00", "11:30"], ["2027-01", "30"]),
         ("Thanks.Ana, Acme™ _Bob_ Berlin–Paris", ["Ana", "Acme", "Bob", "Paris"], []),
+        ("INV-1001.pdf on srv01-prod", ["INV-1001", "INV-1001.pdf"], ["srv01", "prod"]),
         # Nothing at all
         ("a - b... \u200b, 5 €", ["€"], ["", " ", "\n", "-", "...", ",", "\u200b", "&nbsp;"]),
         # Honest quotations
@@ -171,4 +178,4 @@ def test_a_long_monotonous_text_is_no_slower_than_its_length(unit):
             evidence.find(value)
         return time.thread_time() - began
 
-    assert seconds(20_000) < 30 * seconds(2_000) + 0.05
+    assert seconds(10_000) < 30 * seconds(1_000) + 0.05

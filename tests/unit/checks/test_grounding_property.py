@@ -63,10 +63,11 @@ def test_a_written_number_is_always_grounded_and_a_cut_one_never(seed):
 def test_the_glance_at_a_plain_value_accepts_nothing_that_the_index_refuses(seed):
     rng = random.Random(seed)
     pieces = ["Ana", "EUR", "R", "A-1", "5", "200", "CR", "kg", *"     \n\n-.,:()$'@½万"]
-    for _ in range(300):
+    for _ in range(60):
         text = "".join(rng.choices(pieces, k=rng.randrange(1, 9)))
-        evidence = Evidence(text)
-        for value in ("Ana", "A-1", "5", "200", "R5", "Ana kg"):
+        padding = rng.choice(["", "", "", "and then " * 50])
+        evidence = Evidence(f"{padding}{text}{padding}")
+        for value in ("ana", "Ana", "A-1", "5", "200", "R5", "Ana kg"):
             assert evidence.has_text(value) == bool(evidence.find(value)), (text, value)
         for value in (5, 200):
             assert evidence.has_number(value) == bool(evidence.find(value)), (text, value)

@@ -8,18 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from worker.checks.grounding.characters import CleanText, fold
+from worker.checks.grounding.glancing import glance
 from worker.checks.grounding.index import Field, Index
 from worker.checks.issues import pointer
 from worker.formats import strictjson
 from worker.formats.datafiles import Location
 
-# Most answers hold a value or two, copied as they stand between plain words. Seeing that is much
-# cheaper than splitting the input, but only for a few values: each glance may read all of it.
-_GLANCES = 16
-_PLAIN_VALUE = re.compile(r"[A-Za-z]+(?: [A-Za-z]+)*|[A-Z]+-?[0-9]+|[1-9][0-9]*")
-_PLAIN_BEFORE = re.compile(r"(?:\A|(?:\A|[ \n])[A-Za-z]+[:,.!?]?(?: |\n+))\Z")
-_PLAIN_AFTER = re.compile(r"[.,;!?]?(?:\n*\Z|[ \n]+[A-Za-z]{2}(?![^ \n]{0,5}-))")
-
+_GLANCES = 16  # each may read the whole input, so beyond a few the index is cheaper
 _PARTS = re.compile(r"[^\W\d_]+|\d+")
 _JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)("\s*:|")?|-?\d[\d.eE+-]*+(?=[,\]}])')
 
@@ -123,10 +118,10 @@ class Evidence:
         ]
 
     def has_text(self, text: str) -> bool:
-        return self._stands_plainly(text) or self.find(text) is not None
+        return self._seen_at_a_glance(text) or self.find(text) is not None
 
     def has_number(self, number: int | float | Decimal) -> bool:
-        is_plain = isinstance(number, int) and self._stands_plainly(str(number))
+        is_plain = isinstance(number, int) and self._seen_at_a_glance(number)
         return is_plain or self.find(number) is not None
 
     def find(self, value: Field) -> Place | None:
@@ -142,17 +137,8 @@ class Evidence:
                 return place
         return None
 
-    def _stands_plainly(self, value: str) -> bool:
-        """True only where `find` would find it."""
+    def _seen_at_a_glance(self, value: str | int) -> bool:
         self._glances -= 1
-        if self._glances < 0 or not _PLAIN_VALUE.fullmatch(value):
-            return False
-        for _, field in self._input.fields:
-            text, start = str(field), -1
-            for _ in range(_GLANCES):
-                if (start := text.find(value, start + 1)) < 0:
-                    break
-                is_apart = _PLAIN_AFTER.match(text, start + len(value))
-                if is_apart and _PLAIN_BEFORE.search(text, max(0, start - 24), start):
-                    return True
-        return False
+        return self._glances >= 0 and any(
+            glance(field, value) for _, field in self._input.fields if isinstance(field, str)
+        )

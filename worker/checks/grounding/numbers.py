@@ -24,7 +24,7 @@ _COMMAS = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,10}|[1-9]\d?(?:,\d\d){1,10},\d{3})"
 _DOTS = r"[1-9]\d{0,2}(?:\.\d{3}){1,10}"
 _OTHERS = "|".join(rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}}(?!\d)){{1,10}}" for mark in " '\uff0c")
 _DECIMAL = (
-    rf"(?>(?:{_OTHERS})(?:[.,\uff0e]\d++)?"
+    rf"(?>(?<!\d[/:])(?:{_OTHERS})(?:[.,\uff0e]\d++)?"
     # Commas that fit no notation from end to end separate the items of a list.
     rf"|(?<!\d,)(?:{_COMMAS}(?:{_POINT}\d++)?|{_DOTS}(?:,\d++)?|\d++,\d++)"
     r"(?!\d|[.,]\d|[\-/]\d++[\-/]\d)"
@@ -32,7 +32,7 @@ _DECIMAL = (
     r"|(?<![\p{L}\d.)\]/])\.\d++)"
 )
 NUMBER = (
-    rf"(?>(?:\d{{1,9}} ?)?{_FRACTION}"
+    rf"(?>(?:\d{{1,9}} ?)?{_FRACTION}|\d{{1,3}} (?:1/2|[13]/4|[1357]/8)(?![\d/])"
     rf"|{_DECIMAL}(?:[eE][\-+\u2212]?\d{{1,3}}(?!\w)"
     rf"|(?:{_POWER}){{1,2}}(?: ?{_DECIMAL}(?:{_POWER}){{1,2}}){{0,4}}{_DECIMAL}?)?)"
 )
@@ -51,6 +51,9 @@ def readings(number: str) -> list[Decimal]:
         return [Decimal(number)]
     if unicodedata.category(number[-1]) == "No":
         return [int(number[:-1] or 0) + Decimal(repr(unicodedata.numeric(number[-1])))]
+    if "/" in number:
+        whole, above, below = map(Decimal, _NOT_DIGIT.split(number))
+        return [whole + above / below]
     if not _POWERS.keys().isdisjoint(number):
         return _in_myriads(number)
     return [

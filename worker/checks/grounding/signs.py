@@ -5,10 +5,11 @@ import regex
 from worker.checks.grounding.characters import DASH
 from worker.checks.grounding.units import CURRENCY
 
-_MONEY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{CURRENCY}\.?|[RNKPQL]|S/\.?)"
+_MONEY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{CURRENCY}\.?|[RNKPQLE]|S/\.?)"
 _LEAD = rf"(?:{_MONEY} ?)?"
 _TAIL = rf"(?: ?(?:{_MONEY}|%))?"
 _EAST_ASIAN = r"[\p{Han}\p{Hiragana}\p{Katakana}\xa5]"
+_SPACED_LETTER = r"(?![\p{scx=Han}\p{scx=Kana}\p{scx=Hira}\p{Hangul}])[\p{L}\p{M}]"
 
 
 def _before(pattern: str) -> regex.Pattern[str]:
@@ -18,8 +19,9 @@ def _before(pattern: str) -> regex.Pattern[str]:
 
 _MINUS = _before(
     # After a word, an amount or another dash, a dash separates.
-    rf"(?<![\p{{Cased}}\d)\]]|\d ?[\p{{Sc}}%\xb0]|\+/?|\d[\p{{Lo}}]|(?<!\d){DASH}){DASH}{_LEAD}"
-    rf"|(?<=[\p{{Cased}}])\u2212{_LEAD}"
+    rf"(?<!{_SPACED_LETTER}|[\d)\]]|\d ?[\p{{Sc}}%\xb0]|\+/?|\d[\p{{Lo}}]|(?<!\d){DASH})"
+    rf"{DASH}{_LEAD}"
+    rf"|(?<=\p{{L}})\u2212{_LEAD}|(?<=\b{CURRENCY})-"
     rf"|(?<=[:=(] {{0,3}}|(?<!\d ?)\p{{Sc}} ?){DASH} {_LEAD}"
     rf"|(?<=[^\d\s)] ?)\u2212 {_LEAD}"
     rf"|(?<={_EAST_ASIAN} ?)[\u25b2\u25b3]{_LEAD}"
@@ -32,15 +34,17 @@ _BULLET = regex.compile(
     regex.MULTILINE,
 )
 _COUNTED = regex.compile(rf" ?(?!{CURRENCY}\b|[Dd]eg)\p{{L}}")
-_TRAILING_MINUS = regex.compile(rf"{_TAIL}[\-\u2212](?![^\s|;,.)]| \d)(?P<last>[ \t]*(?:\n|$))?")
+_TRAILING_MINUS = regex.compile(
+    rf"{_TAIL}(?:[\-\u2212]|(?<=[.,]\d\d)\u2013)(?![^\s|;,.)]| \d)(?P<last>[ \t]*(?:\n|$))?"
+)
 _CREDIT = regex.compile(rf"{_TAIL} ?(?:CR|Cr|DR|Dr)\b")
 _OPENING = _before(rf"(?P<column>:[ \t]*|\t|  |\| ?|{_MONEY} ?)?(?P<bracket>\() ?{_LEAD}")
 _CLOSING = regex.compile(rf"{_TAIL} ?\)")
 # A footnote's number, a year, or an area code.
 _ASIDE = regex.compile(r"\((?:\d\)|(?:19|20)\d\d\)|\d{2,5}\)[ \-]?\d{3}[ \-]?\d)")
 _CENTS = regex.compile(r"[.,]\d\d$")
-_MARK_BEFORE = regex.compile(r"[\-\u2013\u2014\u2212(\u25b2\u25b3][^\d\n]{0,6}", regex.REVERSE)
-_MARK_AFTER = regex.compile(r"[^\d\n]{0,6}?(?:[\-\u2212]|[CD][Rr])")
+_MARK_BEFORE = regex.compile(r"[\-\u2013\u2014\u2212(\u25b2\u25b3][^\d\n]{0,7}", regex.REVERSE)
+_MARK_AFTER = regex.compile(r"[^\d\n]{0,6}?(?:[\-\u2013\u2212]|[CD][Rr])")
 
 POSITIVE, NEGATIVE, EITHER = (1,), (-1,), (1, -1)
 

@@ -1,5 +1,6 @@
 """The one pass over a clean text: its words, which no value may cut, and its numbers."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
@@ -10,7 +11,7 @@ import regex
 from worker.checks.grounding.characters import LINE_END
 from worker.checks.grounding.numbers import NUMBER, readings
 from worker.checks.grounding.signs import NEGATIVE, POSITIVE, signs
-from worker.checks.grounding.units import PREFIX, UNIT
+from worker.checks.grounding.units import CURRENCY, PREFIX, UNIT
 
 # Korean has spaces, but writes particles and titles onto the word before them.
 _UNSPACED = (
@@ -22,31 +23,39 @@ _ALNUM = rf"[{_CASED}\d]"
 # Arabic and Hebrew write prepositions onto a number, so only letters with case make ids.
 _RUN = rf"(?:{_ALNUM}[{_ALNUM}\p{{M}}]*+|{_LETTER}[{_LETTER}\p{{M}}]*+)"
 _POSSESSIVE = r"(?<=[\p{L}\p{M}\d]{2})'(?:[sS]|(?!t\b)\p{Ll}++)(?![\p{LC}\d'])"
-_ADJECTIVE = r"(?<=\d|\b\p{Lu}[\p{Ll}\p{M}]{3,30})-\p{Ll}{3,}+(?![\p{LC}\d]|[\-_]\w)"
+# As in "30-day" and "London-based".
+_ADJECTIVE = (
+    r"(?:(?<=(?<![\w\-])\d{1,3})-\p{Ll}{3,}+"
+    r"|(?<=(?<![\w\-])(?:\d{4}|\p{Lu}[\p{Ll}\p{M}]{3,30}))-\p{Ll}{4,}+)(?![\p{LC}\d]|[\-_]\w)"
+)
+_EXTENSION = r"\.(?i:pdf|docx?|xlsx?|csv|txt|xml|png|jpe?g|zip)\b"
 _JOINT = "|".join(
     (
         r"_++",
-        rf"(?<!\d)-{LINE_END}|-{LINE_END}(?=\d)",
-        rf"(?!{_ADJECTIVE})-",
+        rf"(?<!\d)-{LINE_END}|(?<![.,]\d\d)-{LINE_END}(?=\d)",
+        rf"(?!{_ADJECTIVE}|(?<=[\p{{Lo}}\p{{M}}])-\d)-",
         rf"(?!{_POSSESSIVE})'",
         r"(?<=[\d\p{Lu}])[\u2013\u2212](?=\d)|(?<=\d)\u2013(?=\p{Lu}\b)",
         r"(?<=\d)[:.\uff0e](?=\d)",
         r"(?<=\d)/(?=[\d\p{Lu}])|(?<=\p{Lu})/(?=\d)",
         # Not the dot of "No.5", nor a full stop that lacks its space.
-        r"(?<!\d)\.(?=\p{Ll}|\p{Lu}(?!\p{Ll}))|(?<=\d\p{L}*)\.(?=\d|\p{Ll}|\p{Lu}(?!\p{Ll}))",
+        rf"(?!{_EXTENSION})\.(?=\p{{Ll}}|\p{{Lu}}(?!\p{{Ll}}))|(?<=\d\p{{L}}{{1,9}})\.(?=\d)",
     )
 )
+_JOINED = rf"(?=[^\s,])(?:{_JOINT})"
 _AMOUNT = (
     rf"(?P<prefix>(?:(?=\p{{L}}{{1,4}}\d){PREFIX})?)(?P<digits>{NUMBER})"
     rf"(?P<suffix>[cmk]?m[23]|(?![xX]\d){_CASED}++\p{{M}}*+|)"
 )
 _DATE = r"\d{1,4}[\-/.]\d\d?[\-/.]\d{1,4}"
 _TIME = r"\d\d?:\d\d"
-_ENDS = rf"(?!{_ALNUM}|(?:{_JOINT}){_ALNUM})"
+_ENDS = rf"(?!{_ALNUM}|{_JOINED}{_ALNUM})"
 _TOKEN = regex.compile(
     "|".join(
         (
-            r"[A-Za-z]++(?=\s)|[,;:()]",  # most of most texts
+            # Most of most texts, in one match.
+            r"(?P<prose>(?:[A-Za-z]++(?=[,.]?(?:\s|\Z))\s*+|[,;:()$]\s*+|\.\s++){1,200})",
+            rf"(?=[A-Z]{{2,3}}-\d{{1,3}}(?:[,.]\d{{3}}|\d*+\.\d\d)(?![\d\-])){CURRENCY}",
             r"[A-Za-z\d][A-Za-z\d._%+'\-]{0,63}+@(?=\w)",
             rf"(?=\d)(?:{_DATE}(?=T\d|[\-\u2013/]{_DATE})|{_TIME}(?=[\-\u2013]{_TIME}))",
             rf"(?<={_DATE})T(?=\d)",
@@ -55,27 +64,26 @@ _TOKEN = regex.compile(
             rf"(?=['\-])(?:{_POSSESSIVE}|{_ADJECTIVE})",
             r"(?:[lLd]|qu|un|[a-z]{1,3}ll)'(?=(?i:[aeiouhy])|[^\x00-\x7f])(?!(?:ll|re)\b)",
             r"[\u0648\u0641\u0628\u0643]{1,2}(?=\u0627\u0644\p{L}{3})",  # before the article
-            rf"{_RUN}(?:(?:{_JOINT}){_RUN})*+",
+            rf"{_RUN}(?:{_JOINED}{_RUN})*+",
             r"(?=\S)(?:\p{RI}{1,2}|(?=\p{L})\X|.\p{M}*+)",
         )
     ),
     regex.V1,
 )
+_PROSE_WORD = re.compile(r"[A-Za-z]+|\S")
+# After `B1,` may come the next cell of a row, or the rest of an amount in an unknown currency.
+_MAYBE_THOUSANDS = regex.compile(r"(?<=(?<!,\S{0,20})\p{LC}-?\d{1,3},)\d{3}(?!\d|,\D|,\d\d?\b)")
+_SCALES = {"k": 3, "thousand": 3, "lakh": 5, "M": 6, "million": 6, "crore": 7, "bn": 9}
+_SCALES |= {"K": 3, "Mio": 6, "billion": 9, "Mrd": 9}
+_SCALE = re.compile(rf"(?: (?=\w\w))?({'|'.join(_SCALES)})\b")
 _UNIT = regex.compile(UNIT)
-_CELL = regex.compile(r"(?<=[^\s,],)\d++,(?!\d{3}(?!\d))\d++|\d++,(?!\d{3},)\d++(?=,\S)")
+_CELLS = regex.compile(r"(?<=\S,)\d++,(?!\d{3}(?!\d)|\d\d,\d{3})|\d++,(?!\d{3},)\d++,[^\s\d]")
 _CODE = regex.compile(
     r"0\d.*|.*[\-\u2013/:]0\d.*"  # padded with zeros
     r"|\d\d?:[0-5]\d\D*"
     r"|\d{4,}/.*|.*/\d{4,}"
     r"|\d\d[1-9]-\d{3}[1-9]"  # a telephone number
 )
-
-
-class Word(NamedTuple):
-    """Also a number, a punctuation mark, or one character of a script without spaces."""
-
-    start: int
-    end: int
 
 
 class Number(NamedTuple):
@@ -85,12 +93,42 @@ class Number(NamedTuple):
     must_keep_sign: bool
 
 
-def split(text: str) -> Iterator[Word | Number]:
-    for token in _TOKEN.finditer(text):
-        if token.lastindex is None or _is_code(token):
-            yield Word(*token.span())
-        else:
-            yield from _amounts(text, token)
+class Split:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._spans: list[tuple[int, int, bool]] = []  # start, end, and whether it is prose
+        self.numbers: list[Number] = []
+        for token in _TOKEN.finditer(text):
+            kind = token.lastgroup
+            if kind is None or kind == "prose" or _is_code(token):
+                self._spans.append((*token.span(), kind == "prose"))
+            else:
+                self._add_amounts(token)
+
+    def words(self) -> Iterator[tuple[int, int]]:
+        """Also numbers, punctuation marks, and single characters of scripts without spaces."""
+        for start, end, is_prose in self._spans:
+            if is_prose:
+                yield from map(re.Match.span, _PROSE_WORD.finditer(self._text, start, end))
+            else:
+                yield start, end
+
+    def _add_amounts(self, token: regex.Match[str]) -> None:
+        text, cuts, suffixes = self._text, {*token.span()}, token.captures("suffix")
+        # As text, half of `123-456` is half an id, though it reads as a range too.
+        is_one_word = token["link"] in ("-", "/", ":") and not suffixes[0]
+        for (start, end), suffix in zip(token.spans("digits"), suffixes, strict=True):
+            spans = [(start, end)]
+            # In a row of CSV, a comma may be no decimal comma.
+            if (comma := text.find(",", start, end)) > 0 and _CELLS.match(text, start):
+                spans += [(start, comma), (comma + 1, end)]
+            for left, right in spans:
+                self.numbers += _numbers(text, left, right)
+                if not is_one_word:
+                    cuts.update((left, right + len(suffix) if right == end else right))
+                    if suffix and _UNIT.fullmatch(suffix):
+                        cuts.add(right)
+        self._spans += [(start, end, False) for start, end in pairwise(sorted(cuts))]
 
 
 def _is_code(token: regex.Match[str]) -> bool:
@@ -110,30 +148,15 @@ def _is_code(token: regex.Match[str]) -> bool:
     return is_bare and len(first) > 2 and Decimal(first) > Decimal(second)
 
 
-def _amounts(text: str, token: regex.Match[str]) -> Iterator[Word | Number]:
-    cuts = {*token.span()}
-    suffixes = token.captures("suffix")
-    # As text, half of `123-456` is half an id, though it reads as a range too.
-    is_one_word = token["link"] in ("-", "/", ":") and not suffixes[0]
-    for (start, end), suffix in zip(token.spans("digits"), suffixes, strict=True):
-        spans = [(start, end)]
-        if (cells := _CELL.match(text, start)) and cells.end() == end:
-            comma = text.index(",", start)  # in a row of CSV, it may be no decimal comma
-            spans += [(start, comma), (comma + 1, end)]
-        for left, right in spans:
-            yield from _numbers(text, left, right)
-            if not is_one_word:
-                cuts.add(left)
-                cuts.add(right + len(suffix) if right == end else right)
-                if not suffix or _UNIT.fullmatch(suffix):
-                    cuts.add(right)
-    yield from map(Word._make, pairwise(sorted(cuts)))
-
-
 def _numbers(text: str, start: int, end: int) -> Iterator[Number]:
+    if text[start - 1] == "," and _MAYBE_THOUSANDS.match(text, start):
+        return
     possible, marked_start, marked_end = signs(text, start, end)
     is_signed = possible == NEGATIVE and text[marked_start] != "("
-    for value in readings(text[start:end]):
+    values = readings(text[start:end])
+    if scale := _SCALE.match(text, end):
+        values += [Decimal(f"{value:f}e{_SCALES[scale[1]]}") for value in values]
+    for value in dict.fromkeys(values):
         if POSITIVE[0] in possible:
             yield Number(value, start, end, False)
         if NEGATIVE[0] in possible:
