@@ -56,7 +56,8 @@ def signs(text: str, start: int, end: int) -> tuple[tuple[int, ...], int, int]:
     if _MARK_AFTER.match(text, end):
         minus = _TRAILING_MINUS.match(text, end)
         # A whole number within a line may be the first half of "10- and 20-year".
-        if minus and (minus["last"] is not None or not text[start:end].isdigit()):
+        may_be_hyphen = minus and minus[0] == "-" and text[start:end].isdigit()
+        if minus and (minus["last"] is not None or not may_be_hyphen):
             return NEGATIVE, start, minus.end() - len(minus["last"] or "")
         if _CREDIT.match(text, end):  # which side is negative depends on whose books these are
             return EITHER, start, end
