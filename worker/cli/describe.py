@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from worker.app.project import Project
+from worker.app.unconstrained import why_no_schema
 from worker.cli.arguments import read_input, run_async, split_version
 from worker.cli.options import AsJson, ConfigPath, JsonInput, Name
 from worker.cli.terminal import out, plain, print_json, show
@@ -48,10 +49,11 @@ def command(
         "params": prefix.params,
         "limits": plan.limits.model_dump(exclude_none=True),
     }
+    no_schema = why_no_schema(plan, plan.target)
     if as_json:
         sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}
         tools = {"tools": prefix.tools} if prefix.tools else {}
-        print_json(facts | sent | tools, indent=2)
+        print_json(facts | sent | {"no_schema_reason": no_schema} | tools, indent=2)
         return
     in_the_prompt = ("system", "instruction", "requirements", "examples", "prompt")
     rest = {key: value for key, value in written.items() if key not in (*facts, *in_the_prompt)}
@@ -63,6 +65,8 @@ def command(
     sections = [(message["role"], message["content"]) for message in messages]
     if prefix.schema:
         sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
+    elif no_schema:
+        sections.append(("no schema is sent to the provider", f"Because {no_schema}."))
     for tool in prefix.tools:
         sections.append((f"tool {tool.name}", f"{tool.summary}\n{strictjson.dumps(tool.schema)}"))
     for title, content in sections:

@@ -5,14 +5,14 @@ from functools import partial
 import httpx
 
 from worker.plugin import Registry
-from worker.providers.anthropic import AnthropicProvider
+from worker.providers.hosted import HostedProvider
 from worker.providers.local import LocalProvider
-from worker.providers.openai import OpenAIProvider
 from worker.providers.scripted import ScriptedProvider
+from worker.providers.vendors import KINDS
 
 
 def register_providers(registry: Registry, transport: httpx.AsyncBaseTransport | None) -> None:
-    registry.provider("openai", partial(OpenAIProvider, transport=transport))
-    registry.provider("anthropic", partial(AnthropicProvider, transport=transport))
+    for kind in KINDS:
+        registry.provider(kind, partial(HostedProvider, transport=transport))
     registry.provider("local", LocalProvider)
     registry.provider("scripted", ScriptedProvider.from_settings)

@@ -24,6 +24,7 @@ from worker.concurrency.tasks import until
 from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
 from worker.providers.settings import ProviderSettings
+from worker.providers.vendors import KINDS
 from worker.runtime.events import Event, ModelCalled
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import IntentRef, Origin, Result
@@ -131,12 +132,14 @@ class Traces:
     def __call__(self, event: Event) -> None:
         if not isinstance(event, ModelCalled) or not trace.get_current_span().is_recording():
             return
+        reason = event.finish_reason or None
         attributes = {
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": event.model,
             "gen_ai.usage.input_tokens": event.input_tokens,
             "gen_ai.usage.output_tokens": event.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": event.cache_read_tokens or None,
+            "gen_ai.response.finish_reasons": reason and [strictjson.encodable(reason[:100])],
             "intent.provider": event.provider,
             "intent.cost": event.cost,
             **self._providers[event.provider],
@@ -176,9 +179,10 @@ def _about_intent(intent: IntentRef | None) -> dict[str, Any]:
 
 
 def _about_provider(settings: ProviderSettings) -> dict[str, Any]:
-    url = urlsplit(settings.base_url or "")
+    url, vendor = urlsplit(settings.base_url or ""), settings.about_vendor()
+    is_known = settings.kind in KINDS and vendor.name != "compatible"
     return {
-        "gen_ai.provider.name": settings.kind,
+        "gen_ai.provider.name": (vendor.trace_name or vendor.name) if is_known else settings.kind,
         "server.address": url.hostname,
         "server.port": url.port or {"http": 80, "https": 443}.get(url.scheme),
     }

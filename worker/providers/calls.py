@@ -9,6 +9,7 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.plugin import ToolSpec
+from worker.providers.finishes import Finish, finish_of
 
 
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,7 +54,7 @@ class Prefix:
     name: str = "answer"
     params: dict[str, Any] = field(default_factory=dict)
     tools: tuple[ToolSpec, ...] = ()
-    encoded: dict[str, bytes] = field(default_factory=dict, repr=False)  # the provider's to fill
+    encoded: dict[str, Any] = field(default_factory=dict, repr=False)  # the provider's to fill
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -77,15 +78,21 @@ class Call(msgspec.Struct, frozen=True):
 
 class Reply(msgspec.Struct, frozen=True):
     text: str = ""
-    # `discarded`: the provider itself says that the text must not be used.
-    finish: Literal["stop", "cut_off", "refused", "discarded"] = "stop"
+    finish: Finish = "stop"  # a server's own word, such as `length`, is turned into one of these
     input_tokens: int | None = None  # cached ones included; None where the provider did not say
     output_tokens: int | None = None
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     has_reasoning: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
-    signed: Any = None  # reasoning that the provider wants back, unchanged, with the tools' output
+    signed: Any = None  # what the provider wants back, unchanged, with the tools' output
+    finish_reason: str | None = None  # in the server's words
+
+    def __post_init__(self) -> None:
+        if self.finish != "stop" and (finish := finish_of(self.finish)) != self.finish:
+            if self.finish and not self.finish_reason:
+                msgspec.structs.force_setattr(self, "finish_reason", str(self.finish))
+            msgspec.structs.force_setattr(self, "finish", finish)
 
 
 class Cause(StrEnum):
@@ -118,6 +125,7 @@ class ProviderError(Exception):
         blames_input: bool = False,
     ) -> None:
         self.cause = Cause(cause)
+        self.detail = detail
         self.blames_input = blames_input
         self.retry_after = retry_after
         words = self.cause.replace("_", " ")

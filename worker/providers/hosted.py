@@ -1,40 +1,24 @@
-"""What providers behind an HTTP address share: the key, one bounded POST, and its errors."""
+"""A provider behind an HTTP address: the choice of API, the key, one POST, and its errors."""
 
 import json
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import httpx
 import msgspec
 
 from worker.errors import ConfigError
-from worker.formats import strictjson
 from worker.formats.credentials import Secret
-from worker.providers.calls import Call, Prefix, Provider, Reply, ToolCall, Turn
-from worker.providers.causes import classify
+from worker.providers.addresses import address_of
+from worker.providers.api import Api, NoReplyError
+from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Traits
+from worker.providers.causes import classify, failed_generation
+from worker.providers.chat import Chat
+from worker.providers.messages import API_VERSION, Messages
+from worker.providers.responses import Responses, is_refused_by_chat
 from worker.providers.settings import ProviderSettings
 
 if TYPE_CHECKING:
-    from worker.providers.http import Endpoint
-
-T = TypeVar("T")
-
-
-class NoReplyError(Exception):
-    """A 200 that holds no reply. Any other error in reading one is a bug, and is not retried."""
-
-
-def expect(kind: type[T], part: Any) -> T:
-    """A part of a body that a reply cannot do without. Servers differ in all the rest."""
-    if not isinstance(part, kind):
-        raise NoReplyError
-    return part
-
-
-def counts(usage: Any) -> dict[str, int]:
-    """The token counts in a reply's usage, any part of which may be absent, null or nonsense."""
-    found = usage.items() if isinstance(usage, dict) else ()
-    return {key: count for key, count in found if type(count) is int and 0 <= count < 2**40}
+    from worker.providers.http import Endpoint, Response
 
 
 def _parse(received: bytearray) -> Any:
@@ -45,61 +29,47 @@ def _parse(received: bytearray) -> Any:
         return json.loads(received.decode(errors="surrogateescape"))
 
 
-def text_of(blocks: Any) -> str:
-    texts = [block for block in expect(list, blocks) if expect(dict, block).get("type") == "text"]
-    return "".join(expect(str, block.get("text")) for block in texts)
-
-
-def arguments_of(call: ToolCall) -> dict[str, Any]:
-    """For the history of a later round. The model has been told if they were no object."""
+def _reply(api: Api, call: Call, received: bytearray) -> Reply | None:
     try:
-        arguments = strictjson.loads(call.arguments)
-    except strictjson.JsonError:
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
+        body = _parse(received)
+    except (ValueError, RecursionError):
+        return None
+    try:
+        return api.read(body, call) if isinstance(body, dict) and not body.get("error") else None
+    except NoReplyError:
+        return None
 
 
 class HostedProvider(Provider):
     """`transport` replaces the network, for example with an `httpx.MockTransport`."""
 
-    default_url: str
-    path: str
-    output_tokens_field = "max_tokens"
-
     def __init__(
         self, settings: ProviderSettings, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
         self.settings = settings
+        self.vendor = vendor = settings.about_vendor()
+        self.base_url = str(httpx.URL(settings.base_url or vendor.base_url or ""))
+        self.dialect = vendor.dialect
+        self.traits = Traits(
+            vendor=vendor.name,
+            structured_output=vendor.structured_output,
+            structured_output_with_tools=vendor.structured_output_with_tools,
+            has_json_mode=vendor.has_json_mode,
+            counts_output_cap=vendor.counts_output_cap,
+            counts_refused_calls=vendor.counts_refused_calls,
+            counts_cache_reads=vendor.counts_cache_reads,
+        )
         self._transport = transport
         self._key = Secret("api_key", settings.api_key_env, settings.api_key_file)
         self._headers: tuple[str | None, dict[str, str]] | None = None
-        base = httpx.URL(settings.base_url or self.default_url)
-        self.url = base.copy_with(path=self._full_path(base.path.rstrip("/")))
         self._endpoint: Endpoint | None = None
-
-    def _full_path(self, base: str) -> str:
-        return base.removesuffix(self.path) + self.path
-
-    @abstractmethod
-    def key_headers(self, key: str | None) -> dict[str, str]: ...
-
-    @abstractmethod
-    def stable_part(self, prefix: Prefix) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """The body's fields, and the messages that every call of this prefix starts with."""
-
-    @abstractmethod
-    def messages(self, turn: Turn) -> list[dict[str, Any]]: ...
-
-    @abstractmethod
-    def read(self, body: dict[str, Any]) -> Reply:
-        """Raises NoReplyError."""
 
     async def start(self) -> None:
         from worker.providers.http import Endpoint  # slow to import
 
         try:
             self._current_headers()
-            self._endpoint = Endpoint(self.url, self._key, self.settings, self._transport)
+            self._endpoint = Endpoint(self.base_url, self._key, self.settings, self._transport)
         except UnicodeEncodeError:
             raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
         except OSError as error:
@@ -110,15 +80,27 @@ class HostedProvider(Provider):
         if endpoint:
             await endpoint.close()
 
-    def _body(self, call: Call) -> bytes:
-        opening = call.prefix.encoded.get(self.path)
-        if opening is None:
-            fields, messages = self.stable_part(call.prefix)
-            opening = strictjson.encode(fields | {"messages": messages}).removesuffix(b"]}")
-            opening = call.prefix.encoded[self.path] = opening + b"," * bool(messages)
-        turns = strictjson.encode([m for turn in call.turns for m in self.messages(turn)])
-        limit = self.output_tokens_field.encode(), call.output_tokens
-        return b'%b%b,"%b":%d}' % (opening, turns[1:], *limit)
+    def api_for(self, prefix: Prefix) -> Api:
+        """The format and the address of this prefix's calls. It is worked out once."""
+        api: Api | None = prefix.encoded.get("api")
+        if api is None or api.settings is not self.settings:
+            kind = self._choose(prefix)
+            address = address_of(self.base_url, self.vendor, kind.name, prefix.model)
+            api = prefix.encoded["api"] = kind(prefix, address, self.vendor, self.settings)
+        return api
+
+    def _choose(self, prefix: Prefix) -> type[Api]:
+        if self.settings.kind == "anthropic":
+            return Messages
+        if self.settings.api:
+            return Responses if self.settings.api == "responses" else Chat
+        return Responses if is_refused_by_chat(prefix, self.vendor) else Chat
+
+    def _key_headers(self, key: str | None) -> dict[str, str]:
+        is_messages = self.settings.kind == "anthropic"
+        if is_messages and not address_of(self.base_url, self.vendor, "messages", "").body_version:
+            return {"anthropic-version": API_VERSION} | ({"x-api-key": key} if key else {})
+        return {"authorization": f"Bearer {key}"} if key else {}
 
     def _current_headers(self) -> dict[str, str]:
         key = self._key.get()
@@ -127,7 +109,7 @@ class HostedProvider(Provider):
             headers = httpx.Headers(
                 {"content-type": "application/json", "accept-encoding": "identity"}
                 | {"user-agent": "intent-worker"}
-                | self.key_headers(None if own else key)
+                | self._key_headers(None if own else key)
                 | ({own: key} if own and key else {})
             )
             headers.update(self.settings.headers)
@@ -136,19 +118,24 @@ class HostedProvider(Provider):
 
     async def complete(self, call: Call) -> Reply:
         assert self._endpoint, "the provider has not been started"
-        sent = self._current_headers(), self._body(call)
-        status, headers, received = await self._endpoint.post(*sent)
-        if 200 <= status < 300 and (reply := self._reply(received)):
-            hidden = self._key.hide(reply.text, in_answer=True)
-            return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
-        raise classify(status, headers, received.decode(errors="surrogateescape"), self._key.hide)
+        api = self.api_for(call.prefix)
+        url, headers, body = api.address.url, self._current_headers(), api.body(call)
+        status, _, received = response = await self._endpoint.post(url, headers, body)
+        reply = (200 <= status < 300 and _reply(api, call, received)) or self._failed(
+            call, response
+        )
+        hidden = self._key.hide(reply.text, in_answer=True)
+        return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
 
-    def _reply(self, received: bytearray) -> Reply | None:
-        try:
-            body = _parse(received)
-        except (ValueError, RecursionError):
-            return None
-        try:
-            return self.read(body) if isinstance(body, dict) and not body.get("error") else None
-        except NoReplyError:
-            return None
+    def _failed(self, call: Call, response: "Response") -> Reply:
+        """Raises ProviderError, unless the model did answer and the server found fault with it."""
+        status, headers, received = response
+        body = received.decode(errors="surrogateescape")
+        if reply := failed_generation(body):
+            return reply
+        error = classify(status, headers, body, self._key.hide, call.output_tokens)
+        has_pdf = any(a.media_type == "application/pdf" for t in call.turns for a in t.attachments)
+        if has_pdf and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
+            detail = f"{self.vendor.name} takes no PDFs; {error.detail}"
+            raise ProviderError(error.cause, detail, blames_input=True)
+        raise error

@@ -4,6 +4,7 @@ It uses aiohttp, since httpx's pool slows down sharply with many calls in flight
 """
 
 import contextlib
+import ipaddress
 import ssl
 import urllib.request
 from collections.abc import Mapping
@@ -38,10 +39,22 @@ def new_session(ca_file: Path | None = None) -> aiohttp.ClientSession:
 
 def proxy_for(url: URL) -> str | None:
     """From the environment. aiohttp's `trust_env` would look it up in a thread for every call."""
-    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme)
+    if not proxy or urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
         return None
-    proxy = urllib.request.getproxies().get(url.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if any(_is_in(url.host or "", entry) for entry in proxies.get("no", "").split(",")):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_in(host: str, network: str) -> bool:
+    """urllib knows no CIDR in NO_PROXY. A name is not resolved to see whether it is in one."""
+    try:
+        bare = network.strip().replace("[", "").replace("]", "")
+        return ipaddress.ip_address(host) in ipaddress.ip_network(bare, strict=False)
+    except ValueError:
+        return False
 
 
 def in_words(error: Exception, url: URL) -> str:
@@ -56,22 +69,24 @@ def in_words(error: Exception, url: URL) -> str:
 class Endpoint:
     def __init__(
         self,
-        url: httpx.URL,
+        base_url: str,
         key: Secret,
         settings: ProviderSettings,
         transport: httpx.AsyncBaseTransport | None,
     ) -> None:
         """A `transport` stands in for the network."""
-        self._url = URL(str(url), encoded=True)
+        self._urls: dict[str, URL] = {}  # parsed once; all are on the host of `base_url`
         self._key = key
-        self._proxy = settings.proxy or proxy_for(self._url)
+        self._proxy = settings.proxy or proxy_for(URL(base_url, encoded=True))
         self._network = transport or new_session(settings.ca_file)
 
-    async def post(self, headers: Mapping[str, str], body: bytes) -> Response:
+    async def post(self, address: str, headers: Mapping[str, str], body: bytes) -> Response:
+        if (url := self._urls.get(address)) is None:
+            url = self._urls[address] = URL(address, encoded=True)
         try:
             if isinstance(self._network, aiohttp.ClientSession):
-                return await self._send(self._network, headers, body)
-            request = httpx.Request("POST", str(self._url), headers=headers, content=body)
+                return await self._send(self._network, url, headers, body)
+            request = httpx.Request("POST", address, headers=headers, content=body)
             response = await self._network.handle_async_request(request)
             async with contextlib.aclosing(response):
                 received = bytearray()
@@ -80,18 +95,18 @@ class Endpoint:
                     _check_size(received)
             return response.status_code, response.headers, received
         except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
-            detail = self._key.hide(in_words(error, self._url))
+            detail = self._key.hide(in_words(error, url))
             if isinstance(error, NEVER_CONNECTED):
                 raise ProviderError(Cause.NO_CONNECTION, detail) from None
             raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None
 
     async def _send(
-        self, session: aiohttp.ClientSession, headers: Mapping[str, str], body: bytes
+        self, session: aiohttp.ClientSession, url: URL, headers: Mapping[str, str], body: bytes
     ) -> Response:
         """Spelled out: `async with`, `async for` and a bare `bytes` each cost 1% of a request."""
         data = aiohttp.BytesPayload(body)
         response = await session.request(
-            "POST", self._url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
+            "POST", url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
         )
         try:
             received = bytearray()

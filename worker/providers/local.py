@@ -9,7 +9,8 @@ from typing import Any
 
 from worker.errors import ConfigError
 from worker.formats import strictjson
-from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply
+from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply, Traits
+from worker.providers.finishes import finish_of
 from worker.providers.settings import ProviderSettings
 
 _MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model"]
@@ -48,6 +49,7 @@ def _not_loaded(model: str, error: Exception) -> ConfigError:
 
 class LocalProvider(Provider):
     dialect = "local"
+    traits = Traits(has_json_mode=True)
 
     def __init__(self, settings: ProviderSettings) -> None:
         self._model = settings.model
@@ -110,7 +112,8 @@ class LocalProvider(Provider):
         choice = response.choices[0]
         return Reply(
             choice.message.content or "",
-            "cut_off" if choice.finish_reason == "length" else "stop",
+            finish_of(choice.finish_reason),
             response.usage.prompt_tokens,
             response.usage.completion_tokens,
+            finish_reason=choice.finish_reason,
         )

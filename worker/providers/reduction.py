@@ -7,6 +7,7 @@ A schema is irreducible where the copy would forbid answers that the original ne
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from worker.schema.nodes import Node
@@ -32,12 +33,17 @@ class Dialect:
     all_required: bool = True  # an optional property is then sent as a nullable one
     recursion: bool = True
     limits: dict[str, int] = field(default_factory=dict)  # the most of each that a schema may have
+    typed_mixed_enums: bool = True  # whether a list of types may stand beside `enum`
+    refused_in_literals: str = "(?!)"  # a pattern, for values of enums and names of properties
+    long_enum: tuple[float, float] = (inf, inf)  # over so many values, at most so many characters
 
 
 DIALECTS = {
     "openai": Dialect(
         _BOUNDS | _ITEM_COUNTS | {"multipleOf", "pattern"},
         limits={"properties": 5000, "enum": 1000, "characters": 120_000, "depth": 10},
+        refused_in_literals=r'["\x00-\x1f]',
+        long_enum=(250, 15_000),
     ),
     "anthropic": Dialect(
         frozenset({"pattern"}),
@@ -46,6 +52,7 @@ DIALECTS = {
         all_required=False,
         recursion=False,
         limits={"optional": 24, "unions": 16},
+        typed_mixed_enums=False,
     ),
     "gemini": Dialect(
         _ITEM_COUNTS | {"minimum", "maximum"}, frozenset({"date-time", "date", "time"})
@@ -55,14 +62,32 @@ DIALECTS = {
 }
 
 
+_LIMITED = {
+    "properties": "properties",
+    "enum": "values in enums",
+    "characters": "characters in names and values",
+    "depth": "levels of objects",
+    "optional": "optional properties",
+    "unions": "unions and nullable fields",
+}
+
+
 class _IrreducibleError(Exception):
-    pass
+    """Its text is what the schema has, and no copy can have."""
+
+    path = ""  # of the property, where it is about one
+
+
+class _TooLargeError(_IrreducibleError):
+    def __init__(self, what: str, most: int) -> None:
+        super().__init__(f"more than {most:,} {_LIMITED[what]}")
 
 
 @dataclass(frozen=True)
 class Reduced:
     schema: dict[str, Any]
     stand_ins: dict[int, set[str]]  # by id() of an object's schema: keys made nullable
+    omits_choices: bool = False  # an enum's values were left out, so the prompt must list them
 
     def without_stand_ins(self, value: Any, node: dict[str, Any] | None = None) -> Any:
         """The value without the nulls that only said "this optional field is absent"."""
@@ -105,22 +130,40 @@ def reduce_schema(
     document: Any, dialect: Dialect, *, wrapped: bool = False, abstain: bool = False
 ) -> Reduced | None:
     """None where it cannot be reduced. `wrapped` puts it under `value` in an object."""
+    try:
+        return _reduce(document, dialect, wrapped, abstain)
+    except _IrreducibleError:
+        return None
+
+
+def why_irreducible(
+    document: Any, dialect: Dialect, *, wrapped: bool = False, abstain: bool = False
+) -> str | None:
+    """What the schema has that makes `reduce_schema` give None."""
+    try:
+        _reduce(document, dialect, wrapped, abstain)
+    except _IrreducibleError as error:
+        return f"{error} at {error.path}" if error.path else str(error)
+    return None
+
+
+def _reduce(document: Any, dialect: Dialect, wrapped: bool, abstain: bool) -> Reduced:
     reducer, top = _Reducer(dialect), Node(document)
     try:
         reducer.use("unions", 2 * abstain)
         root = reducer.reduce(top if wrapped else _inlined(top), 1 + wrapped)
-    except (_IrreducibleError, RecursionError):
-        return None
+    except RecursionError:
+        raise _IrreducibleError("references that never end") from None
     if wrapped:
         members = {"value": root}
         if abstain:
             members = {"value": _nullable(root), "abstain": {"type": ["string", "null"]}}
         root = closed_object(members, required=members)
     if dialect.object_root and root.get("type") != "object":
-        return None
+        raise _IrreducibleError("a root that is not one object")
     if reducer.definitions:
         root["$defs"] = reducer.definitions
-    return Reduced(root, reducer.stand_ins)
+    return Reduced(root, reducer.stand_ins, reducer.omits_choices)
 
 
 def _inlined(node: Node) -> Node:
@@ -156,6 +199,7 @@ class _Reducer:
     def __init__(self, dialect: Dialect) -> None:
         self.definitions: dict[str, Any] = {}
         self.stand_ins: dict[int, set[str]] = {}
+        self.omits_choices = False
         self._dialect = dialect
         self._names: dict[_Reference, str] = {}
         self._used: dict[str, int] = {}
@@ -165,17 +209,17 @@ class _Reducer:
     def use(self, what: str, amount: int) -> None:
         self._used[what] = self._used.get(what, 0) + amount
         if self._used[what] > self._dialect.limits.get(what, self._used[what]):
-            raise _IrreducibleError
+            raise _TooLargeError(what, self._dialect.limits[what])
 
     def _reach(self, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > self._dialect.limits.get("depth", depth):
-            raise _IrreducibleError
+            raise _TooLargeError("depth", self._dialect.limits["depth"])
 
     def reduce(self, node: Node, depth: int) -> dict[str, Any]:
         keywords = node.keywords
-        if any(keyword in keywords for keyword in _UNSUPPORTED):
-            raise _IrreducibleError
+        if unsupported := [keyword for keyword in _UNSUPPORTED if keyword in keywords]:
+            raise _IrreducibleError(f"`{unsupported[0]}`")
         combined = [key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in keywords]
         own_structure = "properties" in keywords or "items" in keywords
         if combined and (own_structure or "type" in keywords or "enum" in keywords):
@@ -183,7 +227,7 @@ class _Reducer:
             if not _brings_fields(node, combined):
                 combined = []
             elif own_structure:
-                raise _IrreducibleError
+                raise _IrreducibleError(f"fields both in and beside `{combined[0]}`")
         reduced = self._combination(node, combined, depth) if combined else self._typed(node, depth)
         if "description" in keywords and "$ref" not in reduced:
             reduced["description"] = keywords["description"]
@@ -191,7 +235,7 @@ class _Reducer:
 
     def _combination(self, node: Node, keys: Sequence[str], depth: int) -> dict[str, Any]:
         if len(keys) > 1 or len(node.listed("allOf")) > 1:
-            raise _IrreducibleError
+            raise _IrreducibleError("a combination of several schemas")
         if "$ref" in keys:
             return self._reference(node.keywords["$ref"], node.target, depth)
         if "allOf" in keys:
@@ -213,14 +257,14 @@ class _Reducer:
         elif reference in self._heights:
             self._reach(depth - 1 + self._heights[reference])
         elif not self._dialect.recursion:
-            raise _IrreducibleError
+            raise _IrreducibleError("recursion")
         return {"$ref": _DEFS + self._names[reference]}
 
     def _typed(self, node: Node, depth: int, only: str | None = None) -> dict[str, Any]:
         if node.values is not None:
             return self._enum(node.values, node)
         if "type" not in node.keywords and "properties" not in node.keywords:
-            raise _IrreducibleError
+            raise _IrreducibleError("a value of any type")
         types = [only] if only else node.listed("type") or ["object"]
         self.use("unions", len(types) > 1)
         if len(types) > 1 and {"object", "array"} & set(types):
@@ -247,27 +291,50 @@ class _Reducer:
             values = [value for value in values if value is not None]
         types = sorted(set(map(json_type, values)))
         if not types or {"object", "array"} & set(types):
-            raise _IrreducibleError
-        self.use("enum", len(values))
-        self.use("characters", sum(len(str(value)) for value in values))
+            raise _IrreducibleError("an enum that is empty, or holds objects or lists")
         self.use("unions", len(types) > 1)
-        return {"type": types[0] if len(types) == 1 else types, "enum": list(values)}
+        typed = {"type": types[0] if len(types) == 1 else types}
+        characters = sum(len(str(value)) for value in values)
+        many, most_characters = self._dialect.long_enum
+        is_too_long = len(values) > many and characters > most_characters
+        if is_too_long or any(map(self._is_refused, values)):
+            self.omits_choices = True
+            return typed
+        self.use("enum", len(values))
+        self.use("characters", characters)
+        keeps_type = len(types) == 1 or self._dialect.typed_mixed_enums
+        return (typed if keeps_type else {}) | {"enum": list(values)}
+
+    def _is_refused(self, literal: Any) -> bool:
+        return isinstance(literal, str) and bool(
+            re.search(self._dialect.refused_in_literals, literal)
+        )
+
+    def _member(self, key: str, member: Node, depth: int) -> dict[str, Any]:
+        try:
+            if self._is_refused(key):
+                raise _IrreducibleError("a quote or control character in a name")
+            return self.reduce(member, depth)
+        except _IrreducibleError as error:
+            if not isinstance(error, _TooLargeError):
+                error.path = f"/{key}{error.path}"
+            raise
 
     def _object(self, node: Node, depth: int) -> dict[str, Any]:
         listed, required = node.properties, node.listed("required")
         others = node.keywords.get("additionalProperties")
-        if others or node.keywords.get("unevaluatedProperties"):  # a map
-            raise _IrreducibleError
+        if others or node.keywords.get("unevaluatedProperties"):
+            raise _IrreducibleError("a map (an object with keys that are not listed)")
         if not listed and others is not False:
-            raise _IrreducibleError
+            raise _IrreducibleError("a map (an object with no listed properties)")
         if set(required) - listed.keys() or _brings_fields(node, _CONDITIONAL):
-            raise _IrreducibleError
+            raise _IrreducibleError("fields that `properties` does not list")
         self._reach(depth)
         optional = [key for key in listed if key not in required]
         self.use("properties", len(listed))
         self.use("characters", sum(map(len, listed)))
         self.use("optional", len(optional))
-        members = {key: self.reduce(member, depth + 1) for key, member in listed.items()}
+        members = {key: self._member(key, member, depth + 1) for key, member in listed.items()}
         if not self._dialect.all_required:
             return closed_object(members, required)
         absent = {key for key in optional if not _takes_null(listed[key])}

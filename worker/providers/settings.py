@@ -1,7 +1,7 @@
 """The `providers` section of the configuration."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,9 +16,16 @@ from pydantic import (
 from worker.formats.durations import Duration, PositiveDuration
 from worker.formats.sections import Lowered, RelativePath, Section, WebAddress
 from worker.providers.calls import Reply, StructuredOutput
+from worker.providers.vendors import KINDS, VENDORS, Vendor, vendor_for
 
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+_CACHE_WRITE_FACTOR = 1.25  # of every vendor that reports writes, at the default lifetime
+
+if TYPE_CHECKING:
+    VendorName = str
+else:
+    VendorName = Literal[*VENDORS]
 
 
 def _check_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -41,17 +48,18 @@ class Price(Section):
     cache_read: NonNegativeFloat | None = None
     """Default: the price of input."""
     cache_write: NonNegativeFloat | None = None
-    """Default: the price of input."""
+    """Default: 1.25 times the price of input."""
 
     def of(self, reply: Reply) -> float | None:
         if reply.input_tokens is None or reply.output_tokens is None:
             return None
         total = reply.input_tokens * self.input + reply.output_tokens * self.output
+        write = self.input * _CACHE_WRITE_FACTOR if self.cache_write is None else self.cache_write
         for tokens, price in (
             (reply.cache_read_tokens, self.cache_read),
-            (reply.cache_write_tokens, self.cache_write),
+            (reply.cache_write_tokens, write),
         ):
-            if price is not None:
+            if tokens and price is not None:
                 total += min(tokens, reply.input_tokens) * (price - self.input)
         return max(total, 0) / 1e6
 
@@ -75,6 +83,10 @@ class Fallback(Section):
 class ProviderSettings(Section):
     kind: Annotated[str, Lowered] = "openai"
     """openai (and compatible servers), anthropic, local, scripted, or a plugin's."""
+    vendor: Annotated[VendorName, Lowered] | None = None
+    """Default: by the host. If written, it supplies kind, base_url and api_key_env."""
+    api: Annotated[Literal["chat", "responses"], Lowered] | None = None
+    """For `kind: openai`. Default: chat, except for calls that the vendor refuses there."""
     base_url: WebAddress | None = None
     api_key_env: str | None = None
     api_key_file: RelativePath | None = None
@@ -85,14 +97,14 @@ class ProviderSettings(Section):
     structured_output: Annotated[StructuredOutput, Lowered] = "native"
     """Default: the most that the vendor takes."""
     schema_dialect: Literal["openai", "anthropic", "gemini", "vllm"] | None = None
-    """Which schema keywords the server accepts. Default: those of the kind."""
+    """Which schema keywords the server accepts. Default: the vendor's."""
     output_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
-    """Default: max_completion_tokens for OpenAI and Azure, max_tokens for other hosts."""
+    """The name of the output cap in a chat call. Default: the vendor's."""
     api_key_header: str | None = None
     """Sends the bare key in this header, in place of the kind's own."""
     headers: dict[str, str] = Field(default_factory=dict)
     prompt_cache: bool = True
-    """For `anthropic`: mark the stable part of the prompt for caching."""
+    """Mark the stable part of the prompt for caching, where the model takes a mark."""
     ca_file: RelativePath | None = None
     proxy: WebAddress | None = None
     """Default: HTTPS_PROXY, HTTP_PROXY and NO_PROXY."""
@@ -106,6 +118,28 @@ class ProviderSettings(Section):
     prices: dict[str, Price] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     """For `scripted` and for kinds that plugins add."""
+
+    def about_vendor(self) -> Vendor:
+        return vendor_for(self.kind, self.vendor, self.base_url)
+
+    @model_validator(mode="after")
+    def _defaults_of_vendor(self) -> Self:
+        """Only of one that is written: a host alone must not change the kind, or send a key."""
+        if self.vendor and "kind" not in self.model_fields_set:
+            self.kind = VENDORS[self.vendor].kind
+        if self.api and self.kind != "openai":
+            raise ValueError(f"api is for kind: openai, but the kind is {self.kind}")
+        if not self.vendor or self.kind not in KINDS:
+            return self
+        vendor = self.about_vendor()
+        self.api_key_header = self.api_key_header or vendor.key_header
+        if not self.base_url:
+            if not vendor.base_url:
+                raise ValueError(f"vendor: {vendor.name} needs a base_url, as {vendor.example_url}")
+            self.base_url = vendor.base_url
+            if not self.api_key_file and "api_key_env" not in self.model_fields_set:
+                self.api_key_env = vendor.key_env
+        return self
 
     @model_validator(mode="after")
     def _one_key_source(self) -> Self:

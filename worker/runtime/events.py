@@ -19,6 +19,7 @@ class ModelCalled(msgspec.Struct, frozen=True):
     output_tokens: int | None = None
     cost: float | None = None
     cache_read_tokens: int = 0
+    finish_reason: str | None = None  # in the server's words
 
 
 class Finished(msgspec.Struct, frozen=True):

@@ -1,25 +1,18 @@
-"""Anthropic's Messages API."""
+"""The Messages API, of `kind: anthropic`."""
 
 import json
-from typing import Any, Literal
 
 from worker.formats.strictjson import encodable
-from worker.providers.calls import Attachment, Prefix, Reply, ToolCall, ToolOutput, Turn
-from worker.providers.hosted import HostedProvider, arguments_of, counts, expect, text_of
+from worker.providers.api import Api, Json, arguments_of, counts, expect, text_of
+from worker.providers.calls import Attachment, Call, Prefix, Reply, ToolCall, ToolOutput, Turn
+from worker.providers.finishes import finish_of
 
 # The newer version refuses any `temperature`; `headers` can still select it.
-_API_VERSION = "2023-06-01"
+API_VERSION = "2023-06-01"
 _THINKING = ("thinking", "redacted_thinking")
-_FINISH: dict[str, Literal["stop", "cut_off", "refused", "discarded"]] = {
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "pause_turn": "discarded",
-    "schema_enforcement_failed": "discarded",
-    "refusal": "refused",
-}
 
 
-def _block(attachment: Attachment) -> dict[str, Any]:
+def _block(attachment: Attachment) -> Json:
     source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.data}
     return {
         "type": "document" if attachment.media_type == "application/pdf" else "image",
@@ -27,34 +20,39 @@ def _block(attachment: Attachment) -> dict[str, Any]:
     }
 
 
-def _tool_call(block: dict[str, Any]) -> ToolCall:
+def _tool_call(block: Json) -> ToolCall:
     call_id, name = (encodable(expect(str, block.get(key))) for key in ("id", "name"))
     return ToolCall(call_id, name, json.dumps(block.get("input", {})))
 
 
-def _tool_result(output: ToolOutput) -> dict[str, Any]:
+def _tool_result(output: ToolOutput) -> Json:
     result = {"type": "tool_result", "tool_use_id": output.call_id, "content": output.text}
     return {**result, "is_error": output.is_error}
 
 
-class AnthropicProvider(HostedProvider):
-    dialect = "anthropic"
-    default_url = "https://api.anthropic.com"
-    path = "/messages"
+def _is_blank(block: Json) -> bool:
+    """A model may write such a block, but a request may not hold one."""
+    return block.get("type") == "text" and not block["text"].strip()
 
-    def _full_path(self, base: str) -> str:
-        return base.removesuffix(self.path).removesuffix("/v1") + "/v1" + self.path
 
-    def key_headers(self, key: str | None) -> dict[str, str]:
-        return {"anthropic-version": _API_VERSION} | ({"x-api-key": key} if key else {})
+class Messages(Api):
+    name = "messages"
 
-    def stable_part(self, prefix: Prefix) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        system: list[dict[str, Any]] = [{"type": "text", "text": prefix.system}]
-        examples = [message for turn in prefix.examples for message in self.messages(turn)]
+    def _author(self) -> str:
+        return self.name  # its signatures hold on every platform
+
+    def output_tokens_field(self) -> str:
+        return "max_tokens"
+
+    def stable_part(self, prefix: Prefix) -> tuple[Json, list[Json]]:
+        system: list[Json] = [{"type": "text", "text": prefix.system}]
+        examples = self.conversation(prefix.examples)
         if self.settings.prompt_cache:
             last_stable = examples[-1]["content"][-1] if examples else system[0]
             last_stable["cache_control"] = {"type": "ephemeral"}
-        fields = {"model": prefix.model, **prefix.params, "system": system}
+        version = self.address.body_version
+        named = {"anthropic_version": version} if version else {"model": self.address.model}
+        fields = {**named, **prefix.params, "system": system}
         if prefix.schema is not None:
             shape = {"format": {"type": "json_schema", "schema": prefix.schema}}
             fields["output_config"] = {**fields.get("output_config", {}), **shape}
@@ -65,32 +63,28 @@ class AnthropicProvider(HostedProvider):
             ]
         return fields, examples
 
-    def messages(self, turn: Turn) -> list[dict[str, Any]]:
+    def messages(self, turn: Turn) -> list[Json]:
         if turn.tool_outputs:
             return [{"role": "user", "content": list(map(_tool_result, turn.tool_outputs))}]
         if turn.tool_calls:
-            thinking = turn.signed if isinstance(turn.signed, list) else []
             said = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
             uses = [
                 {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
                 for call in turn.tool_calls
             ]
-            return [{"role": turn.role, "content": thinking + said + uses}]
+            return [{"role": turn.role, "content": self.as_it_came(turn) or said + uses}]
         blocks = list(map(_block, turn.attachments))
         if turn.text.strip() or not blocks:  # a blank text block is refused
             blocks.append({"type": "text", "text": turn.text if turn.text.strip() else '""'})
         return [{"role": turn.role, "content": blocks}]
 
-    def read(self, body: dict[str, Any]) -> Reply:
+    def read(self, body: Json, call: Call) -> Reply:
         blocks, usage = expect(list, body.get("content")), counts(body.get("usage"))
-        text = text_of(blocks)
-        finish = _FINISH.get(str(body.get("stop_reason")), "stop")
+        text, finish = text_of(blocks), finish_of(reason := body.get("stop_reason"))
         if finish == "refused" and isinstance(details := body.get("stop_details"), dict):
             text = str(details.get("explanation") or text)
         read = usage.get("cache_read_input_tokens", 0)
         written = usage.get("cache_creation_input_tokens", 0)
-        # As they came, since the API checks their signatures.
-        thinking = [b for b in blocks if b.get("type") in _THINKING]
         calls = tuple(_tool_call(block) for block in blocks if block.get("type") == "tool_use")
         uncached = usage.get("input_tokens")
         return Reply(
@@ -100,7 +94,8 @@ class AnthropicProvider(HostedProvider):
             usage.get("output_tokens"),
             read,
             written,
-            bool(thinking),
+            any(block.get("type") in _THINKING for block in blocks),
             calls,
-            thinking,
+            self.sign([block for block in blocks if not _is_blank(block)]) if calls else None,
+            reason if isinstance(reason, str) else None,
         )
