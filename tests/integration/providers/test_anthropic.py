@@ -69,7 +69,7 @@ async def test_cached_tokens_count_as_input():
 
 async def test_text_blocks_are_joined_past_thinking():
     blocks = {"type": "thinking", "thinking": '{"bay": 5}'}, text('{"bay"'), text(": 4}")
-    result, _ = await ask(message(*blocks, stop="a_new_reason"), provider=KIND)
+    result, _ = await ask(message(*blocks), provider=KIND)
     assert result.value == {"bay": 4}
 
 
@@ -79,6 +79,8 @@ async def test_text_blocks_are_joined_past_thinking():
         (message(text('{"bay": 5}'), stop="max_tokens"), "cut_off"),
         (message(text('{"bay": 5}'), stop="model_context_window_exceeded"), "cut_off"),
         (message(text('{"bay": 5}'), stop="schema_enforcement_failed"), "discarded"),
+        (message(text('{"bay": 5}'), stop="pause_turn"), "discarded"),
+        (message(text('{"bay": 5}'), stop="a_new_reason"), "discarded"),
         (message(), "empty"),
     ],
 )

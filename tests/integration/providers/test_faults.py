@@ -149,5 +149,8 @@ async def test_a_stand_in_null_is_removed_and_the_original_schema_judges():
 async def test_a_schema_that_cannot_be_reduced_travels_in_the_prompt():
     schema = {"type": "object", "additionalProperties": {"type": "integer"}}
     result, server = await ask(GOOD, shape=shaped(schema))
-    assert (result.value, "response_format" in server.bodies[0]) == ({"bay": 4}, False)
+    assert (result.value, server.bodies[0]["response_format"]) == (
+        {"bay": 4},
+        {"type": "json_object"},
+    )
     assert "additionalProperties" in server.bodies[0]["messages"][0]["content"]

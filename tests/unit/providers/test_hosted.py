@@ -5,8 +5,8 @@ import pytest
 
 from tests.unit.runtime.harness import codes, no_backoff  # noqa: F401
 from worker import Runtime
-from worker.providers.anthropic import AnthropicProvider
-from worker.providers.openai import OpenAIProvider
+from worker.providers.chat import Chat
+from worker.providers.messages import Messages
 
 TEXT = {"type": "text", "text": "Four."}
 GOOD = {
@@ -29,11 +29,9 @@ async def ask(kind, first):
 
 
 @pytest.mark.parametrize("fault", [KeyError, TypeError, AttributeError, ValueError])
-@pytest.mark.parametrize(
-    ("kind", "adapter"), [("openai", OpenAIProvider), ("anthropic", AnthropicProvider)]
-)
+@pytest.mark.parametrize(("kind", "adapter"), [("openai", Chat), ("anthropic", Messages)])
 async def test_a_bug_in_an_adapter_is_not_paid_for_twice(kind, adapter, fault, monkeypatch):
-    def read(self, body):
+    def read(self, body, call):
         raise fault
 
     monkeypatch.setattr(adapter, "read", read)

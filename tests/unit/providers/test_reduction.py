@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from worker.providers.reduction import DIALECTS, reduce_schema
+from worker.providers.reduction import DIALECTS, reduce_schema, why_irreducible
 
 TEXT, NULL = {"type": "string"}, {"type": "null"}
 
@@ -172,3 +172,40 @@ def fields(count, member, required=True):
 def test_a_providers_size_limits_are_exact(dialect, make, most, options):
     assert reduce(make(most), dialect, **options)
     assert reduce(make(most + 1), dialect, **options) is None
+
+
+@pytest.mark.parametrize(
+    ("dialect", "values", "sent"),
+    [
+        ("anthropic", ["a", None], {"enum": ["a", None]}),
+        ("anthropic", ["a", 1], {"enum": ["a", 1]}),
+        ("anthropic", ['24"'], TEXT | {"enum": ['24"']}),
+        ("openai", ["a", None], {"type": ["null", "string"], "enum": ["a", None]}),
+        ("openai", ["a", '24"'], TEXT),
+        ("openai", ["a\nb", None], {"type": ["null", "string"]}),
+    ],
+)
+def test_an_enum_is_sent_in_a_form_that_is_taken(dialect, values, sent):
+    reduced = reduce(record(a={"enum": values}), dialect)
+    assert (reduced.schema, reduced.omits_choices) == (closed(a=sent), "enum" not in sent)
+
+
+@pytest.mark.parametrize(
+    ("count", "width", "is_sent"), [(250, 70, True), (300, 50, True), (251, 60, False)]
+)
+def test_a_long_enum_is_left_to_the_check(count, width, is_sent):
+    schema = record(a={"enum": [f"{n:0{width}}" for n in range(count)]})
+    assert ("enum" in reduce(schema).schema["properties"]["a"]) == is_sent
+
+
+@pytest.mark.parametrize(
+    ("schema", "why"),
+    [
+        (record(a=TEXT), None),
+        (record(a=record(b={})), "a value of any type at /a/b"),
+        (record(**{'size"': TEXT}), 'a quote or control character in a name at /size"'),
+        (nested(11), "more than 10 levels of objects"),
+    ],
+)
+def test_the_reason_for_sending_no_schema_is_named(schema, why):
+    assert why_irreducible(schema, DIALECTS["openai"]) == why
