@@ -3,7 +3,9 @@ import pytest
 from tests.harness.vendors import KEY, PLACES, StandIn, Use, sdk
 from tests.integration.providers.test_openai import PDF, PNG
 from tests.unit.runtime.harness import codes, intent, shaped
-from worker import Runtime
+from worker import InMemoryCatalog, Runtime
+from worker.app.project import Project
+from worker.app.unconstrained import why_no_schema
 from worker.plugin import Plugin, ToolSpec
 from worker.providers.vendors import VENDORS
 
@@ -195,3 +197,14 @@ async def test_no_breakpoint_is_sent_where_it_is_unwanted_or_unknown(provider):
 )
 def test_the_check_against_the_sdk_finds_a_fault_at_any_depth(turn):
     assert sdk.request_misfits("chat", {"model": "m", "messages": [turn]})
+
+
+def test_tools_are_named_as_the_reason_for_sending_no_schema():
+    project = Project(
+        {"providers": {"default": {"vendor": "vllm", "model": "m"}}},
+        catalog=InMemoryCatalog(),
+        plugins=[Stock()],
+    )
+    project.catalog.add(intent(**TOOLS))
+    plan = project.preview(project.catalog.snapshot.find("T"))
+    assert "the vendor vllm may not let the model call tools" in why_no_schema(plan, plan.target)
