@@ -1,5 +1,6 @@
 """The command line: a module for each command, with a function `command`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -17,7 +18,8 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS = (
-    "serve demo init run batch send redrive check describe export mcp plugins sources list eval"
+    "serve demo init run batch send redrive check doctor describe export mcp plugins sources list "
+    "eval"
 )
 for name in _COMMANDS.split():
     app.command(name)(import_module(f"worker.cli.{name}").command)
@@ -42,6 +44,8 @@ def main() -> None:
     # A local model would draw its own log and progress bars over ours.
     os.environ.setdefault("RUST_LOG", "off")
     os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for standard error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="intent-worker")
     except WorkerError as error:
