@@ -4,22 +4,13 @@ catalog:
 
 providers:
   # A small model inside the worker's process: no key and no server, and about 700 MB to download.
-  # It is good for trying things. For real work, put one of the two below in its place.
+  # It is good for trying things. For real work, name your vendor in its place, such as
+  #   default: {vendor: openai, model: the-model-to-use}
   default:
     kind: local
     model: HuggingFaceTB/SmolLM2-360M-Instruct
     params: {temperature: 0}
     max_concurrency: 1
-
-  # default:
-  #   kind: openai                          # or any compatible server, with its base_url
-  #   api_key_env: OPENAI_API_KEY
-  #   model: the-model-to-use
-
-  # default:
-  #   kind: anthropic
-  #   api_key_env: ANTHROPIC_API_KEY
-  #   model: the-model-to-use
 
 kafka:
   bootstrap_servers: 127.0.0.1:9092

@@ -117,6 +117,11 @@ class Shape:
                 message = f"{strictjson.brief(option)} is not of type {spec.type}."
                 raise SchemaError(message, ("enum", index))
 
+    @property
+    def awaits_items(self) -> bool:
+        """Whether a data source that is part of its schema has not been loaded yet."""
+        return not all(source.loaded for source in self.sources)
+
     def _add_source(self, name: str, sources: Sources, at: Location) -> DataSource:
         try:
             source = sources.for_agents(name)

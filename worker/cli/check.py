@@ -52,7 +52,7 @@ def command(config: ConfigPath = None, as_json: AsJson = False, against: Against
 
 def _unconstrained(project: Project) -> Iterator[str]:
     for intent in project.catalog.snapshot:
-        if intent.shape.source and not intent.shape.source.loaded:
+        if intent.shape.awaits_items:
             continue  # its schema depends on items that only a running plugin has
         plan = project.preview(intent)
         chosen = filter(None, (plan.target, plan.escalation))

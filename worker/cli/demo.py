@@ -17,8 +17,8 @@ from typer import Exit, Option
 
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings, load_settings
+from worker.app.starter import starter_folder
 from worker.cli.arguments import run_async
-from worker.cli.init import starter_folder
 from worker.cli.terminal import err, out, show, show_indented, show_result, tell, working
 from worker.errors import WorkerError
 from worker.kafka.settings import KafkaSettings

@@ -25,7 +25,7 @@ def command(
     project = Project.from_config(config)
     snapshot = project.catalog.snapshot
     intent = snapshot.find(*split_version(name))
-    if intent.shape.source and not intent.shape.source.loaded:
+    if intent.shape.awaits_items:
         run_async(project.load_sources())  # its items are part of the prompt
     plan = project.preview(intent)
     prefix = plan.answer_format(plan.target).prefix

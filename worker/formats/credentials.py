@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from worker.errors import ConfigError
@@ -55,9 +56,13 @@ class Secret:
         return value
 
     def hide(self, text: str, *, in_answer: bool = False) -> str:
-        for value in self._seen:
-            if not in_answer or len(value) >= _SHORTEST_HIDDEN_IN_ANSWERS:
-                text = text.replace(value, "[secret]")
-                if "/" in value:  # JSON may spell it so
-                    text = text.replace(value.replace("/", "\\/"), "[secret]")
-        return text
+        return without_secrets(text, self._seen, in_answer=in_answer)
+
+
+def without_secrets(text: str, secrets: Iterable[str], *, in_answer: bool) -> str:
+    for secret in secrets:
+        if not in_answer or len(secret) >= _SHORTEST_HIDDEN_IN_ANSWERS:
+            text = text.replace(secret, "[secret]")
+            if "/" in secret:  # JSON may spell it so
+                text = text.replace(secret.replace("/", "\\/"), "[secret]")
+    return text

@@ -49,6 +49,8 @@ def configure(settings: LogSettings) -> None:
     for library in ("aiokafka", "opentelemetry"):
         quiet = logging.INFO if settings.level == "debug" else logging.CRITICAL
         logging.getLogger(library).setLevel(quiet)
+    for library in ("azure", "msal", "google.auth", "botocore"):  # their lines may quote a secret
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     logging.getLogger("asyncio").addFilter(_is_not_reported_yet)
 
 

@@ -13,6 +13,7 @@ from worker.providers.api import Api, NoReplyError
 from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Traits
 from worker.providers.causes import classify, failed_generation
 from worker.providers.chat import Chat
+from worker.providers.identity import Identity
 from worker.providers.messages import API_VERSION, Messages
 from worker.providers.responses import Responses, is_refused_by_chat
 from worker.providers.settings import ProviderSettings
@@ -61,21 +62,27 @@ class HostedProvider(Provider):
         )
         self._transport = transport
         self._key = Secret("api_key", settings.api_key_env, settings.api_key_file)
+        self._identity = settings.auth and Identity(settings.auth, self.base_url)
+        self._hide = (self._identity or self._key).hide
         self._headers: tuple[str | None, dict[str, str]] | None = None
         self._endpoint: Endpoint | None = None
 
     async def start(self) -> None:
         from worker.providers.http import Endpoint  # slow to import
 
+        if self._identity:
+            await self._identity.start()
         try:
             self._current_headers()
-            self._endpoint = Endpoint(self.base_url, self._key, self.settings, self._transport)
+            self._endpoint = Endpoint(self.base_url, self._hide, self.settings, self._transport)
         except UnicodeEncodeError:
             raise ConfigError("the API key and `headers` may hold only ASCII text.") from None
         except OSError as error:
             raise ConfigError(f"ca_file: {self.settings.ca_file}: {error.strerror}.") from None
 
     async def close(self) -> None:
+        if self._identity:
+            await self._identity.close()
         endpoint, self._endpoint = self._endpoint, None
         if endpoint:
             await endpoint.close()
@@ -120,20 +127,24 @@ class HostedProvider(Provider):
         assert self._endpoint, "the provider has not been started"
         api = self.api_for(call.prefix)
         url, headers, body = api.address.url, self._current_headers(), api.body(call)
+        if self._identity:
+            headers = headers | await self._identity.headers(url, headers, body)
         status, _, received = response = await self._endpoint.post(url, headers, body)
         reply = (200 <= status < 300 and _reply(api, call, received)) or self._failed(
             call, response
         )
-        hidden = self._key.hide(reply.text, in_answer=True)
+        hidden = self._hide(reply.text, in_answer=True)
         return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
 
     def _failed(self, call: Call, response: "Response") -> Reply:
         """Raises ProviderError, unless the model did answer and the server found fault with it."""
         status, headers, received = response
+        if self._identity and status in (401, 403):
+            self._identity.refused()
         body = received.decode(errors="surrogateescape")
         if reply := failed_generation(body):
             return reply
-        error = classify(status, headers, body, self._key.hide, call.output_tokens)
+        error = classify(status, headers, body, self._hide, call.output_tokens)
         has_pdf = any(a.media_type == "application/pdf" for t in call.turns for a in t.attachments)
         if has_pdf and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
             detail = f"{self.vendor.name} takes no PDFs; {error.detail}"

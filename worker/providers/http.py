@@ -7,14 +7,13 @@ import contextlib
 import ipaddress
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import aiohttp
 import httpx
 from yarl import URL
 
-from worker.formats.credentials import Secret
 from worker.providers.calls import Cause, ProviderError
 from worker.providers.settings import ProviderSettings
 
@@ -70,13 +69,13 @@ class Endpoint:
     def __init__(
         self,
         base_url: str,
-        key: Secret,
+        hide: Callable[[str], str],
         settings: ProviderSettings,
         transport: httpx.AsyncBaseTransport | None,
     ) -> None:
-        """A `transport` stands in for the network."""
+        """`hide` takes secrets out of an error's text. A `transport` stands in for the network."""
         self._urls: dict[str, URL] = {}  # parsed once; all are on the host of `base_url`
-        self._key = key
+        self._hide = hide
         self._proxy = settings.proxy or proxy_for(URL(base_url, encoded=True))
         self._network = transport or new_session(settings.ca_file)
 
@@ -95,7 +94,7 @@ class Endpoint:
                     _check_size(received)
             return response.status_code, response.headers, received
         except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
-            detail = self._key.hide(in_words(error, url))
+            detail = self._hide(in_words(error, url))
             if isinstance(error, NEVER_CONNECTED):
                 raise ProviderError(Cause.NO_CONNECTION, detail) from None
             raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None

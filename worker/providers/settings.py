@@ -16,6 +16,7 @@ from pydantic import (
 from worker.formats.durations import Duration, PositiveDuration
 from worker.formats.sections import Lowered, RelativePath, Section, WebAddress
 from worker.providers.calls import Reply, StructuredOutput
+from worker.providers.identity import AuthSettings
 from worker.providers.vendors import KINDS, VENDORS, Vendor, vendor_for
 
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
@@ -90,6 +91,8 @@ class ProviderSettings(Section):
     base_url: WebAddress | None = None
     api_key_env: str | None = None
     api_key_file: RelativePath | None = None
+    auth: AuthSettings | None = None
+    """Log in as the pod or machine, with no API key."""
     model: str | None = None
     """For intents that name none. For `local`: a Hugging Face model id or a folder."""
     params: Params = Field(default_factory=dict)
@@ -132,18 +135,25 @@ class ProviderSettings(Section):
         if not self.vendor or self.kind not in KINDS:
             return self
         vendor = self.about_vendor()
-        self.api_key_header = self.api_key_header or vendor.key_header
+        if not self.auth:
+            self.api_key_header = self.api_key_header or vendor.key_header
         if not self.base_url:
             if not vendor.base_url:
                 raise ValueError(f"vendor: {vendor.name} needs a base_url, as {vendor.example_url}")
             self.base_url = vendor.base_url
-            if not self.api_key_file and "api_key_env" not in self.model_fields_set:
+            if not (self.api_key_file or self.auth) and "api_key_env" not in self.model_fields_set:
                 self.api_key_env = vendor.key_env
         return self
 
     @model_validator(mode="after")
     def _one_key_source(self) -> Self:
-        if (self.api_key_env or self.api_key_file) and urlsplit(self.base_url or "").username:
+        has_key = self.api_key_env or self.api_key_file
+        user = urlsplit(self.base_url or "").username
+        if self.auth and (has_key or self.api_key_header or user):
+            raise ValueError("give auth or an API key or user, not both")
+        if self.auth and not (self.kind in KINDS and self.base_url):
+            raise ValueError("auth needs a base_url, and kind: openai or kind: anthropic")
+        if has_key and user:
             raise ValueError("give a user in base_url or an API key, not both")
         if self.api_key_env and self.api_key_file:
             raise ValueError("give api_key_env or api_key_file, not both")

@@ -47,9 +47,13 @@ class Vendor:
     # The defaults of a provider that says `vendor`.
     kind: str = "openai"
     base_url: str | None = None
-    example_url: str | None = None  # where every account has an address of its own
     key_env: str | None = None
     key_header: str | None = None
+
+    # For `init` and for messages. The user fills in what is in capitals.
+    example_url: str | None = None  # where every account has an address of its own
+    example_model: str = "YOUR_MODEL"
+    example_auth: str | None = None  # where there are no keys
 
     routes: tuple[Route, ...] = ()
     dialect: str = "openai"
@@ -122,6 +126,7 @@ _TABLE = (
         hosts=r"\.openai\.com:\d+",
         base_url="https://api.openai.com/v1",
         key_env="OPENAI_API_KEY",
+        example_model="gpt-6-luna",
         **_GPT,
         words=Words(
             too_long=r"context_length_exceeded|maximum context length|exceeds the context window"
@@ -139,8 +144,9 @@ _TABLE = (
         name="azure",
         hosts=r"\.azure\.(com|us|cn):\d+",
         trace_name="azure.ai.openai",
-        example_url="https://RESOURCE.openai.azure.com/openai/v1",
+        example_url="https://YOUR_RESOURCE.openai.azure.com/openai/v1",
         key_env="AZURE_OPENAI_API_KEY",
+        example_model="YOUR_DEPLOYMENT",
         key_header="api-key",
         routes=(
             # A dated version refuses the fields that came after it.
@@ -179,6 +185,7 @@ _TABLE = (
         kind="anthropic",
         base_url="https://api.anthropic.com/v1",
         key_env="ANTHROPIC_API_KEY",
+        example_model="claude-haiku-5-5",
         has_json_mode=False,
         counts_cache_reads=False,
         words=Words(
@@ -194,8 +201,9 @@ _TABLE = (
         name="bedrock",
         hosts=r"\bbedrock-(runtime|mantle)\b.*\.(amazonaws\.com(\.cn)?|api\.aws):\d+",
         trace_name="aws.bedrock",
-        example_url="https://bedrock-runtime.REGION.amazonaws.com/openai/v1",
+        example_url="https://bedrock-runtime.YOUR_REGION.amazonaws.com/openai/v1",
         key_env="AWS_BEARER_TOKEN_BEDROCK",
+        example_model="openai.gpt-oss-120b-1:0",
         routes=(
             Route("chat", _ORIGIN + r"\?", r"\1/openai/v1/chat/completions"),
             Route("responses", _ORIGIN + r"\?", r"\1/openai/v1/responses"),
@@ -210,13 +218,15 @@ _TABLE = (
             filtered=r"(blocked|intervened) by .{0,20}guardrail|guardrail_intervened",
             unknown_model=r"model identifier is invalid|on-demand throughput isn",
         ),
-        as_messages={"example_url": "https://bedrock-runtime.REGION.amazonaws.com/anthropic"},
+        as_messages={"example_url": "https://bedrock-runtime.YOUR_REGION.amazonaws.com/anthropic"},
     ),
     Vendor(
         name="vertex",
         hosts=r"\baiplatform\.(\w+\.rep\.)?googleapis\.com:\d+",
         trace_name="gcp.vertex_ai",
-        example_url="https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global",
+        example_url="https://aiplatform.googleapis.com/v1/projects/YOUR_PROJECT/locations/global",
+        example_model="google/YOUR_MODEL",
+        example_auth="google",
         routes=(
             Route("chat", _LOCATION + r"\?(.*)", r"\1/endpoints/openapi/chat/completions?\2"),
             Route("responses", _LOCATION + r"\?(.*)", r"\1/endpoints/openapi/responses?\2"),
@@ -239,6 +249,7 @@ _TABLE = (
         trace_name="gcp.gemini",
         base_url="https://generativelanguage.googleapis.com/v1beta/openai",
         key_env="GEMINI_API_KEY",
+        example_model="gemini-flash-latest",
         **_GEMINI,
         words=Words(
             too_long=r"input token count|payload size exceeds",
@@ -252,6 +263,7 @@ _TABLE = (
         hosts=r"(^|\.)openrouter\.ai:\d+",
         base_url="https://openrouter.ai/api/v1",
         key_env="OPENROUTER_API_KEY",
+        example_model="openai/gpt-6-luna",
         cache_breakpoints=_FROM_GPT_5_6,
         words=Words(
             filtered=r"flagged_input|requires moderation",
@@ -265,6 +277,7 @@ _TABLE = (
         hosts=r"\.groq\.com:\d+",
         base_url="https://api.groq.com/openai/v1",
         key_env="GROQ_API_KEY",
+        example_model="openai/gpt-oss-120b",
         takes_pdfs=False,
         no_encrypted_reasoning="",
         counts_cache_reads=False,
@@ -281,6 +294,7 @@ _TABLE = (
         hosts=r"\.deepseek\.com:\d+",
         base_url="https://api.deepseek.com",
         key_env="DEEPSEEK_API_KEY",
+        example_model="deepseek-v4-flash",
         structured_output="json",
         takes_pdfs=False,
         foreign_turn={"reasoning_content": ""},
@@ -302,6 +316,7 @@ _TABLE = (
         trace_name="mistral_ai",
         base_url="https://api.mistral.ai/v1",
         key_env="MISTRAL_API_KEY",
+        example_model="mistral-small-latest",
         pdf_part="document_url",
         takes_user_after_tool=False,
         words=Words(too_long=r"too large for model with", unknown_model=r"invalid_model"),
@@ -333,6 +348,7 @@ _TABLE = (
         name="ollama",
         hosts=r":11434|^ollama\.com:\d+",
         base_url="http://127.0.0.1:11434/v1",
+        example_model="llama3.2",
         takes_pdfs=False,
         reports_incomplete=False,
         words=Words(
@@ -345,7 +361,7 @@ _TABLE = (
     ),
     Vendor(
         name="compatible",
-        example_url="http://HOST:PORT/v1",
+        example_url="http://YOUR_HOST:8000/v1",
         reports_incomplete=False,
         words=Words(
             too_long=r"(input|prompt|message|text)s? (is |are )?too (long|large)"

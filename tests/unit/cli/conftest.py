@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from worker.app.starter import starter_folder
 from worker.cli import main, terminal
-from worker.cli.init import starter_folder
 from worker.observe import logs
 
 

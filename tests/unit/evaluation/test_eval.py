@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.provider import failure
-from worker.cli.init import starter_folder
+from worker.app.starter import starter_folder
 from worker.plugin import Plugin, ToolSpec
 
 PROPERTIES = {"sku": {"type": "string"}, "n": {"type": "integer"}, "note": {"type": "string"}}

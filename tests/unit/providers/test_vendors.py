@@ -62,7 +62,7 @@ def test_a_written_vendor_supplies_defaults_and_its_key_goes_to_no_other_address
 @pytest.mark.parametrize(
     ("written", "says"),
     [
-        ({"vendor": "azure"}, "needs a base_url, as https://RESOURCE"),
+        ({"vendor": "azure"}, "needs a base_url, as https://YOUR_RESOURCE"),
         ({"vendor": "compatible"}, "needs a base_url"),
         ({"vendor": "anthropic", "api": "responses"}, "api is for kind: openai"),
         ({"vendor": "grok"}, "groq"),

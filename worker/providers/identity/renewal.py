@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from worker.concurrency.tasks import cancel_and_wait
 from worker.errors import ConfigError
+from worker.formats.credentials import without_secrets
 from worker.providers.calls import Cause, ProviderError
 from worker.providers.identity.platform import Credential, Platform
 from worker.providers.identity.settings import AuthSettings
@@ -29,7 +30,6 @@ _REREAD_SECONDS = 300.0  # keys that never expire may still be replaced in their
 _RETRY_SECONDS = 1.0
 _REFUSED_SECONDS = 5.0
 _MOST_HIDDEN = 32
-_SHORTEST_HIDDEN_IN_ANSWERS = 12
 _VISIBLE = re.compile(r"[!-~]+")
 
 
@@ -89,13 +89,8 @@ class Identity:
         self._is_refused = self._error is None
         self._renew_at = min(self._renew_at, self._fetched_at + _REFUSED_SECONDS)
 
-    def hide(self, text: str, in_answer: bool = False) -> str:
-        for secret in self._secrets:
-            if not in_answer or len(secret) >= _SHORTEST_HIDDEN_IN_ANSWERS:
-                text = text.replace(secret, "[secret]")
-                if "/" in secret:  # JSON may spell it so
-                    text = text.replace(secret.replace("/", "\\/"), "[secret]")
-        return text
+    def hide(self, text: str, *, in_answer: bool = False) -> str:
+        return without_secrets(text, self._secrets, in_answer=in_answer)
 
     async def _renew(self) -> None:
         try:
