@@ -111,8 +111,8 @@ async def test_the_signature_fits_what_arrives(cloud, log_in, way, path):
     headers = {"content-type": "application/json", "x-amzn-bedrock-trace": "ENABLED"}
     body = '{"text": "Grüße"}'.encode()
     headers |= await identity.headers(url, headers, body)
-    endpoint = Endpoint(url, Secret("api_key"), ProviderSettings(), None)
-    statuses = [(await endpoint.post(headers, sent))[0] for sent in (body, body + b" ")]
+    endpoint = Endpoint(str(url), Secret("api_key"), ProviderSettings(), None)
+    statuses = [(await endpoint.post(str(url), headers, sent))[0] for sent in (body, body + b" ")]
     await endpoint.close()
     assert statuses == [200, 401]
     assert (cloud.calls[0].path, cloud.calls[0].signer[1:]) == (path, ("eu-west-1", "bedrock"))
