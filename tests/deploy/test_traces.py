@@ -134,6 +134,7 @@ def test_requests_and_their_calls_are_spans_that_continue_the_trace(rig, provide
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",
         "gen_ai.request.model": "m",
+        "gen_ai.response.finish_reasons": ["stop"],
         "gen_ai.usage.input_tokens": 100,
         "gen_ai.usage.output_tokens": 10,
         "server.address": "127.0.0.1",

@@ -169,7 +169,9 @@ class ModelCalls(Struct, eq=False):
         finally:
             usage = reply.input_tokens, reply.output_tokens, cost, reply.cache_read_tokens
             called = self._plan.ref, self._request_id, upstream.name, target.model
-            self._emit(ModelCalled(*called, status, time.monotonic() - began, *usage))
+            self._emit(
+                ModelCalled(*called, status, time.monotonic() - began, *usage, reply.finish_reason)
+            )
         if upstream.tokens:
             upstream.settle_tokens(self._caller, reply)
         return reply

@@ -69,7 +69,8 @@ class Plan:
             codec = _codec(
                 self.shape, target, bool(self.tools), definition.abstain, definition.repair
             )
-            is_shown = codec.is_json and (definition.show_schema or not codec.reduced)
+            is_enforced = codec.reduced and not codec.reduced.omits_choices
+            is_shown = codec.is_json and (definition.show_schema or not is_enforced)
             examples: list[Turn] = []
             for question, example in self._examples:
                 answer = codec.write(example.output, example.abstain)

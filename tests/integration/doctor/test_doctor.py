@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 from tests.harness.provider import completion, failure
+from tests.harness.vendors import KEY, StandIn, Use
 
 SHAPE = {"kind": "schema", "schema": {"type": "object", "properties": {"code": {"type": "string"}}}}
 PLUGIN = """
@@ -53,6 +54,21 @@ def doctor(rig, provider):
         }
 
     return run
+
+
+@pytest.mark.parametrize("vendor", ["openai", "anthropic", "groq", "deepseek", "vllm"])
+def test_its_own_calls_are_such_as_the_vendor_takes(rig, doctor, monkeypatch, vendor):
+    def answer(seen):
+        sent = json.dumps(seen.body)
+        code = re.search(r"K-\d+", sent)
+        return Use({}) if "todays_code" in sent and not code else {"code": code[0] if code else "x"}
+
+    monkeypatch.setenv("STAND_IN_KEY", KEY)
+    with StandIn(vendor, answer) as server:
+        rig.configure(providers={"default": server.settings()})
+        rig.intent("Order", shape=SHAPE, tools=["shop.order"])
+        assert (doctor(), server.refused) == ((0, {}), [])
+    assert doctor.findings[f"tools on default/{server.model}"]["status"] == "ok"
 
 
 def test_a_healthy_project_passes_with_the_announced_calls_and_changes_nothing(

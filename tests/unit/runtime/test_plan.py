@@ -41,6 +41,11 @@ async def test_params_follow_only_to_the_same_vendor_unless_there_are_own(by, ve
         ({}, "native", True),
         ({"show_schema": False}, "native", False),
         ({"show_schema": False, "abstain": True}, "native", False),
+        (
+            {"show_schema": False, "shape": {"kind": "string", "enum": ['24" screen']}},
+            "native",
+            True,
+        ),
         ({"show_schema": False}, "json", True),
         ({"show_schema": False}, "prompt", True),
         ({"show_schema": False, "shape": shaped({"type": "object"})}, "native", True),

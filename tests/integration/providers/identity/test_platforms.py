@@ -12,7 +12,6 @@ from azure.identity import DefaultAzureCredential
 
 from tests.integration.providers.identity.cloud import SECRET, private_key, signer_of, token_in
 from worker.errors import ConfigError
-from worker.formats.credentials import Secret
 from worker.providers import Cause, ProviderError, ProviderSettings
 from worker.providers.http import Endpoint
 from worker.providers.identity import renewal
@@ -111,7 +110,7 @@ async def test_the_signature_fits_what_arrives(cloud, log_in, way, path):
     headers = {"content-type": "application/json", "x-amzn-bedrock-trace": "ENABLED"}
     body = '{"text": "Grüße"}'.encode()
     headers |= await identity.headers(url, headers, body)
-    endpoint = Endpoint(str(url), Secret("api_key"), ProviderSettings(), None)
+    endpoint = Endpoint(str(url), identity.hide, ProviderSettings(), None)
     statuses = [(await endpoint.post(str(url), headers, sent))[0] for sent in (body, body + b" ")]
     await endpoint.close()
     assert statuses == [200, 401]
