@@ -35,17 +35,16 @@ async def test_params_follow_only_to_the_same_vendor_unless_there_are_own(by, ve
     assert second.calls[0].prefix.params == {"seed": 1} | sent
 
 
+WITH_A_QUOTE = {"type": "object", "properties": {"bay": {"enum": [4, '24" screen']}}}
+
+
 @pytest.mark.parametrize(
     ("keys", "mode", "is_shown"),
     [
         ({}, "native", True),
         ({"show_schema": False}, "native", False),
         ({"show_schema": False, "abstain": True}, "native", False),
-        (
-            {"show_schema": False, "shape": {"kind": "string", "enum": ['24" screen']}},
-            "native",
-            True,
-        ),
+        ({"show_schema": False, "shape": shaped(WITH_A_QUOTE)}, "native", True),
         ({"show_schema": False}, "json", True),
         ({"show_schema": False}, "prompt", True),
         ({"show_schema": False, "shape": shaped({"type": "object"})}, "native", True),
