@@ -25,7 +25,7 @@ lint: $(VENV)/.has-dev ## Run ruff, import-linter and mypy alone
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against a real model and Ollama
+test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against real models, on Ollama and llama.cpp
 	$(BIN)/python -m pytest tests/models $(ARGS)
 
 test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart, dashboards, alerts and secured Kafka

@@ -6,23 +6,15 @@ import signal
 import sys
 from pathlib import Path
 
-import httpx
-
 from tests.accuracy.meter import Meter
 from tests.accuracy.report import tables
 from tests.accuracy.systems import systems_for
 from tests.accuracy.tasks import SCORED_ROWS, TASKS, is_right
 from tests.cluster.node import CACHE
-from tests.models.ollama import MODEL, ollama
+from tests.models.servers import ollama
+from tests.models.weights import SMALL
 
 KEPT = CACHE / "accuracy"
-ONE_THREAD = f"{MODEL}-one-thread"
-
-
-def add_one_thread_model(address):
-    """Threads wait for each other on a busy machine, and /v1 has no field for their number."""
-    model = {"model": ONE_THREAD, "from": MODEL, "parameters": {"num_thread": 1}, "stream": False}
-    httpx.post(f"{address}/api/create", json=model, timeout=60, trust_env=False).raise_for_status()
 
 
 def score(ask, meter, text, expected):
@@ -48,7 +40,7 @@ def compare(task, rows, meter):
     scored = {}
     for name, system in systems_for(task).items():
         scored[name] = []
-        with system(task, meter.url, ONE_THREAD) as ask:
+        with system(task, meter.url, SMALL.name) as ask:
             for number, row in enumerate(rows, 1):
                 scored[name].append(score(ask, meter, *row))
                 print(f"\r{task.name}, {name}: {number}/{len(rows)}", end="", file=sys.stderr)
@@ -75,8 +67,7 @@ def main():
                 f"{task.name} has too few rows to keep its examples out of the scored ones"
             )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Ollama is stopped too
-    with ollama() as address, Meter(address, KEPT / "replies") as meter:
-        add_one_thread_model(address)
+    with ollama(SMALL) as address, Meter(address, KEPT / "replies") as meter:
         for task in tasks:
             rows = (task.tuning if options.tuning else task.scored)[: options.rows]
             scored = compare(task, rows, meter)
