@@ -1,5 +1,6 @@
 """What a checked answer relies on, on each API of two real servers."""
 
+import base64
 from pathlib import Path
 
 import httpx
@@ -22,8 +23,14 @@ APIS = {
     "ollama-anthropic": {"vendor": "ollama", "kind": "anthropic"},
     "llamacpp": {"vendor": "llamacpp"},
 }
-# Ollama's Anthropic API takes a schema, and ignores it.
-ENFORCING = [name for name in APIS if name != "ollama-anthropic"]
+# Tried only where they are known to differ, since this server is slow.
+MORE_APIS = {
+    "llamacpp-responses": {"vendor": "llamacpp", "api": "responses"},
+    "llamacpp-anthropic": {"vendor": "llamacpp", "kind": "anthropic"},
+}
+ENFORCING = ["ollama-chat", "ollama-responses", "llamacpp"]  # the rest take a schema and ignore it
+where_enforced = pytest.mark.parametrize("api", ENFORCING)
+on_all_apis = pytest.mark.parametrize("api", APIS | MORE_APIS)
 each_model = pytest.mark.parametrize("model", [SMALL, TOOL_CALLER], ids=lambda model: model.name)
 
 
@@ -40,18 +47,25 @@ def llamacpp():
 
 
 @pytest.fixture(params=APIS)
-def provider(request):
-    api = APIS[request.param]
-    address = request.getfixturevalue(api["vendor"])
-    return api | {"base_url": f"{address}/v1", "model": SMALL.name, "params": {"temperature": 0}}
+def api(request):
+    return request.param
 
 
-async def run(provider, intent, text, *, plugins=(), validators=None, **limits):
+@pytest.fixture
+def provider(api, request):
+    keys = (APIS | MORE_APIS)[api]
+    address = request.getfixturevalue(keys["vendor"])
+    return keys | {"base_url": f"{address}/v1", "model": SMALL.name, "params": {"temperature": 0}}
+
+
+async def run(provider, intent, text, *, plugins=(), validators=None, attachments=(), **limits):
     settings = {"catalog": {"path": str(INTENTS)}, "providers": {"default": provider}}
     if isinstance(intent, dict):
         intent = IntentDefinition(name="Test", **intent)
     async with Runtime(settings, plugins=plugins, validators=validators or {}) as runtime:
-        return await runtime.run(intent, text, limits={"timeout": "10m", **limits})
+        return await runtime.run(
+            intent, text, attachments=attachments, limits={"timeout": "10m", **limits}
+        )
 
 
 def record(**properties):
@@ -119,27 +133,46 @@ async def test_a_tool_call_that_is_cut_off_is_not_run(provider):
     assert "output_tokens" in result.failure.summary
 
 
+CHOICE = {"type": "string", "enum": ["zv-81", "zv-82"]}
 COLOUR = {
     "instruction": "Name the colour.",
-    "shape": shape(qx={"type": "string", "enum": ["zv-81", "zv-82"]}),
+    "shape": shape(qx=CHOICE),
     "show_schema": False,
     "repair": False,
 }
 
 
-@pytest.mark.parametrize("provider", ENFORCING, indirect=True)
+@where_enforced
 async def test_a_schema_that_the_model_never_sees_constrains_it(provider):
     result = await run(provider, COLOUR, "The sky.", attempts=1, output_tokens=30)
     assert result.value in ({"qx": "zv-81"}, {"qx": "zv-82"}), result
 
 
-async def test_the_schema_is_left_out_of_the_prompt_only_where_the_server_enforces_it(provider):
+@where_enforced
+@pytest.mark.parametrize(
+    "awkward",
+    [
+        {"type": "string", "pattern": r"^[A-Z]-\d{4}$"},
+        {"type": "string", "pattern": "[0-9]{4}"},
+        {"type": "array", "items": {"type": "boolean"}, "maxItems": 5000},
+    ],
+    ids=["escape", "unanchored", "long-list"],
+)
+async def test_a_keyword_that_the_server_cannot_compile_leaves_the_rest_enforced(provider, awkward):
+    """Sent as they are, these crash the model's process, draw an error, or void the schema."""
+    intent = COLOUR | {"shape": shape(qx=CHOICE, other=awkward)}
+    result = await run(provider, intent, "The sky.", attempts=1, model_calls=1, output_tokens=20)
+    assert ["zv-8" in attempt.reply for attempt in result.attempts] == [True], result
+
+
+@on_all_apis
+async def test_the_schema_is_left_out_of_the_prompt_only_where_it_is_enforced(provider, api):
     shown, hidden = [
         await run(provider, COLOUR | {"show_schema": show}, "The sky.", attempts=1, output_tokens=1)
         for show in (True, False)
     ]
     is_left_out = hidden.usage.input_tokens < shown.usage.input_tokens
-    assert is_left_out == (provider.get("kind") != "anthropic")
+    assert is_left_out == (api in ENFORCING)
 
 
 async def test_a_clean_order_is_accepted(provider):
@@ -203,6 +236,15 @@ async def test_an_unknown_model_is_a_failed_result_that_names_it(provider):
     result = await run(provider, "Support.Route", "Where is my parcel?")
     assert (result.outcome, result.issues[-1].code) == ("provider_error", "unknown_model"), result
     assert "not-there" in result.failure.summary
+
+
+@on_all_apis
+async def test_a_pdf_which_neither_server_reads_is_not_answered_unread(provider):
+    pdf = {"media_type": "application/pdf", "data": base64.b64encode(b"%PDF-1.4").decode()}
+    intent = {"instruction": "Name the attached file's subject in one word."}
+    result = await run(provider, intent, "Here.", attachments=[pdf], attempts=1, output_tokens=20)
+    assert result.outcome == "provider_error", result
+    assert "PDF" in result.failure.summary
 
 
 async def test_an_input_longer_than_the_window_is_blamed(provider, monkeypatch, request):
