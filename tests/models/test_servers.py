@@ -198,11 +198,11 @@ async def test_a_second_attempt_reads_what_was_wrong_with_the_first(provider):
     intent = {
         "instruction": "Give the code of the door.",
         "shape": shape(code={"type": "integer"}),
-        "examples": [{"input": "It is 1000.", "output": {"code": 1000}}],
+        "examples": [{"input": f"Door code {n}", "output": {"code": n}} for n in (1730, 9415)],
         "validators": ["Code"],
     }
     validators = {"Code": is_the_code}
-    result = await run(provider, intent, "What is it?", validators=validators, output_tokens=30)
+    result = await run(provider, intent, "Door code 2044", validators=validators)
     assert [attempt.passed for attempt in result.attempts] == [False, True], result
     assert result.value == {"code": 5286}
 
