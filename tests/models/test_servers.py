@@ -191,7 +191,10 @@ async def test_an_enum_comes_back_as_a_bare_member(provider):
     assert result.value == "billing", result
 
 
-async def test_a_second_attempt_reads_what_was_wrong_with_the_first(provider):
+async def test_a_second_attempt_reads_what_was_wrong_with_the_first(provider, api):
+    if api not in ENFORCING:
+        provider["model"] = TOOL_CALLER.name  # the small one does not keep to the form by itself
+
     def is_the_code(value):
         return [] if value["code"] == 5286 else ["The code is 5286."]
 
