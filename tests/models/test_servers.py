@@ -250,10 +250,7 @@ async def test_a_pdf_which_neither_server_reads_is_not_answered_unread(provider)
     assert "PDF" in result.failure.summary
 
 
-async def test_an_input_longer_than_the_window_is_blamed(provider, monkeypatch, request):
-    if provider["vendor"] == "ollama":
-        reason = "Ollama drops what does not fit, and answers the rest without a word"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+async def test_an_input_longer_than_the_window_is_blamed(provider, monkeypatch):
     errors, complete = [], HostedProvider.complete
 
     async def watched(self, call):

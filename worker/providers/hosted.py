@@ -41,6 +41,18 @@ def _reply(api: Api, call: Call, received: bytearray) -> Reply | None:
         return None
 
 
+def _has_pdf(call: Call) -> bool:
+    return any(a.media_type == "application/pdf" for t in call.turns for a in t.attachments)
+
+
+def _was_cut_to_fit(call: Call, reply: Reply) -> bool:
+    """A window is a round number, and a word takes at least one token."""
+    read = reply.input_tokens
+    if not read or read % 256:
+        return False
+    return read < sum(len(message["content"].split()) for message in call.messages)
+
+
 class HostedProvider(Provider):
     """`transport` replaces the network, for example with an `httpx.MockTransport`."""
 
@@ -51,9 +63,10 @@ class HostedProvider(Provider):
         self.vendor = vendor = settings.about_vendor()
         self.base_url = str(httpx.URL(settings.base_url or vendor.base_url or ""))
         self.dialect = vendor.dialect
+        ignores_format = settings.api == "responses" and not vendor.responses_takes_schema
         self.traits = Traits(
             vendor=vendor.name,
-            structured_output=vendor.structured_output,
+            structured_output="prompt" if ignores_format else vendor.structured_output,
             structured_output_with_tools=vendor.structured_output_with_tools,
             has_json_mode=vendor.has_json_mode,
             counts_output_cap=vendor.counts_output_cap,
@@ -125,6 +138,9 @@ class HostedProvider(Provider):
 
     async def complete(self, call: Call) -> Reply:
         assert self._endpoint, "the provider has not been started"
+        if self.vendor.drops_pdfs and _has_pdf(call):
+            detail = f"{self.vendor.name} takes no PDFs"
+            raise ProviderError(Cause.BAD_REQUEST, detail, blames_input=True)
         api = self.api_for(call.prefix)
         url, headers, body = api.address.url, self._current_headers(), api.body(call)
         if self._identity:
@@ -133,6 +149,9 @@ class HostedProvider(Provider):
         reply = (200 <= status < 300 and _reply(api, call, received)) or self._failed(
             call, response
         )
+        if self.vendor.cuts_input and _was_cut_to_fit(call, reply):
+            detail = f"{self.vendor.name} cut the input to its window, {reply.input_tokens} tokens"
+            raise ProviderError(Cause.BAD_REQUEST, detail, blames_input=True)
         hidden = self._hide(reply.text, in_answer=True)
         return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
 
@@ -145,8 +164,7 @@ class HostedProvider(Provider):
         if reply := failed_generation(body):
             return reply
         error = classify(status, headers, body, self._hide, call.output_tokens)
-        has_pdf = any(a.media_type == "application/pdf" for t in call.turns for a in t.attachments)
-        if has_pdf and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
+        if _has_pdf(call) and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
             detail = f"{self.vendor.name} takes no PDFs; {error.detail}"
             raise ProviderError(error.cause, detail, blames_input=True)
         raise error

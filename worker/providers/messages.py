@@ -79,8 +79,10 @@ class Messages(Api):
         return [{"role": turn.role, "content": blocks}]
 
     def read(self, body: Json, call: Call) -> Reply:
-        blocks, usage = expect(list, body.get("content")), counts(body.get("usage"))
-        text, finish = text_of(blocks), finish_of(reason := body.get("stop_reason"))
+        blocks, usage = body.get("content"), counts(body.get("usage"))
+        finish = finish_of(reason := body.get("stop_reason"))
+        blocks = expect(list, [] if blocks is None and reason else blocks)  # null may mean none
+        text = text_of(blocks)
         if finish == "refused" and isinstance(details := body.get("stop_details"), dict):
             text = str(details.get("explanation") or text)
         read = usage.get("cache_read_input_tokens", 0)

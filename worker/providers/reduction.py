@@ -36,6 +36,7 @@ class Dialect:
     typed_mixed_enums: bool = True  # whether a list of types may stand beside `enum`
     refused_in_literals: str = "(?!)"  # a pattern, for values of enums and names of properties
     long_enum: tuple[float, float] = (inf, inf)  # over so many values, at most so many characters
+    most_items: float = inf  # a higher `minItems` or `maxItems` is dropped
 
 
 DIALECTS = {
@@ -58,6 +59,8 @@ DIALECTS = {
         _ITEM_COUNTS | {"minimum", "maximum"}, frozenset({"date-time", "date", "time"})
     ),
     "vllm": Dialect(_BOUNDS | _ITEM_COUNTS | {"pattern"}),
+    # A pattern can crash the server, void the whole schema, or let the model out of a string.
+    "llamacpp": Dialect(_BOUNDS | _ITEM_COUNTS, most_items=500),
     "local": Dialect(_BOUNDS | _ITEM_COUNTS),
 }
 
@@ -283,6 +286,8 @@ class _Reducer:
         if keyword == "format":
             return value in self._dialect.formats
         if keyword == "pattern" and _UNSUPPORTED_PATTERN.search(value):
+            return False
+        if keyword in _ITEM_COUNTS and value > self._dialect.most_items:
             return False
         return keyword in self._dialect.keywords and not isinstance(value, bool)  # draft 4's flags
 

@@ -99,7 +99,7 @@ class ProviderSettings(Section):
     """Added to each call as they are."""
     structured_output: Annotated[StructuredOutput, Lowered] = "native"
     """Default: the most that the vendor takes."""
-    schema_dialect: Literal["openai", "anthropic", "gemini", "vllm"] | None = None
+    schema_dialect: Literal["openai", "anthropic", "gemini", "vllm", "llamacpp"] | None = None
     """Which schema keywords the server accepts. Default: the vendor's."""
     output_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The name of the output cap in a chat call. Default: the vendor's."""

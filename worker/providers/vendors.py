@@ -77,6 +77,9 @@ class Vendor:
     no_encrypted_reasoning: str = NEVER
 
     reports_incomplete: bool = True  # else Responses may call a reply that was cut off complete
+    responses_takes_schema: bool = True  # else Responses ignores `text.format`
+    drops_pdfs: bool = False  # and answers as if there had been none
+    cuts_input: bool = False  # to fit its window, and says nothing
     counts_output_cap: bool = False
     counts_refused_calls: bool = False
     counts_cache_reads: bool = True
@@ -94,6 +97,7 @@ _MESSAGES: Mapping[str, Any] = {
     "counts_refused_calls": False,
 }
 _ONE_GRAMMAR = {"structured_output_with_tools": "prompt"}  # the same under every API
+_TEXT_ONLY_MESSAGES = {"structured_output": "prompt", "drops_pdfs": True, **_ONE_GRAMMAR}
 _FROM_GPT_5_6 = r"\bgpt-(5\.([6-9]|\d\d)|[6-9])(?!\d)"
 _GPT: Mapping[str, Any] = {
     "structured_output_with_tools": "native",
@@ -335,6 +339,8 @@ _TABLE = (
     Vendor(
         name="llamacpp",
         base_url="http://127.0.0.1:8080/v1",
+        dialect="llamacpp",
+        responses_takes_schema=False,
         takes_pdfs=False,
         reports_incomplete=False,
         words=Words(
@@ -342,12 +348,14 @@ _TABLE = (
             bad_attachment=r"image input is not supported|failed to (load|download) image"
             r"|unsupported content\[\]\.type",
         ),
-        as_messages=_ONE_GRAMMAR,
+        as_messages=_TEXT_ONLY_MESSAGES,
     ),
     Vendor(
         name="ollama",
         hosts=r":11434|^ollama\.com:\d+",
         base_url="http://127.0.0.1:11434/v1",
+        dialect="llamacpp",
+        cuts_input=True,
         example_model="llama3.2",
         takes_pdfs=False,
         reports_incomplete=False,
@@ -357,7 +365,7 @@ _TABLE = (
             r"|(not support|unsupported) multimodal|multimodal data provided",
             bad_generation=r"error parsing tool call",
         ),
-        as_messages=_ONE_GRAMMAR,
+        as_messages=_TEXT_ONLY_MESSAGES,
     ),
     Vendor(
         name="compatible",
