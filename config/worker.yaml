@@ -1,4 +1,4 @@
-# Every key is described in docs/configuration.md. Relative paths start at this file's folder.
+# The manual's docs/configuration.md has every key. Relative paths start at this file's folder.
 catalog:
   path: ../intents
 

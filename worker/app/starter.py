@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import Vendor
 
 CONFIG = Path("config/worker.yaml")
@@ -37,10 +38,19 @@ def _providers(vendor: Vendor) -> str:
     return f"providers:\n  default:\n{lines}\n"
 
 
+def _blanks(text: str) -> str:
+    return " and ".join(re.findall(r"\bYOUR_[A-Z]+\b", text))
+
+
+def blanks_in(provider: ProviderSettings) -> str:
+    """Those that the user has not filled in yet, in words. Empty if there are none."""
+    return _blanks(f"{provider.base_url} {provider.model}")
+
+
 def left_to_do(vendor: Vendor) -> list[str]:
     """What only the user can supply, before the first call."""
-    blanks = re.findall(r"YOUR_\w+", _providers(vendor))
-    steps = [f"In {CONFIG}, fill in {' and '.join(blanks)}."] if blanks else []
+    blanks = _blanks(_providers(vendor))
+    steps = [f"In {CONFIG}, fill in {blanks}."] if blanks else []
     if vendor.key_env:
         steps.append(f"Put your key in the environment variable {vendor.key_env}.")
     if vendor.example_auth:

@@ -1,14 +1,13 @@
 """`check`: the problems of the configuration and the catalog."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
+from worker.app.notes import notes_on
 from worker.app.project import Project
 from worker.app.settings import DEFAULT_PATH
-from worker.app.unconstrained import why_no_schema
 from worker.catalog import changes
 from worker.cli.options import AsJson, ConfigPath
 from worker.cli.terminal import print_json, show, tell
@@ -38,7 +37,7 @@ def command(config: ConfigPath = None, as_json: AsJson = False, against: Against
         problems += unsafe
         for note in (*unread, *gone, f"Compared with {len(earlier)} in {folder}."):
             tell(note)
-    for note in _unconstrained(project):
+    for note in notes_on(project):
         tell(note)
     if as_json:
         print_json(problems, indent=2)
@@ -48,14 +47,3 @@ def command(config: ConfigPath = None, as_json: AsJson = False, against: Against
     found = counted(len(problems), "problem") if problems else "no problems"
     tell(f"{counted(len(snapshot), 'intent')} loaded, {found}.")
     raise Exit(1 if problems else 0)
-
-
-def _unconstrained(project: Project) -> Iterator[str]:
-    for intent in project.catalog.snapshot:
-        if intent.shape.awaits_items:
-            continue  # its schema depends on items that only a running plugin has
-        plan = project.preview(intent)
-        chosen = filter(None, (plan.target, plan.escalation))
-        for target in dict.fromkeys(one for first in chosen for one in (first, *first.fallbacks)):
-            if cause := why_no_schema(plan, target):
-                yield f"Note: {intent.name}@{intent.version} sends no schema to {target}: {cause}."

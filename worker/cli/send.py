@@ -12,7 +12,7 @@ from worker.cli.options import AsJson, ConfigPath, JsonInput, Name, Text
 from worker.cli.terminal import err, plain, print_json, print_result, tell
 from worker.errors import WorkerError
 from worker.formats import strictjson
-from worker.formats.durations import parse_duration
+from worker.formats.durations import format_duration, parse_duration
 from worker.records.routes import choose_route
 
 
@@ -54,7 +54,9 @@ def command(
                         result = await sender.send(request, key and strictjson.encodable(key), wait)
             except TimeoutError:
                 sent = f"is on {chosen.requests}" if sender.sent_to else "may not have been sent"
-                tell(f"No document in {timeout}. The request {request['id']} {sent}.")
+                tell(
+                    f"No document in {format_duration(seconds)}. The request {request['id']} {sent}."
+                )
                 return 1
         if result is None:
             print_json({"id": request["id"], "origin": sender.sent_to})

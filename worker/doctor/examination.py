@@ -34,7 +34,7 @@ async def examine(
         else:
             if plugins := project.host.plugins:
                 yield Finding("ok", "plugins", f"Started {counted(len(plugins), 'plugin')}.")
-        models = Models(project, intents)
+        models = Models(project, intents, tries_all=not globs)
         announce(models.most_calls)
         async for finding in models.try_all():
             yield finding

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worker.app.project import Project
+from worker.app.starter import blanks_in
 from worker.catalog.intent import Intent
 from worker.catalog.tools import Tool
 from worker.checks.issues import summarize
@@ -70,12 +71,14 @@ class _FailedError(Exception):
 class Models:
     """Making it plans the calls. The project's data sources must have been loaded."""
 
-    def __init__(self, project: Project, intents: Iterable[Intent]) -> None:
+    def __init__(self, project: Project, intents: Iterable[Intent], *, tries_all: bool) -> None:
+        """With `tries_all`, also the providers that none of the intents uses."""
         self._project = project
+        self._tries_all = tries_all
         self._gateway = gateway = Gateway(project.providers, project.settings.providers)
         self._models: dict[Target, ModelTrials] = {}
         for name, settings in project.settings.providers.items():
-            if settings.model:
+            if settings.model and tries_all:
                 self._of(gateway.target(name, settings.model))
         for intent in intents:
             for target, trial in _trials(intent, Plan(intent, project.scope, gateway)):
@@ -98,13 +101,18 @@ class Models:
 
     async def _try_provider(self, upstream: Upstream) -> AsyncIterator[Finding]:
         subject = f"provider {upstream.name}"
+        models = [model for model in self._models.values() if model.target.upstream is upstream]
+        if not (models or self._tries_all):
+            return
+        if blanks := blanks_in(upstream.settings):
+            cure = f"Fill in {blanks} in providers.{upstream.name}."
+            yield Finding("fail", subject, "It still has the starter's blanks.", cure)
+            return
         try:
             await upstream.provider.start()
         except ConfigError as error:
-            cure = f"Supply that, or correct providers.{upstream.name}."
-            yield Finding("fail", subject, str(error), cure)
+            yield Finding("fail", subject, str(error), f"See providers.{upstream.name}.")
             return
-        models = [model for model in self._models.values() if model.target.upstream is upstream]
         if not models:
             yield Finding("warn", subject, "No model is named for it, so it was not tried.")
         turns = asyncio.Semaphore(min(_AT_ONCE, upstream.settings.max_concurrency))
@@ -157,8 +165,8 @@ class Models:
         reply = await _call(subject, target, Call(prefix, (question,), cap), like.intent)
         if not reply.tool_calls:
             cure = (
-                f"Set `vendor` in providers.{target.upstream.name}, switch tool calling on in the "
-                "server, or use a model that calls tools."
+                "Switch tool calling on in the server, or use a model that calls tools. Check too "
+                f"that providers.{target.upstream.name} has the right `vendor`."
             )
             return Finding("fail", subject, "The model answered without calling its tool.", cure)
         exchange = await run_tools(reply, plan.tools, [])
@@ -215,5 +223,5 @@ async def _call(subject: str, target: Target, call: Call, intent: Intent | None 
     except Exception as crash:
         cure = "This is a fault in the provider's code; a run would end as internal_error."
         raise _FailedError(Finding("fail", subject, f"It raised {crash!r}.", cure)) from None
-    cure = cure_for(error, target, call.prefix, intent.source if intent else None)
+    cure = cure_for(error, target, call.prefix, intent)
     raise _FailedError(Finding("fail", subject, f"The call failed: {error}.", cure))

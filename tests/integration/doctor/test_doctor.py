@@ -133,6 +133,24 @@ def test_each_fault_of_an_intent_is_named_with_its_cure(rig, provider, doctor):
     assert provider.total() <= doctor.announced
 
 
+def test_a_refused_parameter_is_traced_to_where_it_is_written(rig, provider, doctor):
+    provider.respond = lambda text, body: failure(400, "Unknown: top_k") if "top_k" in body else "A"
+    fallback = {"model": "spare", "params": {"top_k": 1}}
+    rig.configure(providers={"default": {"fallback": fallback}})
+    rig.intent("Echo", escalate={"model": "large", "params": {"top_k": 2}})
+    _, troubles = doctor()
+    assert "`fallback` that leads to default/spare" in troubles["intent Echo@1 on default/spare"]
+    assert "escalate.params of Echo.1" in troubles["intent Echo@1 escalated on default/large"]
+
+
+def test_a_provider_with_a_blank_is_not_called_and_can_be_left_aside(rig, provider, doctor):
+    rig.configure(providers={"new": {"base_url": provider.url, "model": "YOUR_MODEL"}})
+    rig.intent("Echo")
+    assert "Fill in YOUR_MODEL" in doctor()[1]["provider new"]
+    assert provider.total() == 2
+    assert doctor("--intent", "Echo") == (0, {})
+
+
 def test_one_provider_or_service_that_fails_hides_no_other(rig, provider, doctor, dead_address):
     provider.respond = lambda text, body: (
         failure(401, "Incorrect API key")

@@ -39,7 +39,8 @@ def test_a_file_in_place_of_the_folder_is_named(cli):
 def test_the_configuration_for_a_vendor_runs_once_its_blanks_are_filled(cli, monkeypatch, vendor):
     made = cli("init", ".", "--provider", vendor)
     assert made.err.endswith("intent-worker doctor\n")
-    assert cli("check").code == 0
+    checked = cli("check")
+    assert (checked.code, "Note: fill in" in checked.err) == (0, "fill in" in made.err)
     path = Path("config/worker.yaml")
     config = yaml.safe_load(path.read_text())
     written = config["providers"]["default"]

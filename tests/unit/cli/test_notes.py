@@ -39,3 +39,12 @@ def test_nothing_is_said_of_a_schema_that_is_sent_or_of_plain_text(cli, project,
     write(project, member, {})
     assert json.loads(cli("describe", "T", "--json").out)["no_schema_reason"] is None
     assert cli("check").err == "1 intent loaded, no problems.\n"
+
+
+def test_an_escalation_that_no_attempt_reaches_is_noted(cli, project):
+    text = "name: {}\ninstruction: Do.\nescalate: {{model: large, from_attempt: {}}}"
+    project("A", intents={"a": text.format("Late", 3), "b": text.format("Timely", 2)})
+    checked = cli("check")
+    assert checked.code == 0
+    assert "Late@1 never escalates" in checked.err
+    assert "Timely" not in checked.err

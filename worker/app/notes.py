@@ -1,0 +1,27 @@
+"""What a user should know about a project that loads, since it may not do what they mean."""
+
+from collections.abc import Iterator
+
+from worker.app.project import Project
+from worker.app.starter import blanks_in
+from worker.app.unconstrained import why_no_schema
+from worker.runtime.plan import Plan
+
+
+def notes_on(project: Project) -> Iterator[str]:
+    for name, provider in project.settings.providers.items():
+        if blanks := blanks_in(provider):
+            yield f"Note: fill in {blanks} in providers.{name}."
+    for intent in project.catalog.snapshot:
+        if not intent.shape.awaits_items:  # else its schema depends on a running plugin
+            for note in _on_plan(project.preview(intent)):
+                yield f"Note: {intent.name}@{intent.version} {note}."
+
+
+def _on_plan(plan: Plan) -> Iterator[str]:
+    if plan.escalation and not plan.escalates(attempts := plan.limits.attempts or 1):
+        yield f"never escalates, since `from_attempt` is beyond its limit of attempts, {attempts}"
+    chosen = filter(None, (plan.target, plan.escalation))
+    for target in dict.fromkeys(one for first in chosen for one in (first, *first.fallbacks)):
+        if cause := why_no_schema(plan, target):
+            yield f"sends no schema to {target}: {cause}"
