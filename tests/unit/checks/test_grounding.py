@@ -62,7 +62,11 @@ from worker.checks.grounding import Evidence, Place
         ("Send\n-5 bolts\n-6 nuts", [5, 6], []),
         ("-5 outside", [-5], [5]),
         ("-50.00 refund\n-20 EUR\n-3", [-50, -20, -3], [50, 20, 3]),
+        ("Qty:- 4\nTotal:- Rs. 500", [4, 500], [-4, -500]),
         # Usual amounts
+        ("1500р., 50000đ, 1234А", [1500, 50000], [1234]),
+        ("$1.5m, USD 3B, 2.5 Million, 7 lakhs", [1500000, 3 * 10**9, 2500000, 700000], []),
+        ("4m of cable to flat 5B in 6 ms", [4, 6], [4 * 10**6, 5 * 10**9, 6 * 10**6]),
         ("Total RM250, Rp15.000, SEK99, Ksh70, R85", [250, 15000, 99, 70, 85], []),
         ("N5,000 R1 200.50 S/.35 US$7 1500zł 2500PLN", [5000, 1200.5, 35, 7, 1500, 2500], [0.35]),
         ("$10-$20, 30%-40%, 5–6, 7kg-8kg", [10, 20, 30, 40, 5, 6, 7, 8], [-20, -40, -6, -8]),
@@ -119,6 +123,7 @@ def test_text_is_found_ignoring_case_and_spacing_within_one_field(given, text, f
         ("AT&amp;T Zo&euml; O&#39;Dowd", ["AT&T", "AT&amp;T", "Zoë O’Dowd"], ["amp", "39", "Zo"]),
         ("İSTANBUL'da ISPARTA ΟΔΟΣ ΑΘΗΝΑΣ", ["İstanbul", "ısparta", "οδός Αθηνάς"], []),
         ("DE89 3704 0044, Müller", ["DE8937040044"], ["Muller"]),
+        ("علي كريمي, Ştefan", ["علی کریمی", "Ștefan"], ["Stefan"]),
         # Scripts without spaces
         ("请寄到北京市订单R104427已发", ["北京", "R104427"], ["R10442"]),
         ("東京タワーのｶﾞｲﾄﾞ", ["タワー", "ガイド"], ["カ", "イト"]),
@@ -147,6 +152,8 @@ def test_a_place_counts_characters_of_the_field_as_it_was_given(value, written):
     [
         ([({"q": "Ana"}, {"name": "Ana Silva", "due": 1.25})], ["Ana Silva", 1.25], ["name", 125]),
         ([({}, {"INV-1": 'a\n"Zoë"'})], ["INV-1", 'a "Zoë"'], ["n"]),
+        ([({}, json.dumps({"by": "Zoë", "n": [1, 200]}))], ["Zoë", 200], ["by", 1200]),
+        ([({}, "[1] Zoë")], ["Zoë"], []),
         ([({"id": "inv1001"}, "No INV-1001, number 1001")], [], ["INV-1001", 1001]),
         ([({"a": "Ana", "b": "Costa"}, "Ana Costa")], [], ["Ana Costa"]),
         ([({"n": 1200}, ["1,200.00", -1200])], [], [1200, -1200, "1,200.00"]),

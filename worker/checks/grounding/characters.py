@@ -38,7 +38,10 @@ _RESIZED = regex.compile(
     r"|(?<=\d)(?P<power>[\u00b2\u00b3\u00b9\u2070\u2074-\u2079])"
 )
 _IS_INVISIBLE = regex.compile(_INVISIBLE)
-_FOLDED = str.maketrans("\u2013\u2014\u2212\u0131\u00d7", "---ix")
+# The last three differ by keyboard: Persian yeh and kaf, and the comma under a Romanian letter.
+_FOLDED = str.maketrans(
+    "\u2013\u2014\u2212\u0131\u00d7\u06cc\u06a9\u0326", "---ix\u064a\u0643\u0327"
+)
 # Marks that change with case: the dot of Turkish İ, and the accent that Greek capitals drop.
 _CASE_MARKS = regex.compile(r"(?<=i)\u0307|(?<=\p{Greek}\u0308?)\u0301")
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -39,10 +40,12 @@ def _fields(value: Any, at: Location = (), keys: bool = False) -> Iterator[tuple
 
 def _parsed(text: str) -> Any:
     """A long output was cut off, so it is no JSON any more: its values, less a cut word."""
-    try:
-        return strictjson.loads(text)
-    except strictjson.JsonError:
-        pass
+    with suppress(strictjson.JsonError):
+        value = strictjson.loads(text)
+        if isinstance(value, str) and value.startswith(("{", "[")):  # an API's body, as text
+            with suppress(strictjson.JsonError):
+                return strictjson.loads(value)
+        return value
     values = []
     for token in _JSON_TOKEN.finditer(text):
         whole = token[0]

@@ -22,7 +22,8 @@ _MINUS = _before(
     rf"(?<!{_SPACED_LETTER}|[\d)\]]|\d ?[\p{{Sc}}%\xb0]|\+/?|\d[\p{{Lo}}]|(?<!\d){DASH})"
     rf"{DASH}{_LEAD}"
     rf"|(?<=\p{{L}})\u2212{_LEAD}|(?<=\b{CURRENCY})-"
-    rf"|(?<=[:=(] {{0,3}}|(?<!\d ?)\p{{Sc}} ?){DASH} {_LEAD}"
+    # Not the `:-` that ends a label, as in "Qty:- 4".
+    rf"|(?<=: {{1,3}}|[=(] {{0,3}}|(?<!\d ?)\p{{Sc}} ?){DASH} {_LEAD}"
     rf"|(?<=[^\d\s)] ?)\u2212 {_LEAD}"
     rf"|(?<={_EAST_ASIAN} ?)[\u25b2\u25b3]{_LEAD}"
 )

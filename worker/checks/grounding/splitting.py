@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from worker.checks.grounding.characters import LINE_END
+from worker.checks.grounding.characters import LINE_END, fold
 from worker.checks.grounding.numbers import NUMBER, readings
 from worker.checks.grounding.signs import NEGATIVE, POSITIVE, signs
 from worker.checks.grounding.units import CURRENCY, PREFIX, UNIT
@@ -73,9 +73,10 @@ _TOKEN = regex.compile(
 _PROSE_WORD = re.compile(r"[A-Za-z]+|\S")
 # After `B1,` may come the next cell of a row, or the rest of an amount in an unknown currency.
 _MAYBE_THOUSANDS = regex.compile(r"(?<=(?<!,\S{0,20})\p{LC}-?\d{1,3},)\d{3}(?!\d|,\D|,\d\d?\b)")
-_SCALES = {"k": 3, "thousand": 3, "lakh": 5, "M": 6, "million": 6, "crore": 7, "bn": 9}
-_SCALES |= {"K": 3, "Mio": 6, "billion": 9, "Mrd": 9}
-_SCALE = re.compile(rf"(?: (?=\w\w))?({'|'.join(_SCALES)})\b")
+_SCALES = {"k": 3, "thousand": 3, "lakh": 5, "m": 6, "million": 6, "crore": 7, "bn": 9}
+_SCALES |= {"mio": 6, "billion": 9, "b": 9, "mrd": 9}
+_SCALE = re.compile(rf"(?: (?=\w\w))?((?i:{'|'.join(_SCALES)}))(?:(?<=[a-z]{{4}})s)?\b")
+_AFTER_CURRENCY = regex.compile(rf"(?<=(?:\p{{Sc}}|\b{CURRENCY}) ?)")
 _UNIT = regex.compile(UNIT)
 _CELLS = regex.compile(r"(?<=\S,)\d++,(?!\d{3}(?!\d)|\d\d,\d{3})|\d++,(?!\d{3},)\d++,[^\s\d]")
 _CODE = regex.compile(
@@ -134,7 +135,7 @@ class Split:
 def _is_code(token: regex.Match[str]) -> bool:
     numbers = token.captures("digits")
     for digits, suffix in zip(numbers, token.captures("suffix"), strict=True):
-        is_wordlike = len(suffix) > 1 and not suffix.isupper()
+        is_wordlike = (len(suffix) > 1 or not suffix.isascii()) and not suffix.isupper()
         is_long = len(digits) > 3 and digits.isdigit()
         if suffix and is_long and not is_wordlike and not _UNIT.fullmatch(suffix):
             return True
@@ -154,8 +155,10 @@ def _numbers(text: str, start: int, end: int) -> Iterator[Number]:
     possible, marked_start, marked_end = signs(text, start, end)
     is_signed = possible == NEGATIVE and text[marked_start] != "("
     values = readings(text[start:end])
-    if scale := _SCALE.match(text, end):
-        values += [Decimal(f"{value:f}e{_SCALES[scale[1]]}") for value in values]
+    scale = _SCALE.match(text, end)
+    # Without a currency, `4m` is a length and `5B` a flat.
+    if scale and (scale[1] not in ("m", "b", "B") or _AFTER_CURRENCY.match(text, start)):
+        values += [Decimal(f"{value:f}e{_SCALES[fold(scale[1])]}") for value in values]
     for value in dict.fromkeys(values):
         if POSITIVE[0] in possible:
             yield Number(value, start, end, False)
