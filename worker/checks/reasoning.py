@@ -31,7 +31,7 @@ def _tag(names: str) -> _Style:
 
 _TURN = r"(?:<\|start\|>\s*assistant\s*)?<\|channel\|>\s*"
 _STYLES = (
-    _tag("think|thinking|reasoning"),
+    _tag(r"think|thinking|reasoning|[a-z]{1,20}_think|think_never_used\w{0,40}"),
     _tag("thoughts?|(?:thought|thinking)[_-]process|chain[_-]of[_-]thought"),
     _tag("reflection"),
     _tag("scratch[_-]?pad"),
@@ -47,6 +47,7 @@ _STYLES = (
         rf"(?:<\|end\|>\s*)?{_TURN}final[^\n]{{0,40}}?<\|message\|>|assistantfinal",
     ),
     _Style(r"\AHere is my thought process:", "Here is my response:", False),  # Granite
+    _Style(r"\A```(?:think|thinking|thought|reasoning)(?=\s*\n)", r"\n```(?!\S)", False),
 )
 _CLOSINGS = [re.compile(style.closing, re.I) for style in _STYLES]
 _ANSWER_OPENS = (
@@ -65,17 +66,22 @@ _KINDS = "|".join(
         *(f"(?P<style{n}>{style.opening})" for n, style in enumerate(_STYLES)),
     ]
 )
-MARK = rf"(?=[<\[◁]|assistantf|\A[ah])(?:{_KINDS})"  # the lookahead only saves time
+MARK = rf"(?=[<\[◁]|assistantf|\A[ah`])(?:{_KINDS})"  # the lookahead only saves time
 _OF_ANSWER = {"answer", "end"}
 _MARK = re.compile(MARK, re.I)
 _MAY_START_MARK = re.compile(r"<[\w/|]|\[[/TtBbEe]|◁")
 _QUOTATION_OR_MARK = re.compile(
-    rf"""(?s:```.*?```)|`[^`\n]+`|(?<!\w)["'\u201c\u2018](?:</?[\w:]+>|\[/?\w+\])["'\u201d\u2019](?!\w)|{MARK}""",
+    # A fence with a language opens a block, so it closes none that reasoning left open.
+    r"(?s:```(?:(?!```).)*+```(?!\w))"
+    rf"""|`[^`\n]+`|(?<!\w)["'\u201c\u2018](?:</?[\w:]+>|\[/?\w+\])["'\u201d\u2019](?!\w)|{MARK}""",
     re.I,
 )
 # Ordinary markup, unless it encloses all that follows reasoning.
 _AFTER_REASONING = re.compile(r"<(output|response|final|solution)>(.*)</\1>\s*", re.I | re.S)
-_END_OF_TURN = re.compile(r"<\|(?:return|end)\|>\s*\Z")
+_END_OF_TURN = re.compile(
+    r"(?:<\|(?:return|end|im_end|eot_id|endoftext|end_of_text)\|>|<end_of_turn>"
+    r"|<\uff5cend\u2581of\u2581sentence\uff5c>)\s*\Z"
+)
 _DOCUMENT = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(\w++)[^>]*>.*</\1>\s*", re.S)
 _MID_SENTENCE_BEFORE = re.compile(r"(?:[\w,] +|:\s+|(?<!\S)[(`'\u201c\u2018])\Z")
 _MID_SENTENCE_AFTER = re.compile(r"[.,;:)](?:\s|\Z)")
@@ -121,6 +127,11 @@ def answer_in(reply: str, given: Any = None, *, is_prose: bool = True) -> str:
 
     Only prose can quote a mark. Where a number or a listed word is wanted, none is in doubt.
     """
+    if ">" in reply[-8:] and (end := _END_OF_TURN.search(reply)):
+        if is_prose and end[0].strip() in strictjson.encode(given).decode():
+            raise _in_doubt(end)
+        if not (reply := reply[: end.start()].rstrip()):
+            raise NoAnswerError("The reply holds no answer.")
     if not _has_mark(reply) or _is_json(reply):
         return reply
     text = after_blocks(reply)
@@ -133,10 +144,8 @@ def answer_in(reply: str, given: Any = None, *, is_prose: bool = True) -> str:
         first = next((mark for mark in _marks(text) if mark.lastgroup not in _OF_ANSWER), None)
         if first and first.lastgroup == "closing":
             text = _after(first, quotable)
-    if text != reply:
-        text = _END_OF_TURN.sub("", text)
-        if enclosed := _AFTER_REASONING.fullmatch(text):
-            text = enclosed[2].strip()
+    if text != reply and (enclosed := _AFTER_REASONING.fullmatch(text)):
+        text = enclosed[2].strip()
     text = text if _is_json(text) else _without_answer_marks(text, quotable)
     if not text.strip():
         raise NoAnswerError("The reply holds reasoning but no answer.")
@@ -145,7 +154,8 @@ def answer_in(reply: str, given: Any = None, *, is_prose: bool = True) -> str:
 
 def _has_mark(text: str) -> bool:
     """Many times faster than a search for one."""
-    if "assistantfinal" in text or text.lstrip().startswith(("analysis", "Here is my thought")):
+    openings = ("analysis", "Here is my thought", "```th", "```reasoning")
+    if "assistantfinal" in text or text.lstrip().startswith(openings):
         return True
     if "<" not in text and "[" not in text and "◁" not in text:
         return False
@@ -175,11 +185,7 @@ def _without_answer_marks(text: str, quotable: str | None) -> str:
         return text  # elements of a document, such as a list of questions and answers
     if kinds == ["answer"] and not before:  # the closing mark was a stop sequence
         return _after(marks[0], quotable)
-    if (
-        kinds == ["answer", "end"]
-        and "</" not in before
-        and not _END_OF_TURN.sub("", text[end:].strip())
-    ):
+    if kinds == ["answer", "end"] and "</" not in before and not text[end:].strip():
         return _after(marks[0], quotable).removesuffix(text[marks[1].start() :]).strip()
     raise _in_doubt(marks[0])
 

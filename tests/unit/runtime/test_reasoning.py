@@ -24,6 +24,9 @@ FORMS = [
     "analysisWe think WRONG.assistantfinalRIGHT",
     "<|channel>thought\nWRONG<channel|>RIGHT",
     "Here is my thought process: WRONG\nHere is my response: RIGHT",
+    "```thinking\nIt is not WRONG.\n```\nRIGHT",
+    "<longcat_think>WRONG</longcat_think>RIGHT",
+    "<think>WRONG</think>RIGHT<|im_end|>\n",
 ]
 UNFINISHED = [
     "<think>WRONG",
@@ -31,6 +34,7 @@ UNFINISHED = [
     "WRONG</think>",
     "[THINK]WRONG",
     "◁think▷WRONG",
+    "<|eot_id|>",
     "<|START_THINKING|>WRONG",
     "<|channel|>analysis<|message|>WRONG<|end|>",
     "<think>a <reflection>b</reflection> WRONG",
@@ -94,6 +98,7 @@ async def test_a_plain_quotation_survives(text):
         ("x", "<think>a</think>b</think>c"),
         ("x", "<question>Why?</question>\n<answer>So.</answer>"),
         ("Copy a</think>b", "a</think>b"),
+        ("Copy a<|im_end|>", "a<|im_end|>"),
         ("<thought>Hello</thought> she said", "<thought>Salut</thought> dit-elle"),
     ],
 )
@@ -119,3 +124,15 @@ async def test_a_verdict_in_reasoning_passes_nothing():
 async def test_reasoning_that_is_cut_off_asks_for_a_higher_limit():
     result, calls = await run([Reply("<think>So far", "cut_off")])
     assert ("raise limits.output_tokens" in result.failure.summary, len(calls)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ("I will use ```sql for it.\n</think>\n```sql\nSELECT 1\n```", "```sql\nSELECT 1\n```"),
+        ("Late parcel<end_of_turn>", "Late parcel"),
+    ],
+)
+async def test_a_stray_fence_or_token_is_not_published(reply, text):
+    result, _ = await run([reply], shape={})
+    assert result.value == text
