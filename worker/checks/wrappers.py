@@ -8,12 +8,15 @@ from functools import cached_property
 from typing import Any
 
 from worker.checks.issues import Issue, pointer
+from worker.checks.reply import unfenced
 from worker.checks.schemas import Schema
 from worker.formats import strictjson
+from worker.formats.spelling import folded
 from worker.schema.places import Place
 from worker.schema.plain import Json, nested_objects, subschemas
 
 _IN_A_SCHEMA = {"type", "title", "description", "required"}
+_TOOL_CALLS = ({"name", "arguments"}, {"name", "parameters"})
 
 
 def _loose_objects(document: Any) -> list[Json]:
@@ -54,28 +57,30 @@ def _search(root: Place, value: Any) -> list[Issue]:
         if (
             isinstance(held, dict)
             and not held.keys() <= place.keys
-            and (key := _wrapper(place, held))
+            and (fault := _fault(place, held))
         ):
             path, fields = pointer(at), strictjson.brief(list(place.keys), 300)
-            message = (
-                f"{path.removeprefix('/') or 'The answer'}: give the values of {fields} directly, "
-                f"not inside {key}, and not the schema."
-            )
+            subject = path.removeprefix("/") or "The answer"
+            message = f"{subject}: give the values of {fields} directly, {fault}."
             return [Issue(source="shape", code="wrapped", path=path, message=message)]
     return []
 
 
-def _wrapper(place: Place, held: dict[str, Any]) -> str | None:
-    """The unlisted key that holds listed ones, in quotes."""
+def _fault(place: Place, held: dict[str, Any]) -> str | None:
+    """Names the unlisted key that holds listed ones, or that is one in another spelling."""
     present = held.keys() & place.keys
     # A field may be called `title` or `type`, as a schema's own keywords are.
     is_echo = "properties" in held and held.get("type") == "object" and present <= _IN_A_SCHEMA
-    if (present and not is_echo) or place.takes_any_object or _is_map(place):
+    is_call = present == {"name"} and held.keys() - {"type"} in _TOOL_CALLS
+    if (present and not (is_echo or is_call)) or place.takes_any_object or _is_map(place):
         return None
-    for key, member in held.items():
-        inner = () if key in present else nested_objects(_decoded(member))
-        if any(not place.keys.isdisjoint(one) for one in inner):
-            return strictjson.brief(key)
+    listed = {folded(key) or key for key in place.keys}
+    for key in (key for key in held if key not in present):
+        inner = (name for one in nested_objects(_decoded(held[key])) for name in one)
+        if any((folded(name) or name) in listed for name in inner):
+            return f"not inside {strictjson.brief(key)}, and not the schema"
+        if key[:1].isalnum() and folded(key) in listed:  # `_id` and `@type` are keys of their own
+            return f"under exactly those keys, not {strictjson.brief(key)}"
     return None
 
 
@@ -86,6 +91,6 @@ def _is_map(place: Place) -> bool:
 
 def _decoded(member: Any) -> Any:
     try:
-        return strictjson.loads(member) if isinstance(member, str) else member
+        return strictjson.loads(unfenced(member)) if isinstance(member, str) else member
     except strictjson.JsonError:
         return member
