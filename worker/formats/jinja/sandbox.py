@@ -75,8 +75,16 @@ def _printed(value: Any) -> str:
     return strictjson.dumps(value) if isinstance(value, bool) else text(value)
 
 
+@pass_environment
+def _get(sandbox: Sandbox, obj: Any, key: str, path: str, default: Any) -> Any:
+    """What is read is the key: neither the object that lacks it, nor the default."""
+    note_read(sandbox.getitem(obj, key), path)
+    return sandbox.method(obj, "get")(key, default)
+
+
 # Filters that only `Rewriter` uses: no source can spell their names.
 _STEPS: dict[str, Any] = {
+    "<get>": _get,
     "<join>": joined,
     "<method>": pass_environment(lambda sandbox, obj, name: sandbox.method(obj, name)),
     "<optional>": lambda value: Blank(value.key) if isinstance(value, Blank) else value,
@@ -134,6 +142,15 @@ class Rewriter(NodeTransformer):
         return ()
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        match node:
+            case nodes.Call(
+                node=nodes.Getattr(node=parent, attr="get"),
+                args=[nodes.Const(value=str(key)), default],
+            ) if not isinstance(parent, nodes.Call) and (above := self._path(parent)):
+                self.paths.append(above)
+                step = _through("<get>", parent, key, spelled((*above, key)))
+                step.args.append(self.visit(default))
+                return step
         return self.generic_visit(_calling_method(node))
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
