@@ -1,4 +1,4 @@
-"""The keys that a prompt reads, held against the intent's `input` schema."""
+"""The keys that a prompt or an expression reads, held against their schema."""
 
 from collections.abc import Collection, Iterator
 from typing import Any

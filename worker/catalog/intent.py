@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from worker.catalog.definition import Example, IntentDefinition
+from worker.catalog.input_keys import path_mistakes
 from worker.catalog.scope import Scope
 from worker.catalog.templates import Prompt
 from worker.checks import choices
@@ -155,6 +156,13 @@ class Intent:
                 yield ("rules", index, "path"), f"a {shape.label} has no parts; leave `path` out."
             elif shape and (unknown := rule.path.unknown_key(shape.root)):
                 yield ("rules", index, "path"), f"the schema has no '{unknown[0]}'.{hint(*unknown)}"
+            elif shape and (array := rule.path.skipped_array(shape.root)) is not None:
+                cure = f"write {array}[*] for each item, or {array}[0] for one."
+                yield ("rules", index, "path"), f"an array has no keys; {cure}"
+            known = {"input": definition.input, "result": shape and shape.schema.document}
+            for name, schema in known.items():
+                for mistake in path_mistakes([p for p in rule.reads if p[0] == name], schema):
+                    yield ("rules", index, "expr"), mistake
 
     def _check_examples(self, definition: IntentDefinition) -> _Mistakes:
         for index, example in enumerate(definition.examples):

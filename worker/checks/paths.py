@@ -71,6 +71,15 @@ class ValuePath:
             place = place.below(0 if step is None else step)
         return None
 
+    def skipped_array(self, place: Place) -> str | None:
+        """The path to an array of which a key is asked, as in `lines.sku`: no answer could pass."""
+        for depth, step in enumerate(self.steps):
+            if isinstance(step, str) and place.types - {"null"} == {"array"}:
+                steps = ("[*]" if one is None else one for one in self.steps[:depth])
+                return describe(tuple(steps)).replace(".[", "[") if depth else ""
+            place = place.below(0 if step is None else step)
+        return None
+
 
 def describe(at: Location) -> str:
     text = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in at)

@@ -155,6 +155,7 @@ class Rule:
         self.path: ValuePath = compiled("path", ValuePath)
         self._regex = compiled("pattern", _compile_pattern)
         self._expression: Expression = compiled("expr", lambda text: Expression(text, _NAMES))
+        self.reads = self._expression.paths if spec.expr is not None else ()
         self._message: Template | None = compiled("message", lambda text: Template(text, _NAMES))
         self.source: DataSource | None = compiled("in_source", (sources or Sources()).resolve)
         self._allowed = _identities(spec.one_of)

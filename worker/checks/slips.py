@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -25,13 +26,20 @@ _HONEST = {
     *("them", "than", "tile", "num", "schema", "defs", "refs", "def", "terms", "teams"),
     *("container", "content", "dependents", "dtype", "ctype", "etype", "typed", "allow", "oneoff"),
 }
+_FORMATS = ("date", "date-time", "time", "duration", "email", "hostname", "ipv4", "uri", "uuid")
+_BOUNDS = {"min": "minimum", "max": "maximum"}  # as rules call them
 _EXTENSION = re.compile(r"[xX][-_A-Z]|[_@#/]|\w+:\w")
 
 
 def slips(document: Any) -> Iterator[tuple[Location, str]]:
     for at, schema in subschemas(document):
         for key, value in schema.items():
+            if key == "format" and isinstance(value, str) and value not in _FORMATS:
+                for name in (name for name in _FORMATS if _folded(name) == _folded(value)):
+                    yield (*at, key), f"unknown format. Did you mean '{name}'?"
             meant = _meant(key)
+            if key in _BOUNDS and isinstance(value, int | float | Decimal):
+                meant = _BOUNDS[key] if _BOUNDS[key] not in schema else None
             if meant == "$ref" and key[0] != "$" and not str(value).startswith("#"):
                 continue
             if meant:

@@ -83,7 +83,7 @@ class Expression:
             return nodes.Template([nodes.Assign(target, expression, lineno=1)], lineno=1)
 
         self.source = source
-        self._code, _ = _compile(_EXPRESSIONS, parse, names)
+        self._code, self.paths = _compile(_EXPRESSIONS, parse, names)
 
     def evaluate(self, variables: dict[str, Any]) -> Any:
         """The variables have been through `exact`: a caller with many matches does that once."""

@@ -4,6 +4,8 @@ from tests.unit.runtime.harness import intent, shaped
 from worker import DefinitionError, InMemoryCatalog
 from worker.checks.slips import slips
 
+ORDER = shaped({"properties": {"total": {}, "lines": {"type": "array"}}})
+
 
 @pytest.mark.parametrize(
     ("key", "meant"),
@@ -35,6 +37,12 @@ def test_honest_keywords_names_and_data_are_no_slips():
     [
         ({"shape": shaped({"requried": ["a"]})}, "shape.schema.requried: .* 'required'"),
         ({"input": {"properties": {"a": {"enmu": [1]}}}}, "input.properties.a.enmu: .* 'enum'"),
+        ({"shape": shaped({"type": "integer", "min": 1})}, "schema.min: .* 'minimum'"),
+        ({"shape": shaped({"format": "datetime"})}, "schema.format: .* 'date-time'"),
+        ({"shape": ORDER, "rules": [{"expr": "not result.totl"}]}, "expr: .* 'total'"),
+        ({"input": ORDER["schema"], "rules": [{"expr": "input.totl"}]}, "expr: .* 'total'"),
+        ({"shape": ORDER, "rules": [{"path": "lines.sku", "min": 1}]}, r"path: .*lines\[\*\]"),
+        ({"shape": ORDER, "rules": [{"path": "lines.*.sku", "min": 1}]}, r"path: .*lines\[\*\]"),
         ({"input": {"enum_from": "Tiers"}}, "only in the shape"),
     ],
 )
