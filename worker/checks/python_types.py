@@ -1,6 +1,7 @@
 """A Python type as an answer's shape. It accepts more than the schema that pydantic writes."""
 
 import copy
+import re
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -29,6 +30,12 @@ class _AsAccepted(GenerateJsonSchema):
 
     date_schema = datetime_schema
     uuid_schema = url_schema = multi_host_url_schema = time_schema
+
+    def str_schema(self, schema: Any) -> Json:
+        made = super().str_schema(schema)
+        if re.search(r"\\[wWb]", made.get("pattern", "")):  # in JSON Schema, these know only ASCII
+            del made["pattern"]
+        return made
 
     def timedelta_schema(self, schema: Any) -> Json:
         return {"type": "string", _SECONDS: True}

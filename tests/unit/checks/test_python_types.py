@@ -30,6 +30,7 @@ async def answer(annotation, given, rules=()):
     [
         *((dt.datetime | None, at, at) for at in ("2027-03-04T09:30:00", "2027-03-04 09:30")),
         (dt.time, "09:30", "09:30"),
+        (Annotated[str, Field(pattern=r"^\w+$")], "Zoë", "Zoë"),
         (dt.timedelta, "PT1.5S", "PT1.5S"),
         (list[dt.timedelta], ["01:30:00", 90.5], ["01:30:00", "PT90.5S"]),
         (UUID, "a" * 32, "a" * 32),
@@ -48,6 +49,7 @@ async def test_what_the_type_accepts_is_accepted(annotation, given, published):
     [
         (AwareDatetime, "2027-03-04T09:30:00"),
         (dt.datetime, "2027"),
+        (Annotated[str, Field(pattern=r"^\w+$")], "Zoë Lee"),
         (dt.date, "2027-02-30"),
         (dt.time | UUID, "soon"),
         (Annotated[Decimal, Field(gt=0)], "-1"),
