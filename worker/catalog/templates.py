@@ -88,7 +88,8 @@ def _has_unread(value: Any, paths: Sequence[Path]) -> bool:
 def _offer(given: Any) -> str:
     if isinstance(given, str):
         return "; the input is plain text"
-    return f"; the input has {', '.join(given)[:100]}" if isinstance(given, dict) and given else ""
+    filled = [key for key in given if not _is_empty(given[key])] if isinstance(given, dict) else []
+    return f"; the input has {', '.join(filled)[:100]}" if filled else ""
 
 
 def _misplaced_templates(definition: IntentDefinition) -> _Mistakes:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import re2
+from jinja2 import UndefinedError
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
@@ -272,6 +273,8 @@ class Rule:
         try:
             if self._expression.evaluate(context.variables | {"value": exact(value)}):
                 return None
+        except UndefinedError:
+            return f"must satisfy {self.spec.expr}, in which a key is missing or null"
         except Exception as error:
             return f"must satisfy {self.spec.expr}, which raised {type(error).__name__}"
         return f"must satisfy {self.spec.expr}"

@@ -54,9 +54,8 @@ def command(
                         result = await sender.send(request, key and strictjson.encodable(key), wait)
             except TimeoutError:
                 sent = f"is on {chosen.requests}" if sender.sent_to else "may not have been sent"
-                tell(
-                    f"No document in {format_duration(seconds)}. The request {request['id']} {sent}."
-                )
+                waited = format_duration(seconds)
+                tell(f"No document in {waited}. The request {request['id']} {sent}.")
                 return 1
         if result is None:
             print_json({"id": request["id"], "origin": sender.sent_to})

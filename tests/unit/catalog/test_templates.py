@@ -31,7 +31,7 @@ def prompt(source=None, **keys):
         ("{{ input | map(attribute='body') | join }}", [{"text": "a"}], "'body'"),
         ("{% set b = input.body %}{{ input.id }} {{ b }}", UNREAD, "'body'"),
         ("Mail: {{ input.body }}", "Late.", "'body', which is missing; the input is plain text"),
-        ("Mail: {{ input.body }}", {"body": None}, "nothing at input.body"),
+        ("Mail: {{ input.body }}", {"body": None}, "nothing at input.body$"),
         ("Mail: {{ input.get('body') }}", {"text": "a"}, "nothing at input.body"),
         ("Mail: {{ input.get('body', '') }}", {"text": "a"}, "nothing at input.body"),
         ("Mail: {{ input.body | default('-') }}", {"text": "a"}, "nothing at input.body"),
