@@ -1,11 +1,13 @@
 """What the hosted APIs' formats share. No I/O."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
 import httpx
+from msgspec.structs import replace
 
 from worker.formats import strictjson
 from worker.providers.addresses import Address
@@ -43,8 +45,28 @@ class Api(ABC):
         self._cap = cap.encode()
 
     def body(self, call: Call) -> bytes:
-        turns = strictjson.encode(self.conversation(call.turns))
+        said = self._with_ids_it_takes(call.turns) if self.has_tools else call.turns
+        turns = strictjson.encode(self.conversation(said))
         return b'%b%b,"%b":%d}' % (self._opening, turns[1:], self._cap, call.output_tokens)
+
+    def _with_ids_it_takes(self, turns: Sequence[Turn]) -> Sequence[Turn]:
+        """Another server's ids of tool calls may be of a form that this one refuses, or repeat."""
+        written, seen = list(turns), set[str]()
+        for n, turn in enumerate(turns):
+            ids = [call.id for call in turn.tool_calls]
+            is_foreign = ids and not self.as_it_came(turn)
+            if is_foreign and not (
+                seen.isdisjoint(ids) and all(re.fullmatch(self.vendor.call_ids, id) for id in ids)
+            ):
+                ids = [f"t{n:04}c{position:03}" for position in range(len(ids))]
+                calls = zip(turn.tool_calls, ids, strict=True)
+                outputs = zip(turns[n + 1].tool_outputs, ids, strict=True)
+                written[n : n + 2] = (
+                    replace(turn, tool_calls=tuple(replace(c, id=id) for c, id in calls)),
+                    Turn("tool", "", tool_outputs=tuple(replace(o, call_id=i) for o, i in outputs)),
+                )
+            seen.update(ids)
+        return written
 
     def conversation(self, turns: Sequence[Turn]) -> list[Json]:
         return [message for turn in turns for message in self.messages(turn)]

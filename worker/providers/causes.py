@@ -26,6 +26,7 @@ _NAMES_A_SETTING = re.compile(
 )
 _NAMES_THE_INPUT = re.compile(
     r"(?<![a-z-])(image|pdf|document|attachment|file|base64|media.?type|mime.?type)s?(?![a-z-])"
+    r'(?! "[^"]*", line \d)'  # a traceback's
     r"|flagged|moderation|must (be non-empty|contain non-whitespace)|string_above_max_length"
 )
 _RATE_FIGURES = re.compile(r"limit:? (\d{1,12}), (?:used:? \d+, )?requested:? ~?(\d{1,12})")
@@ -153,7 +154,9 @@ def _cause(status: int, codes: str, message: str) -> Cause:
         return Cause.UNAVAILABLE
     if status != 401 and any(_says(m, words) for m in ("too_long", "filtered", "bad_attachment")):
         return Cause.BAD_REQUEST
-    if status >= 500 or status < 300 or status in (408, 409, 425):
+    if _says("bad_setting", words):
+        return Cause.BAD_REQUEST
+    if status >= 500 or status < 300 or status in (408, 409, 424, 425, 499):
         return Cause.SERVER_ERROR
     if status == 403 and re.search("flagged|moderation", words):
         return Cause.BAD_REQUEST

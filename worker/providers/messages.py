@@ -39,7 +39,7 @@ class Messages(Api):
     name = "messages"
 
     def _author(self) -> str:
-        return self.name  # its signatures hold on every platform
+        return self.name if self.vendor.shares_signatures else super()._author()
 
     def output_tokens_field(self) -> str:
         return "max_tokens"

@@ -33,6 +33,7 @@ class Words:
     too_long: str = NEVER
     filtered: str = NEVER
     bad_attachment: str = NEVER
+    bad_setting: str = NEVER  # under a status that would pass for an outage
     no_credit: str = NEVER
     unknown_model: str = NEVER
     bad_generation: str = NEVER  # the model did answer, and the server threw the answer away
@@ -68,6 +69,8 @@ class Vendor:
     # Beside tools, added to an assistant's turn that is not as it came, and to each of its calls.
     foreign_turn: Mapping[str, Any] = field(default_factory=dict)
     foreign_call: Mapping[str, Any] = field(default_factory=dict)
+    call_ids: str = r"[a-zA-Z0-9_-]{1,40}"  # matches all of an id that it takes from another server
+    shares_signatures: bool = False  # under `kind: anthropic`, with the others that say so
 
     # Patterns of models' names.
     responses_only: str = NEVER
@@ -115,8 +118,8 @@ _GEMINI: Mapping[str, Any] = {
     },
 }
 _ORIGIN = r"(https?://[^/?]+)"
-# Azure's endpoints for a single model serve it at their root.
-_RESOURCE = r"(https?://(?![^/?]*\b(?:models|inference)\.)[^/?]+)(?:/openai)?"
+# Azure's endpoints for a single model serve it at their root, and so may a user's own machine.
+_RESOURCE = r"(https?://(?![^/?]*\b(?:models|inference|cloudapp)\.)[^/?]+)(?:/openai)?"
 _DEPLOYMENT = r"(.*/openai)/deployments/(?P<model>[^/?]+)"
 _LOCATION = r"(.*/projects/[^/]+/locations/[^/?]+)"
 
@@ -144,6 +147,7 @@ _TABLE = (
         name="azure",
         hosts=r"\.azure\.(com|us|cn):\d+",
         trace_name="azure.ai.openai",
+        shares_signatures=True,
         example_url="https://YOUR_RESOURCE.openai.azure.com/openai/v1",
         key_env="AZURE_OPENAI_API_KEY",
         example_model="YOUR_DEPLOYMENT",
@@ -186,6 +190,7 @@ _TABLE = (
         base_url="https://api.anthropic.com/v1",
         key_env="ANTHROPIC_API_KEY",
         example_model="claude-haiku-5-5",
+        shares_signatures=True,
         has_json_mode=False,
         counts_cache_reads=False,
         words=Words(
@@ -201,6 +206,7 @@ _TABLE = (
         name="bedrock",
         hosts=r"\bbedrock-(runtime|mantle)\b.*\.(amazonaws\.com(\.cn)?|api\.aws):\d+",
         trace_name="aws.bedrock",
+        shares_signatures=True,
         example_url="https://bedrock-runtime.YOUR_REGION.amazonaws.com/openai/v1",
         key_env="AWS_BEARER_TOKEN_BEDROCK",
         example_model="openai.gpt-oss-120b-1:0",
@@ -224,6 +230,7 @@ _TABLE = (
         name="vertex",
         hosts=r"\baiplatform\.(\w+\.rep\.)?googleapis\.com:\d+",
         trace_name="gcp.vertex_ai",
+        shares_signatures=True,
         example_url="https://aiplatform.googleapis.com/v1/projects/YOUR_PROJECT/locations/global",
         example_model="google/YOUR_MODEL",
         example_auth="google",
@@ -268,6 +275,7 @@ _TABLE = (
         words=Words(
             filtered=r"flagged_input|requires moderation",
             bad_attachment=r"support (image|file) input",
+            bad_setting=r"no endpoints found that (support tool|support the provided|can handle)",
             no_credit=r"insufficient credits?|key limit exceeded",
             unknown_model=r"not a valid model",
         ),
@@ -319,6 +327,7 @@ _TABLE = (
         example_model="mistral-small-latest",
         pdf_part="document_url",
         takes_user_after_tool=False,
+        call_ids=r"[a-zA-Z0-9]{9}",
         words=Words(too_long=r"too large for model with", unknown_model=r"invalid_model"),
     ),
     Vendor(
@@ -341,6 +350,7 @@ _TABLE = (
             too_long=r"exceed_context_size|exceeds the available context|input is too large",
             bad_attachment=r"image input is not supported|failed to (load|download) image"
             r"|unsupported content\[\]\.type",
+            bad_setting=r"requires --jinja|unsupported param: ",
         ),
         as_messages=_ONE_GRAMMAR,
     ),
@@ -366,7 +376,9 @@ _TABLE = (
         words=Words(
             too_long=r"(input|prompt|message|text)s? (is |are )?too (long|large)"
             r"|(entity|payload) too large|context.?(window|length).?exceeded"
-            r"|exceed(s|ed)? (the )?(model's )?(max(imum)? )?context",
+            r"|exceed(s|ed)? (the )?(model's )?(max(imum)? )?context"
+            r"|longer than the model's context|maximum prompt length|range of input length"
+            r"|exceeded model token limit|context length of only|`inputs` (tokens \+|must have)",
             filtered=r"content.?(filter|policy|moderation)"
             r"|moderation_blocked|inappropriate content",
             no_credit=r"insufficient funds|no credit"

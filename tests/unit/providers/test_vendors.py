@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from yarl import URL
 
 from worker.plugin import ToolSpec
 from worker.providers import Prefix, ProviderSettings
+from worker.providers.calls import Call, ToolCall, ToolOutput, Turn
 from worker.providers.hosted import HostedProvider
 from worker.providers.http import proxy_for
 from worker.providers.vendors import VENDORS
@@ -79,6 +81,7 @@ def test_a_configuration_that_cannot_work_is_refused(written, says):
         (AZURE, {}, "/openai/v1/chat/completions"),
         (f"{AZURE}/openai/v1", RESPONSES, "/responses"),
         ("https://m.eastus.models.ai.azure.com", {}, "/chat/completions"),
+        ("http://my-vm.westeurope.cloudapp.azure.com:8080", {}, "/chat/completions"),
         (BEDROCK, {}, "/openai/v1/chat/completions"),
         (BEDROCK, CLAUDE, "/model/a%2Fb:0/invoke"),
         (f"{BEDROCK}/anthropic", CLAUDE, "/v1/messages"),
@@ -125,6 +128,48 @@ def test_a_call_goes_by_chat_unless_chat_refuses_it(model, effort, has_tools, ap
     params, tools = {"reasoning_effort": effort}, (ToolSpec("t", "A tool."),) * has_tools
     assert api_for(model, params, tools).name == api
     assert api_for(model, params, tools, base_url="http://h").name == "chat"
+
+
+def sent_after(rounds, signed=None, **settings):
+    """The body that follows rounds of tool calls with these ids."""
+    api, turns = api_for(tools=(ToolSpec("t", "A tool."),), **settings), [Turn("user", "Go.")]
+    for ids in rounds:
+        calls, outputs = [ToolCall(id, "t", "{}") for id in ids], [ToolOutput(id, "") for id in ids]
+        turns.append(Turn("assistant", "", tool_calls=tuple(calls), signed=signed))
+        turns.append(Turn("tool", "", tool_outputs=tuple(outputs)))
+    return json.dumps(json.loads(api.body(Call(None, tuple(turns), 9))))
+
+
+@pytest.mark.parametrize(
+    ("settings", "taken"),
+    [
+        ({"vendor": "mistral"}, "[a-zA-Z0-9]{9}"),
+        ({"vendor": "openai"}, ".{1,40}"),
+        ({"vendor": "openai", **RESPONSES}, ".{1,64}"),
+        ({"vendor": "anthropic"}, "[a-zA-Z0-9_-]+"),
+    ],
+)
+def test_another_servers_call_ids_are_sent_in_a_form_that_is_taken(settings, taken):
+    rounds = [["call_0", "functions.t:1"], ["call_0"], ["chatcmpl-tool-" + "a" * 60], ["toolu_01A"]]
+    ids = re.findall(r'id": "(.*?)"', sent_after(rounds, **settings))
+    assert all(re.fullmatch(taken, id) for id in ids)
+    a, b, c, d, e = dict.fromkeys(ids)
+    assert ids == [a, b, a, b, c, c, d, d, e, e]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_kept"),
+    [
+        ({"base_url": BEDROCK}, True),
+        ({"base_url": VERTEX}, True),
+        ({"vendor": "deepseek"}, False),
+        ({"vendor": "ollama"}, False),
+        ({"base_url": "http://h"}, False),
+    ],
+)
+def test_signed_thinking_goes_only_to_those_who_can_verify_it(first, is_kept):
+    signed = api_for(**first, **CLAUDE).sign([{"type": "thinking", "signature": "s"}])
+    assert ("signature" in sent_after([["a"]], signed, vendor="anthropic")) == is_kept
 
 
 @pytest.mark.parametrize(
