@@ -1,5 +1,7 @@
 """How an answer travels to and from one provider: its schema, wrapping, and reading it back."""
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
@@ -25,6 +27,26 @@ class ParsedReply(Struct, eq=False):
 
 def _unusable(code: str, message: str) -> ParsedReply:
     return ParsedReply(issues=[Issue(source="reply", code=code, message=message)])
+
+
+# How models write a tool call. A server whose parser misses it passes it on as text.
+_CALL_MARK = re.compile(
+    r"<\W?(\w+:)?tool.calls?(\b|_)|\[TOOL_CALLS]|<\|python_tag\|>|<function[=_]|<\WDSML\W"
+    r'|"name":\s*"[^"]+",\s*"(arguments|parameters)":'
+)
+
+
+def unparsed_tool_call(reply: Reply, tools: Collection[str], given: Any) -> ParsedReply | None:
+    """It would fit a text shape or a loose one. A mark that the input has may be a quotation."""
+    if reply.finish != "stop" or not any(name in reply.text for name in tools):
+        return None
+    try:
+        answer = answer_in(reply.text, given)
+    except UnreadableReplyError:
+        return None
+    if not _CALL_MARK.search(answer) or _CALL_MARK.search(str(given)):
+        return None
+    return _unusable("tool_call", "The reply holds a tool call as text, so no tool was run.")
 
 
 class AnswerCodec:

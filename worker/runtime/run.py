@@ -20,7 +20,7 @@ from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
 from worker.runtime.calling import ModelCalls
-from worker.runtime.codec import ParsedReply
+from worker.runtime.codec import ParsedReply, unparsed_tool_call
 from worker.runtime.memory import Memory
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.request import Request
@@ -108,7 +108,9 @@ class Run(Struct, eq=False):
         self._input_tokens, self._output_tokens, self._tool_uses, self._rejected = 0, 0, [], False
         try:
             target, call_format, reply = await self._answer(plan.escalates(number), turns)
-            answer = call_format.codec.read(reply, self._budget.output_tokens, self._request.input)
+            given = self._request.input
+            answer = unparsed_tool_call(reply, plan.tools, given) if plan.tools else None
+            answer = answer or call_format.codec.read(reply, self._budget.output_tokens, given)
             self._is_final = answer.is_final
             if stop := _declined(answer, reply):
                 reason, summary = stop.failure.reason, stop.failure.summary
