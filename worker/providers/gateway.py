@@ -92,7 +92,7 @@ class Gateway:
 
     def _choices(self, first: Target, caller: Caller) -> list[Target]:
         """The models that are down and that this request may probe, then one that is up."""
-        chain, serving = [first, *first.fallbacks], first.serving()
+        chain, serving = first.chain(caller), first.serving(caller)
         may_probe = self._phase == "running"
         if serving is None:
             return chain if may_probe else []
@@ -103,7 +103,7 @@ class Gateway:
 
     async def enter(self, first: Target, caller: Caller, seconds: float) -> Grant | None:
         """Queues. None after `seconds`, or as soon as any circuit changes. Raises GivenUp."""
-        serving = first.serving()
+        serving = first.serving(caller)
         moving = serving is not None and serving.circuit.paused_until <= time.monotonic()
         expendable = (serving or first).upstream.expendable
         if self._must_give_up(moving and caller.has_spent_a_call):

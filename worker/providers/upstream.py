@@ -28,6 +28,7 @@ class Caller(msgspec.Struct, eq=False):
     # These are about the reply that it is trying to get now.
     failures: int = 0
     has_probed: bool = False
+    takes_fallback: bool = True  # until one has refused the input
     input_tokens: int = 0  # an estimate
     output_cap: int = 0
 
@@ -62,9 +63,13 @@ class Target:
     def has_queue(self) -> bool:
         return any(not waiter.grant.done() for waiter in self.waiters)
 
-    def serving(self) -> "Target | None":
-        """Where ordinary calls go now. None if this model and all its fallbacks are down."""
-        return next((t for t in (self, *self.fallbacks) if not t.circuit.is_open), None)
+    def chain(self, caller: Caller) -> list["Target"]:
+        """The models that this request may call, in order."""
+        return [self, *self.fallbacks] if caller.takes_fallback else [self]
+
+    def serving(self, caller: Caller) -> "Target | None":
+        """Where its ordinary calls go now. None if all its models are down."""
+        return next((t for t in self.chain(caller) if not t.circuit.is_open), None)
 
 
 class Upstream:

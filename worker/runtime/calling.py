@@ -22,6 +22,7 @@ from worker.runtime.retries import Patience
 from worker.runtime.waiting import Superseded, Waiter
 
 _NO_REPLY = Reply()
+_BACK_EARLY = 1.0  # seconds before a Retry-After ends, to queue with a slot
 
 
 class ModelCalls(Struct, eq=False):
@@ -50,7 +51,7 @@ class ModelCalls(Struct, eq=False):
         """From `chosen`, or a fallback of it. Raises Stop, Superseded and GivenUp."""
         budget, caller, waiter = self._budget, self._caller, self.waiter
         self._waited, self._turned_away_by, self._hung_probes = 0.0, None, 0
-        caller.failures, caller.has_probed = 0, False
+        caller.failures, caller.has_probed, caller.takes_fallback = 0, False, True
         if chosen.upstream.tokens or chosen.fallbacks:
             caller.input_tokens = Call(format_for(chosen).prefix, turns, 0).estimate_input_tokens()
             caller.output_cap = budget.output_tokens
@@ -62,7 +63,7 @@ class ModelCalls(Struct, eq=False):
             if waiter.is_held:
                 await self._wait(waiter.wait_out_hold(budget.expires_at - now))
                 continue
-            if (slot := waiter.left_slot) and first.serving():  # a probe of an outage needs none
+            if (slot := waiter.left_slot) and first.serving(caller):  # a probe needs none
                 await self._wait(slot.take_again())
                 continue
             admitted = self._gateway.enter_now(first, caller, now) or await self._queue(first)
@@ -79,13 +80,15 @@ class ModelCalls(Struct, eq=False):
                 self._gateway.abandoned(target, permit)
                 raise
             else:
-                caller.has_spent_a_call = True
+                caller.has_spent_a_call, waiter.answered_call_began = True, permit.began
                 self.used_fallback |= target is not chosen
                 self._gateway.succeeded(target, permit)
                 return target, call_format, reply
 
     def _first_choice(self, chosen: Target, now: float) -> Target:
         """A fallback, where this request has diverted or its model has asked to be left alone."""
+        if not self._caller.takes_fallback:
+            return chosen
         circuit, error = chosen.circuit, chosen.circuit.last_error
         if self._diverted and self._diverted[0] is chosen:
             _, fallback, since = self._diverted
@@ -109,7 +112,8 @@ class ModelCalls(Struct, eq=False):
 
     async def _queue(self, first: Target) -> Grant | None:
         """None when it is time to check the limits and to look again."""
-        budget, began, serving = self._budget, time.monotonic(), first.serving()
+        budget, began, serving = self._budget, time.monotonic(), first.serving(self._caller)
+        in_outage = serving is None
         impatient = self._patience is Patience.NOTHING
         longest = budget.time_left(began) if impatient else budget.expires_at - began
         if serving:
@@ -120,12 +124,16 @@ class ModelCalls(Struct, eq=False):
             if not self._turned_away_by and circuit.last_success > began - self._waited:
                 self._waited = 0
             longest = min(longest, self._rest_of_max_wait(serving))
+            # An outage's Retry-After stops the calls whose failures would open the circuit.
+            is_down = circuit.last_error and circuit.last_error.cause is not Cause.RATE_LIMIT
+            if is_down and pause > 2 * _BACK_EARLY and self._patience is Patience.OUTAGES:
+                in_outage, longest = True, min(longest, pause - _BACK_EARLY)
         elif self._patience is not Patience.OUTAGES:
             message = f"The provider {first} is down: {first.circuit.last_error}."
             raise retries.provider_stop("gate_closed" if impatient else retries.OUTAGE, message)
-        with nullcontext() if serving else self.waiter.without_slot("outage"):
+        with self.waiter.without_slot("outage") if in_outage else nullcontext():
             admitted = await self._gateway.enter(first, self._caller, max(longest, 0.001))
-        self._count_wait(began, in_outage=serving is None)
+        self._count_wait(began, in_outage=in_outage)
         return admitted
 
     def _rest_of_max_wait(self, target: Target) -> float:
@@ -189,6 +197,15 @@ class ModelCalls(Struct, eq=False):
             return budget.out_of_time()
         return ProviderError(Cause.TIMEOUT, f"no reply in {format_duration(round(seconds, 1))}")
 
+    def _waits_despite(
+        self, chosen: Target, target: Target, permit: Permit, error: ProviderError
+    ) -> bool:
+        """Whether a bad request waits: in a hold, or for the model that a fallback stood in for."""
+        if error.blames_input and target is not chosen and self._patience is Patience.OUTAGES:
+            self._caller.takes_fallback = False
+            return True
+        return self.waiter.refused(target, error, permit.began)
+
     async def _after_failure(
         self, chosen: Target, first: Target, target: Target, permit: Permit, error: ProviderError
     ) -> None:
@@ -196,7 +213,7 @@ class ModelCalls(Struct, eq=False):
         budget, caller, circuit = self._budget, self._caller, target.circuit
         target.upstream.settle_tokens(caller, error)
         kind = self._gateway.failed(target, permit, error)
-        if kind is FailureKind.PERMANENT and self.waiter.refused(target, error):
+        if kind is FailureKind.PERMANENT and self._waits_despite(chosen, target, permit, error):
             self._count_wait(permit.began, in_outage=True)
             return
         self._failing_since = self._failing_since if caller.failures else permit.began
@@ -207,7 +224,7 @@ class ModelCalls(Struct, eq=False):
         else:
             budget.calls += 1
         now = time.monotonic()
-        chain = [chosen, *chosen.fallbacks]
+        chain = chosen.chain(caller)
         later = chain[chain.index(target) + 1 :] if target in chain else []
         fallback = next((one for one in later if not one.circuit.is_open), None)
         if not fallback and error.cause is not Cause.RATE_LIMIT:
@@ -225,7 +242,7 @@ class ModelCalls(Struct, eq=False):
             limit_reached=budget.limit_reached(now),
             circuit_is_open=circuit.is_open,
             met_outage=circuit.met_outage(permit),
-            fallback_serves=first.serving() not in (None, target),
+            fallback_serves=first.serving(caller) not in (None, target),
             is_alone=not circuit.in_flight and not target.has_queue,
             last_success=circuit.last_success,
             has_fallback=bool(fallback),

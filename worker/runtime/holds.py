@@ -4,6 +4,7 @@ A refusal such as a 400 is as a rule one request's fault. The same refusal of fi
 a wrong setting, which would otherwise turn the whole backlog into failures.
 """
 
+import heapq
 import re
 from collections import Counter
 from math import inf
@@ -25,6 +26,7 @@ class Hold:
         self.probe_at = inf
         self._probe_wait = _FIRST_PROBE_AFTER
         self._refused: Counter[str] = Counter()  # requests, by the words of the refusal
+        self._latest = [-inf] * REFUSALS_TO_HOLD  # when requests' first refused calls began; a heap
 
     def refused(self, error: ProviderError, max_wait: float, now: float) -> bool:
         """Whether the request is to wait. If not it fails, so none is counted twice."""
@@ -37,6 +39,16 @@ class Hold:
             self.ends_at, self.probe_at = now + max_wait, now + self._probe_wait
         self.refusal, self.words = error, words
         return True
+
+    def first_refused(self, call_began: float) -> None:
+        heapq.heappushpop(self._latest, call_began)
+
+    def outlasts(self, answered_call_began: float) -> bool:
+        """Refusals overtake answers, so what lies between them goes by when the calls began.
+
+        With five refusals after it, the answer may be from before the settings went wrong.
+        """
+        return self.refusal is not None and answered_call_began <= self._latest[0]
 
     def probed(self, now: float) -> None:
         self._probe_wait = min(2 * self._probe_wait, _LAST_PROBE_AFTER)

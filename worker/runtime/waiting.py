@@ -148,6 +148,7 @@ class Waiter(Struct, eq=False):
     may_start_again: bool  # not once a tool has acted
     has_waited: bool = False
     refusals: int = 0
+    answered_call_began: float = -inf  # of its last call, unless that was refused
     is_probe: bool = False
     stop: Stop | None = None
 
@@ -202,21 +203,22 @@ class Waiter(Struct, eq=False):
             raise Superseded
         self.may_be_held = False
 
-    def refused(self, target: Target, error: ProviderError) -> bool:
+    def refused(self, target: Target, error: ProviderError, call_began: float) -> bool:
         """After a bad request: whether it waits, where it would have failed. Raises Superseded."""
         if self.may_be_held and not error.blames_input and self.is_outdated():
             self._leave_definition()
         if error.blames_input or not self.may_be_held:
             return False
-        self.refusals, self.is_probe = self.refusals + 1, False
+        self.refusals, self.is_probe, self.answered_call_began = self.refusals + 1, False, -inf
         all_held, fingerprint = self._room.held, self._intent.fingerprint
         if fingerprint not in all_held:
             all_held[fingerprint] = Held(self._room, self._intent, target)
+        if self.refusals == 1:
+            all_held[fingerprint].hold.first_refused(call_began)
         return all_held[fingerprint].refused(target, error)
 
     def served(self) -> None:
         """Its run has ended, and not on a provider's error."""
         held = self._room.held.get(self._intent.fingerprint)
-        # Any but a probe may have been served before the settings went wrong.
-        if held and (self.is_probe or not held.hold.refusal):
+        if held and (self.is_probe or not held.hold.outlasts(self.answered_call_began)):
             held.end("success")

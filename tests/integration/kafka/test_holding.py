@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
 
@@ -56,3 +58,28 @@ def test_other_intents_go_on_beside_an_outage_and_a_pause(rig, provider):
     rig.intent("Resting")
     assert outcomes(rig.documents(60)) == {"success": 60}
     rig.drained()
+
+
+@pytest.mark.parametrize("delivery", ["at_least_once", "exactly_once"])
+def test_held_requests_outlast_a_rebalance_and_a_stop_in_key_order(rig, provider, delivery):
+    provider.respond = refuse
+    rig.configure(kafka={"delivery": delivery})
+    rig.route(concurrency=8)
+    rig.intent("Wrong", params={"temperature": 0})
+    rig.create(rig.requests, partitions=4)
+    for n in range(120):
+        rig.send(str(n), key=f"k{n % 8}", partition=n % 4, intent="Echo" if n % 3 else "Wrong")
+    first = rig.start()
+    wait_for(lambda: first.metric("intent_waiting", reason="held") >= 30, "requests to wait")
+    second = rig.start()
+    wait_for(lambda: second.events("intent_held"), "the second worker to hold")
+    assert first.stop() == 0
+    rig.intent("Wrong")
+    rig.drained()
+    records = rig.records(120)
+    assert sorted(int(record.document["id"]) for record in records) == list(range(120))
+    assert outcomes(rig.documents())["success"] >= 112
+    succeeded = [int(record.document["id"]) for record in rig.records(0, rig.results)]
+    for key in range(8):
+        of_key = [n for n in succeeded if n % 8 == key]
+        assert of_key == sorted(of_key)

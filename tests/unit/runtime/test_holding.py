@@ -50,7 +50,7 @@ class World:
     async def answer(self, call):
         text = call.turns[0].text
         self.calls.append((time.monotonic() - self.began, text))
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(2 if text.startswith("slow") else 0.01)
         if call.prefix.tools and len(call.turns) == 1:
             return tool_call("shop.order")
         if call.prefix.model == "retired":
@@ -128,6 +128,24 @@ async def test_refusals_with_successes_between_them_hold_nothing():
         for n in range(30):
             result = await asyncio.wait_for(world.ask(f"odd{n}" if n % 5 else n), 0.1)
             assert result.success == (n % 5 == 0)
+
+
+async def test_quick_refusals_among_slow_successes_do_not_stay_held():
+    async with world_of(GOOD) as world:
+        tasks = []
+        for n in range(100):
+            tasks.append(world.ask(f"slow{n}" if n % 10 else f"odd{n}"))
+            await asyncio.sleep(0.001)
+        await asyncio.sleep(5)
+        assert ended(tasks) == {"success": 90, "provider_error": 10}
+
+
+async def test_successes_of_calls_from_before_the_refusals_end_no_hold():
+    async with world_of(GOOD) as world:
+        tasks = await world.backlog(3, "slow", seconds=0) + await world.backlog(30, "odd")
+        assert ended(tasks) == {"success": 3, "provider_error": 4}
+        world.catalog.remove("T")
+        await asyncio.gather(*tasks)
 
 
 async def test_odd_inputs_in_a_row_keep_a_good_one_waiting_only_for_the_next_probe():

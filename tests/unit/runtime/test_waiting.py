@@ -71,6 +71,7 @@ async def serving(model, other=None, limits=None, **settings):
 
         ask.many = lambda n, **keys: asyncio.gather(*(ask(i, **keys) for i in range(n)))
         ask.stop = runtime.engine.gateway.drain
+        ask.without_slot = lambda: runtime.engine.waiting.counts.total()
         yield ask
 
 
@@ -219,6 +220,19 @@ async def test_retry_after_is_obeyed(cause, refused, others_wait):
         assert costs([await ask("later"), *await first]) == {("success", 1): refused + 1}
     assert [text for at, text in model.calls if 0.5 < at < 30] == ([] if others_wait else ["later"])
     assert model.now() < 31
+
+
+@pytest.mark.parametrize(("cause", "without_slot"), [("unavailable", 22), ("rate_limit", 0)])
+async def test_those_who_wait_for_an_outages_retry_after_take_no_slot(cause, without_slot):
+    model = Model(until(0.5, ProviderError(cause, retry_after=120)))
+    async with serving(model) as ask:
+        first = ask.many(2)
+        await asyncio.sleep(1)
+        later = ask.many(20)
+        await asyncio.sleep(100)
+        assert ask.without_slot() == without_slot
+        assert costs([*await first, *await later]) == {("success", 1): 22}
+    assert model.now() < 122
 
 
 async def test_a_few_calls_that_each_draw_one_429_are_each_repeated_once_and_soon_done():
@@ -370,6 +384,28 @@ async def test_a_request_does_not_divert_from_a_model_that_serves_others():
         while not bad.done():
             assert (await ask("good")).success
     assert (bad.result().outcome, other.calls) == ("model_calls_exhausted", [])
+
+
+TOO_LONG = ProviderError("bad_request", "too long", blames_input=True)
+
+
+@pytest.mark.parametrize("count", [1, 20])
+async def test_an_input_that_only_the_fallback_refuses_waits_for_the_first_model(count):
+    model = Model(until(100, "unavailable"))
+    other = Model(lambda text, at: None if text == "short" else TOO_LONG)
+    async with serving(model, other, fallback={"provider": "other"}) as ask:
+        long = ask.many(count)
+        assert (await ask("short")).attempts[0].model == "spare"
+        assert costs(await long) == {("success", 1): count}
+    assert len(other.calls) == count + 1
+    assert model.now() < 110
+
+
+async def test_an_input_that_both_models_refuse_fails_when_the_first_is_back():
+    model = Model(lambda text, at: "unavailable" if at < 100 else TOO_LONG)
+    async with serving(model, Model(until(1e9, TOO_LONG)), fallback={"provider": "other"}) as ask:
+        assert costs(await ask.many(20)) == {("provider_error", 1): 20}
+    assert model.now() < 110
 
 
 @pytest.mark.parametrize("returning", ["default", "spare"])
