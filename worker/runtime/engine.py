@@ -122,10 +122,8 @@ class Engine:
             now, disabled = self._resolve(request, policy)
         except Stop:
             return True
-        return bool(disabled) or (now.fingerprint, now.paused) != (
-            intent.fingerprint,
-            intent.paused,
-        )
+        is_edited = now.fingerprint != intent.fingerprint or now.paused != intent.paused
+        return is_edited or bool(disabled)
 
     def _waiter(
         self, intent: Intent, request: Request, policy: Policy, slot: Slot | None
@@ -171,10 +169,8 @@ class Engine:
             raise refusal("invalid_request", cause)
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         budget = Budget(limits, began, deadline)
-        patience, waiter = (
-            policy.patience_at(intent.level),
-            self._waiter(intent, request, policy, slot),
-        )
+        patience = policy.patience_at(intent.level)
+        waiter = self._waiter(intent, request, policy, slot)
         caller, emit = Caller(plan.definition.priority), self.events.notify
         calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
         memory = self.memory if plan.remembers else None
