@@ -37,12 +37,12 @@ class ValuePath:
         for step in self.steps:
             parents, found = found, []
             for at, parent in parents:
-                if isinstance(parent, WrongParent):
+                if isinstance(step, str) and isinstance(parent, dict):
+                    found.append(((*at, step), parent.get(step)))
+                elif isinstance(parent, WrongParent):
                     found.append((at, parent))
                 elif parent is None:
                     found += [] if step is None else [((*at, step), None)]
-                elif isinstance(step, str) and isinstance(parent, dict):
-                    found.append(((*at, step), parent.get(step)))
                 elif isinstance(step, str):
                     found.append((at, WrongParent("an object")))
                 elif not isinstance(parent, list):

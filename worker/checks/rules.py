@@ -162,7 +162,7 @@ class Rule:
         self._allowed = _identities(spec.one_of)
         self._forbidden = _identities(spec.not_one_of)
         self.codes = {c: spec.id or f"{spec.path}.{c}".removeprefix(".") for c in spec.checks}
-        self._value_checks = [check for check in spec.checks if check != "required"]
+        self._tests = [(c, getattr(Rule, f"_{c}")) for c in spec.checks if c != "required"]
         self._lowest, self._highest = exact(spec.min), exact(spec.max)
 
     def issues(self, context: RuleContext) -> list[Issue]:
@@ -195,9 +195,8 @@ class Rule:
             elif isinstance(value, WrongParent):
                 yield next(iter(self.codes)), at, None, f"must be {value.expected}"
             else:
-                for check in self._value_checks:
-                    test = getattr(self, f"_{check}")
-                    if fault := test(value, seen if check == "unique" else context):
+                for check, test in self._tests:
+                    if fault := test(self, value, seen if check == "unique" else context):
                         yield check, at, value, fault
 
     def _own_message(self, context: RuleContext, value: Any) -> str | None:

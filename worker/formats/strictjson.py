@@ -87,6 +87,23 @@ def _deeper_than(value: Any, limit: int) -> bool:
 
 
 def loads(source: str | bytes, max_depth: int = MAX_DEPTH) -> Any:
+    """Text that is written back as it stands, but for white space, has lost no key or digit.
+
+    Most short texts are such, and seeing that is quicker than looking at each object and number.
+    """
+    if len(source) <= MAX_DIGITS:
+        try:
+            raw = source.encode() if isinstance(source, str) else source
+            value = msgspec.json.decode(raw)
+            is_shallow = raw.count(b"{") + raw.count(b"[") <= max_depth
+            if is_shallow and encode(value) == msgspec.json.format(raw, indent=-1):
+                return value
+        except (ValueError, RecursionError):
+            pass
+    return _load_with_care(source, max_depth)
+
+
+def _load_with_care(source: str | bytes, max_depth: int) -> Any:
     try:
         text = source if isinstance(source, str) else source.decode().removeprefix("\ufeff")
         value = _decode(text)

@@ -99,8 +99,11 @@ class Chat(Api):
         return {"type": kind, kind: forms[kind]}
 
     def read(self, body: Json, call: Call) -> Reply:
-        choice = expect(dict, next(iter(expect(list, body.get("choices"))), None))
-        reason = choice.get("finish_reason")
+        match body.get("choices"):
+            case [dict(choice), *_]:
+                reason = choice.get("finish_reason")
+            case _:
+                raise NoReplyError
         finish = "stop" if reason == "stop" else finish_of(reason)
         if choice.get("error") or (finish == "discarded" and str(reason).lower() == "error"):
             raise NoReplyError

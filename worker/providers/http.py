@@ -80,45 +80,44 @@ class Endpoint:
         self._network = transport or new_session(settings.ca_file)
 
     async def post(self, address: str, headers: Mapping[str, str], body: bytes) -> Response:
+        """Spelled out: `async with`, `async for` and a bare `bytes` each cost 1% of a request."""
         if (url := self._urls.get(address)) is None:
             url = self._urls[address] = URL(address, encoded=True)
         try:
-            if isinstance(self._network, aiohttp.ClientSession):
-                return await self._send(self._network, url, headers, body)
-            request = httpx.Request("POST", address, headers=headers, content=body)
-            response = await self._network.handle_async_request(request)
-            async with contextlib.aclosing(response):
+            if not isinstance(self._network, aiohttp.ClientSession):
+                request = httpx.Request("POST", address, headers=headers, content=body)
+                return await _through(self._network, request)
+            data = aiohttp.BytesPayload(body)
+            response = await self._network.request(
+                "POST", url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
+            )
+            try:
                 received = bytearray()
-                async for chunk in response.aiter_bytes():
-                    received += chunk
+                while not response.content.at_eof():
+                    received += await response.content.readany()
                     _check_size(received)
-            return response.status_code, response.headers, received
+            finally:
+                response.release()
+            return response.status, response.headers, received
         except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
             detail = self._hide(in_words(error, url))
             if isinstance(error, NEVER_CONNECTED):
                 raise ProviderError(Cause.NO_CONNECTION, detail) from None
             raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None
 
-    async def _send(
-        self, session: aiohttp.ClientSession, url: URL, headers: Mapping[str, str], body: bytes
-    ) -> Response:
-        """Spelled out: `async with`, `async for` and a bare `bytes` each cost 1% of a request."""
-        data = aiohttp.BytesPayload(body)
-        response = await session.request(
-            "POST", url, headers=headers, data=data, proxy=self._proxy, allow_redirects=False
-        )
-        try:
-            received = bytearray()
-            while not response.content.at_eof():
-                received += await response.content.readany()
-                _check_size(received)
-        finally:
-            response.release()
-        return response.status, response.headers, received
-
     async def close(self) -> None:
         if isinstance(self._network, aiohttp.ClientSession):
             await self._network.close()
+
+
+async def _through(transport: httpx.AsyncBaseTransport, request: httpx.Request) -> Response:
+    response = await transport.handle_async_request(request)
+    async with contextlib.aclosing(response):
+        received = bytearray()
+        async for chunk in response.aiter_bytes():
+            received += chunk
+            _check_size(received)
+    return response.status_code, response.headers, received
 
 
 def _check_size(received: bytearray) -> None:

@@ -175,11 +175,20 @@ class ModelCalls(Struct, eq=False):
             by_budget = allowed < request_timeout and timer.has_expired
             raise self._timed_out(target, permit, by_budget, time.monotonic() - began) from None
         finally:
-            usage = reply.input_tokens, reply.output_tokens, cost, reply.cache_read_tokens
-            called = self._plan.ref, self._request_id, upstream.name, target.model
-            self._emit(
-                ModelCalled(*called, status, time.monotonic() - began, *usage, reply.finish_reason)
+            called = ModelCalled(
+                self._plan.ref,
+                self._request_id,
+                upstream.name,
+                target.model,
+                status,
+                time.monotonic() - began,
+                reply.input_tokens,
+                reply.output_tokens,
+                cost,
+                reply.cache_read_tokens,
+                reply.finish_reason,
             )
+            self._emit(called)
         if upstream.tokens:
             upstream.settle_tokens(self._caller, reply)
         return reply

@@ -126,12 +126,11 @@ class Engine:
         return is_edited or bool(disabled)
 
     def _waiter(
-        self, intent: Intent, request: Request, policy: Policy, slot: Slot | None
+        self, intent: Intent, request: Request, policy: Policy, slot: Slot | None, waits: bool
     ) -> Waiter:
-        waits = policy.patience_at(intent.level) is Patience.OUTAGES
         is_outdated = partial(self._is_outdated, intent, request, policy)
-        parts = self.waiting, self.catalog, intent, slot, time.monotonic(), is_outdated
-        return Waiter(*parts, may_be_held=waits, may_start_again=waits)
+        now = time.monotonic()
+        return Waiter(self.waiting, self.catalog, intent, slot, now, is_outdated, waits, waits)
 
     async def _wait_while_paused(
         self, intent: Intent, request: Request, policy: Policy, slot: Slot | None
@@ -141,7 +140,8 @@ class Engine:
         seconds = math.inf if request.deadline is None else request.deadline - time.time()
         if seconds <= 0:
             raise expired()
-        await self._waiter(intent, request, policy, slot).sleep("paused", seconds + TIMER_SLACK)
+        waiter = self._waiter(intent, request, policy, slot, waits=True)
+        await waiter.sleep("paused", seconds + TIMER_SLACK)
 
     async def _run(
         self,
@@ -170,7 +170,7 @@ class Engine:
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         budget = Budget(limits, began, deadline)
         patience = policy.patience_at(intent.level)
-        waiter = self._waiter(intent, request, policy, slot)
+        waiter = self._waiter(intent, request, policy, slot, patience is Patience.OUTAGES)
         caller, emit = Caller(plan.definition.priority), self.events.notify
         calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
         memory = self.memory if plan.remembers else None

@@ -124,8 +124,9 @@ class Run(Struct, eq=False):
             self._calls.issues[:0] = map(_unfinished_use, self._tool_uses)
             raise
         finally:
-            self.issues += _numbered(self._calls.issues, number)
-            self._calls.issues.clear()
+            if self._calls.issues:
+                self.issues += _numbered(self._calls.issues, number)
+                self._calls.issues.clear()
 
         issues = _numbered(answer.issues, number)
         attempt = Attempt(

@@ -1,6 +1,7 @@
 """One input partition, as a state machine with no I/O: what it may do, and its open records."""
 
 from enum import Enum, auto
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +10,8 @@ from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.kafka.consuming.progress import Progress
 from worker.records.documents import Document
 from worker.records.record import TopicPartition
+
+_is_acknowledged = attrgetter("acknowledged")
 
 
 class State(Enum):
@@ -59,7 +62,7 @@ class Job(Struct, eq=False):
 
     @property
     def is_acknowledged(self) -> bool:
-        return bool(self.documents) and all(one.acknowledged for one in self.documents)
+        return bool(self.documents) and all(map(_is_acknowledged, self.documents))
 
 
 class Partition:

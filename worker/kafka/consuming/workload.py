@@ -45,7 +45,7 @@ class Workload:
     def start(self, job: Job, slot: Slot, run: Coroutine[Any, Any, None]) -> None:
         job.partition.add(job)
         self.admission.start(job.size)
-        self._runs[job] = asyncio.create_task(run), slot
+        self._runs[job] = asyncio.get_running_loop().create_task(run), slot
 
     def end_run(self, job: Job, documents: list[Document]) -> bool:
         """Ends a run; False if it was cancelled before. With no documents the record stays open."""

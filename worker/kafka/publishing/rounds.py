@@ -42,11 +42,13 @@ class TopicLimits:
             return True
         return False
 
-    def fit(self, document: Document) -> None:
+    def fit(self, document: Document) -> int:
+        """Returns the room of the topic that it then goes to."""
         while document.size > (room := self.room(document.topic)) and document.shed(room):
             pass
         if document.key is None and document.topic in self._need_keys:
             document.give_key()
+        return room
 
     def refused(self, topic: str, size: int) -> None:
         self._refused[topic] = min(size, self.room(topic) + 1), time.monotonic()
@@ -95,11 +97,10 @@ class Round:
         for document in job.documents:
             if document.acknowledged:
                 continue
-            self._limits.fit(document)
+            room = self._limits.fit(document)
             number = self._partition_for(document.topic, document.key)
             destination = TopicPartition(document.topic, number)
             size = self._sizes.get(destination, 0)
-            room = self._limits.room(document.topic)
             if size and size + document.size > min(_BATCH_BYTES, room // 2):
                 return False
             if document is job.documents[0] and not self._atomic:
