@@ -107,8 +107,7 @@ def _load_with_care(source: str | bytes, max_depth: int) -> Any:
     try:
         text = source if isinstance(source, str) else source.decode().removeprefix("\ufeff")
         value = _decode(text)
-        if "\\ud" in text or "\\uD" in text or not text.isascii():
-            encode(value)
+        encode(value)  # the quickest way to find a lone surrogate
         too_deep = (
             text.count("{") + text.count("[") > max_depth
             and isinstance(value, dict | list)
