@@ -60,8 +60,8 @@ class Escalation(ModelChoice):
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if not (self.provider or self.model):
-            raise ValueError("name a provider or a model to escalate to")
+        if not (self.provider or self.model or self.params):
+            raise ValueError("name a provider, a model or params to escalate to")
         return self
 
 

@@ -35,6 +35,12 @@ async def test_params_follow_only_to_the_same_vendor_unless_there_are_own(by, ve
     assert second.calls[0].prefix.params == {"seed": 1} | sent
 
 
+async def test_an_escalation_may_change_the_params_alone():
+    result, calls = await run(["no", {"bay": 4}], params=COLD, escalate={"params": OWN})
+    assert result.success
+    assert [call.prefix.params for call in calls] == [COLD, OWN]
+
+
 WITH_A_QUOTE = {"type": "object", "properties": {"bay": {"enum": [4, '24" screen']}}}
 
 
