@@ -61,7 +61,7 @@ class Escalation(ModelChoice):
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if not (self.provider or self.model or self.params):
-            raise ValueError("name a provider, a model or params to escalate to")
+            raise ValueError("name a provider or a model to escalate to, or give params")
         return self
 
 
