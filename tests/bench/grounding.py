@@ -39,14 +39,17 @@ def seconds(is_found, is_templated):
     return map(min, zip(*turns, strict=True))
 
 
-def microseconds(values):
+def microseconds(values, text=EMAIL):
     rule = Rule(RuleSpec(path="[*]", grounded=True))
-    return best(lambda: [rule.issues(RuleContext(values, EMAIL)) for _ in range(1000)], 5) * 1000
+    return best(lambda: [rule.issues(RuleContext(values, text)) for _ in range(200)], 5) * 5000
 
 
 def main():
     print(f"A short email, two values as written: {microseconds([40, 'Ana Silva']):.0f} µs")
     print(f"A short email, two values respelt: {microseconds([40.0, 'ANA SILVA']):.0f} µs")
+    long = "We were pleased with the delivery on 3 May. " * 230 + EMAIL
+    print(f"10 kB, two values as written: {microseconds([40, 'Ana Silva'], long):.0f} µs")
+    print(f"10 kB, two values respelt: {microseconds([40.0, 'ANA SILVA'], long):.0f} µs")
     worst = 0
     for is_templated in (False, True):
         for is_found in (True, False):

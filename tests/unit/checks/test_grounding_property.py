@@ -66,8 +66,9 @@ def test_the_glance_at_a_plain_value_accepts_nothing_that_the_index_refuses(seed
     for _ in range(60):
         text = "".join(rng.choices(pieces, k=rng.randrange(1, 9)))
         padding = rng.choice(["", "", "", "and then " * 50])
-        evidence = Evidence(f"{padding}{text}{padding}")
+        given = f"{padding}{text}{padding}"
+        indexed = Evidence(given)
         for value in ("ana", "Ana", "A-1", "5", "200", "R5", "Ana kg"):
-            assert evidence.has_text(value) == bool(evidence.find(value)), (text, value)
+            assert Evidence(given).has_text(value) == bool(indexed.find(value)), (text, value)
         for value in (5, 200):
-            assert evidence.has_number(value) == bool(evidence.find(value)), (text, value)
+            assert Evidence(given).has_number(value) == bool(indexed.find(value)), (text, value)

@@ -9,13 +9,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from worker.checks.grounding.characters import CleanText, fold
-from worker.checks.grounding.glancing import glance
+from worker.checks.grounding.glancing import glance, look_closer
 from worker.checks.grounding.index import Field, Index
 from worker.checks.issues import pointer
 from worker.formats import strictjson
 from worker.formats.datafiles import Location
 
-_GLANCES = 16  # each may read the whole input, so beyond a few the index is cheaper
+# Each may read the whole input, so beyond these the index is cheaper.
+_GLANCES, _CLOSER_LOOKS = 128, 16
 _PARTS = re.compile(r"[^\W\d_]+|\d+")
 _JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)("\s*:|")?|-?\d[\d.eE+-]*+(?=[,\]}])')
 
@@ -111,7 +112,8 @@ class Evidence:
     def __init__(self, given: Any, tool_uses: Sequence[tuple[str, str]] = ()) -> None:
         self._input = _Source("input", given)
         self._tool_uses = tool_uses
-        self._glances = _GLANCES
+        self._texts = [field for _, field in self._input.fields if isinstance(field, str)]
+        self._glances, self._closer_looks = _GLANCES, _CLOSER_LOOKS
 
     @cached_property
     def _tools(self) -> list[tuple[_Arguments, _Source]]:
@@ -129,6 +131,7 @@ class Evidence:
 
     def find(self, value: Field) -> Place | None:
         """The first place where the value stands whole."""
+        self._glances = 0  # the index is paid for now
         wanted = value if isinstance(value, str) else Decimal(str(value))
         if place := self._input.find(wanted):
             return place
@@ -141,7 +144,12 @@ class Evidence:
         return None
 
     def _seen_at_a_glance(self, value: str | int) -> bool:
+        if self._glances <= 0:
+            return False
         self._glances -= 1
-        return self._glances >= 0 and any(
-            glance(field, value) for _, field in self._input.fields if isinstance(field, str)
-        )
+        if any(glance(text, value) for text in self._texts):
+            return True
+        self._closer_looks -= 1
+        if isinstance(value, str) and self._closer_looks >= 0:
+            return any(look_closer(text, value) for text in self._texts)
+        return False

@@ -14,19 +14,24 @@ _GAP = re.compile(r"(?<=[a-z]{3}) (?=[a-z]{3}[a-z]* )")
 
 
 def glance(text: str, value: str | int) -> bool:
-    """True only where an index of the whole text would find the value."""
+    """A plain value between plain words. True only where an index of the text would find it."""
     written = str(value)
-    first = start = text.find(written)
-    if first >= 0 and _PLAIN_VALUE.fullmatch(written):
+    start = text.find(written)
+    if start >= 0 and _PLAIN_VALUE.fullmatch(written):
         for _ in range(_TRIES):
             is_apart = _PLAIN_AFTER.match(text, start + len(written))
             if is_apart and _PLAIN_BEFORE.search(text, max(0, start - 24), start):
                 return True
             if (start := text.find(written, start + 1)) < 0:
                 break
-    if not isinstance(value, str) or len(text) < 4 * _REACH:
+    return False
+
+
+def look_closer(text: str, value: str) -> bool:
+    """As `glance`, for any value in a long text: it indexes what stands around the value."""
+    if len(text) < 4 * _REACH:
         return False
-    if first < 0:
+    if (first := text.find(value)) < 0:
         first = text.lower().find(value.lower())
     return first >= 0 and Index([_around(text, first, len(value))]).find_text(value) is not None
 
