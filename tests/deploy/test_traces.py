@@ -22,7 +22,15 @@ WITHOUT_THE_EXTRA = (
 
 
 def as_dict(attributes):
-    return {one.key: getattr(one.value, one.value.WhichOneof("value")) for one in attributes}
+    def plain(value):
+        kind = value.WhichOneof("value")
+        return (
+            [*map(plain, value.array_value.values)]
+            if kind == "array_value"
+            else getattr(value, kind)
+        )
+
+    return {one.key: plain(one.value) for one in attributes}
 
 
 class Receiver(BaseHTTPRequestHandler):
