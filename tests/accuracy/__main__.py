@@ -8,13 +8,12 @@ from pathlib import Path
 
 from tests.accuracy.meter import Meter
 from tests.accuracy.report import tables
-from tests.accuracy.systems import systems_for
-from tests.accuracy.tasks import SCORED_ROWS, TASKS, is_right
-from tests.cluster.node import CACHE
+from tests.accuracy.systems import KEPT, systems_for
+from tests.accuracy.tasks import TASKS, is_right
 from tests.models.servers import ollama
-from tests.models.weights import SMALL
+from tests.models.weights import SMALL, TOOL_CALLER
 
-KEPT = CACHE / "accuracy"
+MODELS = {"360M": SMALL, "1.7B": TOOL_CALLER}
 
 
 def score(ask, meter, text, expected):
@@ -35,12 +34,13 @@ def score(ask, meter, text, expected):
     }
 
 
-def compare(task, rows, meter):
+def compare(task, rows, meter, model, calibration):
     """One system at a time, so that Ollama can reuse the start of its prompt."""
     scored = {}
-    for name, system in systems_for(task).items():
+    for name, system in systems_for(task, calibration).items():
         scored[name] = []
-        with system(task, meter.url, SMALL.name) as ask:
+        with system(task, meter.url, model.name) as ask:
+            meter.take()  # what learning took is not a row's
             for number, row in enumerate(rows, 1):
                 scored[name].append(score(ask, meter, *row))
                 print(f"\r{task.name}, {name}: {number}/{len(rows)}", end="", file=sys.stderr)
@@ -50,10 +50,12 @@ def compare(task, rows, meter):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.accuracy", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of snips.jsonl and banking77.jsonl")
+    parser.add_argument("data", type=Path, help="the folder of the files that the docs list")
     parser.add_argument("--task", choices=TASKS, help="default: both")
-    parser.add_argument("--rows", type=int, default=SCORED_ROWS, help="at most so many rows")
-    parser.add_argument("--tuning", action="store_true", help="use rows that are never scored")
+    parser.add_argument("--model", choices=MODELS, default="360M")
+    parser.add_argument("--rows", type=int, default=1000, help="score at most so many rows")
+    parser.add_argument("--calibration", type=int, default=400, help="cases for `confidence`")
+    parser.add_argument("--threads", type=int, default=1, help="for the model")
     options = parser.parse_args()
     if options.rows < 1:
         parser.error("--rows must be at least 1")
@@ -61,17 +63,16 @@ def main():
         tasks = [load(options.data) for name, load in TASKS.items() if options.task in (None, name)]
     except OSError as error:
         parser.error(str(error))
-    for task in tasks:
-        if not task.tuning:
-            parser.error(
-                f"{task.name} has too few rows to keep its examples out of the scored ones"
-            )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Ollama is stopped too
-    with ollama(SMALL) as address, Meter(address, KEPT / "replies") as meter:
+    model = MODELS[options.model]
+    with (
+        ollama(model, threads=options.threads) as address,
+        Meter(address, KEPT / "replies") as meter,
+    ):
         for task in tasks:
-            rows = (task.tuning if options.tuning else task.scored)[: options.rows]
-            scored = compare(task, rows, meter)
-            (KEPT / f"{task.name}.json").write_text(json.dumps(scored))
+            rows = task.scored[: options.rows]
+            scored = compare(task, rows, meter, model, options.calibration)
+            (KEPT / f"{task.name}-{model.name}.json").write_text(json.dumps(scored))
             print(f"\n{task.name}, {len(rows)} rows\n\n{tables(scored)}\n", flush=True)
 
 

@@ -21,13 +21,15 @@ class Meter:
     def take(self):
         """The calls since the last time. A server's error must not be scored as a failed row."""
         calls, self._calls = self._calls, []
-        if not calls or not all("usage" in call["reply"] for call in calls):
+        if not all("usage" in call["reply"] for call in calls):
             raise RuntimeError(f"The model did not answer: {[call['reply'] for call in calls]}")
         return calls
 
     def _answer(self, body):
-        kept = self._replies / hashlib.sha256(body).hexdigest()
         call = {"request": json.loads(body), "reply": {}}
+        # Always asked for, since they change no answer: one reply then serves with and without.
+        body = json.dumps({"logprobs": True} | call["request"]).encode()
+        kept = self._replies / hashlib.sha256(body).hexdigest()
         self._calls.append(call)
         if kept.exists():
             status, content = 200, kept.read_bytes()

@@ -4,7 +4,7 @@ import math
 import random
 from statistics import NormalDist, quantiles
 
-from tests.accuracy.systems import WORKER
+from tests.accuracy.systems import BASELINE
 
 OUTCOMES = ("right", "wrong", "failed")
 _Z = NormalDist().inv_cdf(0.975)
@@ -64,9 +64,9 @@ def tables(scored):
         for name, rows in scored.items()
     ]
     leads = [
-        [name, *(_lead(scored[WORKER], rows, outcome) for outcome in OUTCOMES)]
+        [name, *(_lead(rows, scored[BASELINE], outcome) for outcome in OUTCOMES)]
         for name, rows in scored.items()
-        if name != WORKER
+        if name != BASELINE
     ]
-    paired = _table([f"{WORKER} minus, in points", *head[1:]], leads)
+    paired = _table([f"Points above {BASELINE}", *head[1:]], leads)
     return f"{_table(head + costs, totals)}\n\n{paired}"

@@ -7,27 +7,39 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from tests.accuracy.tasks import OUTPUT_TOKENS, TRIES
+from tests.accuracy.project import learn, write_project
+from tests.accuracy.tasks import EXAMPLES, OUTPUT_TOKENS, TRIES
 from tests.bench.stacks import peers_python
-from worker import InMemoryCatalog, Runtime
+from tests.cluster.node import CACHE
+from worker import Runtime
 from worker.formats import strictjson
 
-WORKER = "intent-worker"
+KEPT = CACHE / "accuracy"
+BASELINE = "Instructor"
+
+
+def _learn_at_tightest_bound(write, task, sample):
+    """In steps of 5%, among the bounds at which `learn` expects a third of rows to be answered."""
+    for percent in range(5, 100, 5):
+        config = write(learn={"nearest": EXAMPLES, "confidence": {"max_error": f"{percent}%"}})
+        report = learn(config, task, "--sample", str(sample))
+        for stage in report["stages"]:
+            share = stage["answered"] / stage["cases"]
+            print(f"At max_error: {percent}%, `learn` expects {share:.0%} to be answered.")
+            if share >= 1 / 3:
+                return config
+    raise RuntimeError(report["refusal"])
 
 
 @contextmanager
-def worker(task, url, model):
-    intent = {
-        "name": task.name,
-        "instruction": task.instruction,
-        "shape": {"kind": "schema", "schema": task.schema},
-        "rules": [{"path": field, "grounded": True} for field in task.fields if task.grounded],
-        "examples": [{"input": text, "output": answer} for text, answer in task.examples],
-        "limits": {"attempts": TRIES, "output_tokens": OUTPUT_TOKENS},
-        "memory": False,
-    }
-    provider = {"kind": "openai", "base_url": url, "model": model, "params": {"temperature": 0}}
-    runtime = Runtime({"providers": {"default": provider}}, catalog=InMemoryCatalog([intent]))
+def worker(task, url, model, calibration=None, **keys):
+    """`calibration` is the number of cases on which to calibrate `confidence`."""
+    folder = KEPT / f"{task.name}-{model}"
+    write = partial(write_project, folder, task, url, model, **keys)
+    config = _learn_at_tightest_bound(write, task, calibration) if calibration else write()
+    if "learn" in keys and (refusal := learn(config, task)["refusal"]):
+        raise RuntimeError(refusal)
+    runtime = Runtime.from_config(config)
     with asyncio.Runner() as loop:
         loop.run(runtime.__aenter__())
         try:
@@ -68,9 +80,21 @@ def instructor(task, url, model, grounded=False, labels=False):
         yield ask
 
 
-def systems_for(task):
-    systems = {WORKER: worker, "Instructor": instructor}
+def systems_for(task, calibration):
+    """Ollama enforces a schema without showing it to the model, and so does plain Instructor."""
+    fixed = [{"input": text, "output": answer} for text, answer in task.examples]
+    unshown, nearest = partial(worker, show_schema=False), {"nearest": EXAMPLES}
+    systems = {BASELINE: instructor}
     if task.grounded:
-        return systems | {"Instructor + grounding": partial(instructor, grounded=True)}
-    # Ollama enforces a schema without showing it to the model, which so never sees the labels.
-    return systems | {"Instructor + label list": partial(instructor, labels=True)}
+        return systems | {
+            "Instructor + grounding": partial(instructor, grounded=True),
+            "intent-worker, no cases": partial(unshown, examples=fixed),
+            "intent-worker, nearest": partial(unshown, learn=nearest),
+            "intent-worker, nearest + confidence": partial(unshown, calibration=calibration),
+        }
+    specialist = nearest | {"specialist": {"max_error": "5%"}}
+    return systems | {
+        "Instructor + label list": partial(instructor, labels=True),
+        "intent-worker, no cases": partial(worker, examples=fixed),
+        "intent-worker, specialist + nearest": partial(unshown, learn=specialist),
+    }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 TRIES = 2
 OUTPUT_TOKENS = 100
-SCORED_ROWS = 100  # the first ones; examples and tuning rows come after them
+EXAMPLES = 8
 _SLOTS = {"artist": "artist", "playlist": "playlist", "city": "city", "time": "timeRange"}
 _WITH_THESE_SLOTS = {"AddToPlaylist", "PlayMusic", "GetWeather", "BookRestaurant"}
 
@@ -17,20 +17,13 @@ class Task:
     instruction: str
     fields: dict  # each one's JSON Schema
     grounded: bool
-    example_count: int
-    rows: list  # of (text, expected answer)
-
-    @property
-    def scored(self):
-        return self.rows[:SCORED_ROWS]
-
-    @property
-    def tuning(self):
-        return self.rows[SCORED_ROWS : -self.example_count]
+    scored: list  # of (text, expected answer)
+    cases: list  # the same, from the training split
+    out_of_scope: list = ()  # of texts
 
     @property
     def examples(self):
-        return self.rows[-self.example_count :]
+        return self.cases[:EXAMPLES]
 
     @property
     def schema(self):
@@ -42,25 +35,32 @@ def _read(path):
 
 
 def snips(folder):
-    rows = [
-        (row["text"], {field: row["slots"].get(slot) for field, slot in _SLOTS.items()})
-        for row in _read(folder / "snips.jsonl")
-        if row["intent"] in _WITH_THESE_SLOTS
-    ]
+    scored, cases = (
+        [
+            (row["text"], {field: row["slots"].get(slot) for field, slot in _SLOTS.items()})
+            for row in _read(folder / f"{name}.jsonl")
+            if row["intent"] in _WITH_THESE_SLOTS
+        ]
+        for name in ("snips", "snips-train")
+    )
     instruction = (
         "Extract the music artist, the playlist name, the city and the time or date from the "
         "request. Copy each exactly as it is written. Use null for any that it does not mention."
     )
     fields = {field: {"type": ["string", "null"]} for field in _SLOTS}
-    return Task("snips", instruction, fields, True, 6, rows)
+    return Task("snips", instruction, fields, True, scored, cases)
 
 
 def banking77(folder):
-    rows = [(row["text"], {"label": row["label"]}) for row in _read(folder / "banking77.jsonl")]
-    labels = sorted({answer["label"] for _, answer in rows})
+    scored, cases = (
+        [(row["text"], {"label": row["label"]}) for row in _read(folder / f"{name}.jsonl")]
+        for name in ("banking77", "banking77-train")
+    )
+    labels = sorted({answer["label"] for _, answer in cases})
+    others = [row["text"] for row in _read(folder / "out-of-scope.jsonl")]
     instruction = "Choose the label that best describes this bank customer's message."
     fields = {"label": {"type": "string", "enum": labels}}
-    return Task("banking77", instruction, fields, False, 6, rows)
+    return Task("banking77", instruction, fields, False, scored, cases, others)
 
 
 TASKS = {"snips": snips, "banking77": banking77}

@@ -19,13 +19,13 @@ THREADS = 1  # on a busy machine, more of them mostly wait for each other
 
 
 @contextlib.contextmanager
-def ollama(*models, window=4096):
+def ollama(*models, window=4096, threads=THREADS):
     """Yields the server's address. `window` is each model's context, in tokens."""
     files, home = {model.name: gguf(model) for model in models}, CACHE / "ollama-home"
     home.mkdir(exist_ok=True)
     settings = (
         f'TEMPLATE """{OLLAMA_TEMPLATE.read_text()}"""\n'
-        f"PARAMETER stop <|im_end|>\nPARAMETER num_thread {THREADS}\n"
+        f"PARAMETER stop <|im_end|>\nPARAMETER num_thread {threads}\n"
     )
     with ollama_server(home, OLLAMA_CONTEXT_LENGTH=str(window)) as (address, create):
         with FileLock(f"{home}.lock"):

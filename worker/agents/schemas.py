@@ -200,4 +200,5 @@ def _optional_keys() -> Json:
         "deadline": {"type": "string", "format": "date-time"},
         "context": {"description": "Comes back untouched in the result."},
         "attachments": {"type": "array", "items": {"oneOf": attachments}},
+        "answer": {"description": "A person's value, on a route that accepts answers."},
     }

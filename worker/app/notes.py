@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from worker.app.project import Project
 from worker.app.starter import blanks_in
 from worker.app.unconstrained import why_no_schema
+from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 from worker.runtime.plan import Plan
 
 
@@ -19,7 +20,15 @@ def notes_on(project: Project) -> Iterator[str]:
 
 
 def _on_plan(plan: Plan) -> Iterator[str]:
-    if plan.escalation and not plan.escalates(attempts := plan.limits.attempts or 1):
+    if (tokens := sum(map(tokens_of, plan.examples))) > EXAMPLE_TOKENS:
+        cure = "Shorten them, or make them cases for `learn: {nearest: N}`"
+        yield f"sends about {tokens:,} tokens of examples with every call. {cure}"
+    if plan.samples > 1 and plan.answer_format(plan.target).prefix.params.get("temperature") == 0:
+        yield "has `samples` at temperature 0, where calls agree whether they are right or not"
+    attempts = plan.limits.attempts or 1
+    if not plan.may_escalate and plan.escalation:
+        yield "never escalates, since `learn` found no threshold for that model"
+    elif plan.escalation and not (plan.escalates(attempts) or (plan.thresholds and attempts > 1)):
         yield f"never escalates, since `from_attempt` is beyond its limit of attempts, {attempts}"
     chosen = filter(None, (plan.target, plan.escalation))
     for target in dict.fromkeys(one for first in chosen for one in (first, *first.fallbacks)):

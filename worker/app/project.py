@@ -58,7 +58,12 @@ class Project:
         self.settings = _with_entries_for(settings, given)
         if catalog is None and (isinstance(settings, Settings) or "catalog" in (settings or ())):
             folder = self.settings.catalog
-            catalog = FileCatalog(folder.path, recursive=folder.recursive, debounce=folder.debounce)
+            catalog = FileCatalog(
+                folder.path,
+                recursive=folder.recursive,
+                debounce=folder.debounce,
+                learned=folder.learned,
+            )
         self.catalog: Catalog = InMemoryCatalog() if catalog is None else catalog
         self._register(types, validators)
         self.sources = Sources(self.settings.agents.data_source_items)
@@ -72,7 +77,13 @@ class Project:
         }
         limits = DEFAULT_LIMITS.overridden_by(self.settings.limits)
         self.scope = Scope(
-            self.types, self.validators, configured, limits, host.tools, self.sources
+            self.types,
+            self.validators,
+            configured,
+            limits,
+            host.tools,
+            self.sources,
+            self.settings.embeddings,
         )
         if isinstance(self.catalog, CheckedCatalog):
             self.catalog = self.catalog.checked_against(self.scope)

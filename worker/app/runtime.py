@@ -3,7 +3,7 @@
 import asyncio
 import datetime
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack
 from functools import cached_property
 from typing import Any, Self, TypeVar, overload
@@ -33,6 +33,7 @@ class Runtime(Project):
     """`async with` starts the plugins and providers, and watches the catalog."""
 
     _open: AsyncExitStack | None = None
+    _started: Collection[str] | None = None  # see `only_for`
 
     @cached_property
     def engine(self) -> Engine:
@@ -40,6 +41,11 @@ class Runtime(Project):
         for observer in self.host.observers:
             engine.events.subscribe(observer)
         return engine
+
+    def only_for(self, providers: Collection[str]) -> Self:
+        """Opening it then starts no other provider, so no other needs its key."""
+        self._started = providers
+        return self
 
     async def __aenter__(self) -> Self:
         if self._open:
@@ -54,7 +60,8 @@ class Runtime(Project):
             await asyncio.to_thread(lambda: self.catalog.snapshot)
             await self.host.start(stack, self.settings.data_dir)
             stack.push_async_callback(self.engine.gateway.close)
-            await self.engine.gateway.start()
+            await self.engine.gateway.start(self._started)
+            stack.callback(self.engine.consultant.close)
             if self.settings.memory:
                 self.engine.memory = Memory(self.settings.memory)
                 stack.push_async_callback(self.engine.memory.store.close)

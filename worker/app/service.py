@@ -60,6 +60,7 @@ class Service:
                 self._traces = traces
                 stack.push_async_callback(lambda: traces.close(self._seconds_to_flush()))
                 stack.callback(self._runtime.engine.events.subscribe(traces))
+            await self._load_embedding_model()
             self.cluster = await stack.enter_async_context(self._runtime.kafka())
             for name in settings.routes:
                 self._add_route(name)
@@ -72,6 +73,14 @@ class Service:
             self._tasks.start(f"the membership of {group.id}", group.run())
         self._tasks.start("the start", self._become_ready())
         return self
+
+    async def _load_embedding_model(self) -> None:
+        """Now, so that a worker which lacks it never replaces one that works."""
+        engine = self._runtime.engine
+        if self._settings.embeddings.provider:
+            return  # its outage is waited out, like a model's
+        if fault := await engine.consultant.fault(engine.catalog.snapshot):
+            raise ConfigError(f"embeddings: {fault}")
 
     def _add_route(self, name: str) -> None:
         settings, configured = self._settings, self._settings.routes[name]

@@ -18,6 +18,7 @@ from worker.formats import datafiles, strictjson
 from worker.formats.durations import Duration
 from worker.formats.sections import RelativePath, Section, validate
 from worker.kafka.settings import KafkaSettings
+from worker.learning.settings import EmbeddingSettings
 from worker.observe.settings import HttpSettings, LogSettings, TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.records.routes import RouteSettings, check_routes
@@ -39,6 +40,8 @@ class Settings(Section):
     )
     max_request_bytes: PositiveInt = 1024 * 1024
     memory: MemorySettings | None = None
+    embeddings: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
+    """For intents that learn."""
     plugins: list[PluginSettings] = Field(default_factory=list)
     data_dir: RelativePath = Field(Path("../data"), validate_default=True)
     """Each plugin has a folder of its own under it."""
@@ -51,11 +54,13 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        named = {"embeddings.provider": self.embeddings.provider}
         for name, provider in self.providers.items():
-            other = provider.fallback and provider.fallback.provider
+            if provider.fallback:
+                named[f"providers.{name}.fallback"] = provider.fallback.provider
+        for key, other in named.items():
             if other and other not in self.providers:
-                cause = f"unknown provider '{other}'.{hint(other, self.providers)}"
-                raise ValueError(f"providers.{name}.fallback: {cause}")
+                raise ValueError(f"{key}: unknown provider '{other}'.{hint(other, self.providers)}")
         check_routes(self.routes, self.kafka.group_id)
         return self
 

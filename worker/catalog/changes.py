@@ -1,6 +1,7 @@
 """What is unsafe in going from an earlier catalog to this one."""
 
 import copy
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.files import SUFFIXES, intent_files
 from worker.catalog.intent import keep_text_as_written
+from worker.catalog.learned_files import LearnedFiles
 from worker.catalog.snapshot import Snapshot, natural_order
 from worker.checks import choices
 from worker.checks.registries import TypeRegistry
@@ -31,13 +33,14 @@ class Version:
     schema: Any  # of its results. None for a Python type that is no longer registered
     source: str
     line: int | None = None
+    learned: str | None = None  # the checksum of its .learned file, if that was found
 
     @property
     def number(self) -> str:
         return self.definition.version
 
     def meaning(self) -> dict[str, Any]:
-        keys = self.definition.model_dump(exclude=_FREE_KEYS, warnings=False)
+        keys = self.definition.for_answers().model_dump(exclude=_FREE_KEYS, warnings=False)
         shape = self.definition.shape
         return keys | {"shape": [shape.kind, shape.kind == "python" and shape.type, self.schema]}
 
@@ -54,25 +57,35 @@ def _result_schema(definition: IntentDefinition, types: TypeRegistry) -> Any:
     return document | {SOURCE: spec.enum_from.lower()} if spec.enum_from else document
 
 
-def find_earlier(given: Path, config: Path, recursive: bool) -> tuple[Path, bool]:
-    """The intents folder of the checkout `given`, and whether its subfolders count."""
+def find_earlier(given: Path, config: Path, recursive: bool) -> tuple[Path, bool, Path | None]:
+    """The checkout's intents folder, whether its subfolders count, and its `catalog.learned`."""
     if not given.is_dir():
         raise WorkerError(f"--against needs a folder, and {given} is none.")
     with file_errors("read"):
         # The file alone: the environment, or a path that leads outside, names today's catalog.
-        if config.is_file():
-            match datafiles.parse(datafiles.read_limited(config), str(config)).data:
-                case {"catalog": {"path": str(path)} as catalog}:
-                    folder = (config.parent / path).resolve()
-                    if folder.is_relative_to(given.resolve()):
-                        return folder, catalog.get("recursive") is not False
+        written = (
+            config.is_file() and datafiles.parse(datafiles.read_limited(config), str(config)).data
+        )
+        catalog = written.get("catalog") if isinstance(written, dict) else None
+        catalog = catalog if isinstance(catalog, dict) else {}
+
+        def inside(key: str) -> Path | None:
+            folder = (
+                (config.parent / catalog[key]).resolve()
+                if isinstance(catalog.get(key), str)
+                else None
+            )
+            return folder if folder and folder.is_relative_to(given.resolve()) else None
+
+        if folder := inside("path"):
+            return folder, catalog.get("recursive") is not False, inside("learned")
         holds_intents = any(path.name.lower().endswith(SUFFIXES) for path in given.iterdir())
     is_project = (given / "intents").is_dir() and not holds_intents
-    return given / "intents" if is_project else given, recursive
+    return given / "intents" if is_project else given, recursive, inside("learned")
 
 
 def read_earlier(
-    folder: Path, recursive: bool, types: TypeRegistry
+    folder: Path, recursive: bool, learned_in: Path | None, types: TypeRegistry
 ) -> tuple[list[Version], list[str]]:
     """Its versions, and a note on each that cannot be compared. Raises WorkerError.
 
@@ -83,7 +96,7 @@ def read_earlier(
         files = list(intent_files(folder, recursive))
     if not files:
         raise WorkerError(f"No file in {folder} ends in {' or '.join(SUFFIXES)}.")
-    versions, notes = [], []
+    versions, notes, learned = [], [], LearnedFiles(folder, learned_in)
     for source, path in files:
         try:
             if not path.is_file():
@@ -102,7 +115,13 @@ def read_earlier(
         except SchemaError as error:
             schema = None
             notes.append(f"The shape of the earlier {source} is not compared: {error}")
-        versions.append(Version(definition, schema, source))
+        checksum = None
+        if definition.learn and (stamp := learned.stamp(source)):
+            with file_errors("read"):
+                checksum = hashlib.sha256(stamp[0].read_bytes()).hexdigest()
+        elif definition.learn:
+            notes.append(f"The .learned file of the earlier {source} is not there to compare.")
+        versions.append(Version(definition, schema, source, learned=checksum))
     return versions, notes
 
 
@@ -120,7 +139,8 @@ def compare(
         for intent in snapshot.versions(name):
             definition = intent.describe()
             schema = _result_schema(definition, types)
-            now.append(Version(definition, schema, intent.source, intent.version_line))
+            checksum = intent.learned.checksum if intent.learned else None
+            now.append(Version(definition, schema, intent.source, intent.version_line, checksum))
         problems += dict.fromkeys(_problems(before, now))
         if _answering(before) and not _answering(now):
             notes.append(f"{before[0].definition.name} no longer answers requests.")
@@ -146,7 +166,9 @@ def _problems(before: list[Version], now: list[Version]) -> Iterator[Problem]:
     for new in now:
         if old := by_number.get(new.number):
             was, keys = old.meaning(), new.meaning()
-            if changed := [key for key in keys if identity(keys[key]) != identity(was[key])]:
+            changed = [key for key in keys if identity(keys[key]) != identity(was[key])]
+            changed += ["its .learned file"] * (old.learned not in (None, new.learned))
+            if changed:
                 yield new.problem(f"changed, but kept its version: {', '.join(changed)}.")
                 yield from _broken_readers(old, new)  # those that name the version
     if not (answered := _answering(before)):

@@ -8,6 +8,7 @@ from worker.checks.rules import RuleSpec
 from worker.checks.shapes import ShapeSpec
 from worker.formats.durations import PositiveDuration
 from worker.formats.sections import Lowered, OneOrMany, Section
+from worker.learning.settings import Learn
 from worker.providers.settings import Params
 
 Names = Annotated[list[str], OneOrMany]
@@ -147,6 +148,8 @@ class IntentDefinition(Section):
     data_sources: Names = Field(default_factory=list)
     """The model may look items up in these."""
     rollout: Rollout | None = None
+    learn: Learn | None = None
+    """What `intent-worker learn` takes from cases."""
 
     @field_validator("name")
     @classmethod
@@ -173,6 +176,14 @@ class IntentDefinition(Section):
         if not isinstance(schema, dict | bool | None):
             raise ValueError("must be a JSON Schema, such as {type: string}")
         return schema
+
+    def for_answers(self) -> Self:
+        """Without the keys that only say which requests run, and when."""
+        learn = self.learn
+        if learn and learn.specialist:
+            unaudited = learn.specialist.model_copy(update={"audit": 0})
+            learn = learn.model_copy(update={"specialist": unaudited})
+        return self.model_copy(update={"rollout": None, "paused": False, "learn": learn})
 
     def as_written(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON data."""

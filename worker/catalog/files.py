@@ -11,6 +11,7 @@ from typing import Self
 
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.intent import Intent
+from worker.catalog.learned_files import LearnedFiles, Stamp
 from worker.catalog.snapshot import Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.concurrency.watching import Watcher
@@ -31,6 +32,8 @@ class CatalogSettings(Section):
     """How long the folder must be quiet before it is read again."""
     strict: bool = True
     """false lets `serve` start although some files have problems."""
+    learned: RelativePath | None = None
+    """The folder of the .learned files. Default: each lies beside its intent."""
 
     model_config = Section.model_config | {"validate_default": True}
 
@@ -40,6 +43,8 @@ class _LoadedFile:
     content: bytes | None
     intent: Intent | None
     problems: tuple[Problem, ...] = ()
+    learner: Intent | None = None  # a valid definition that has `learn`, without its file
+    stamp: Stamp = None  # of that file
 
 
 def intent_files(root: Path, recursive: bool) -> Iterator[tuple[str, Path]]:
@@ -74,11 +79,14 @@ class FileCatalog(CheckedCatalog):
         debounce: float = 0.25,
         types: TypeRegistry | None = None,
         validators: ValidatorRegistry | None = None,
+        learned: str | Path | None = None,
     ) -> None:
         super().__init__(types, validators)
         self.path = Path(path).absolute()
         self._recursive = recursive
-        self._watcher = Watcher(self.path, self.reload, debounce)
+        self.learned = LearnedFiles(self.path, Path(learned).absolute() if learned else None)
+        folders = filter(None, (self.path, self.learned.folder))
+        self._watchers = [Watcher(folder, self.reload, debounce) for folder in folders]
         self._loaded = False
         self._files: dict[str, _LoadedFile] = {}
         self._serving: dict[str, Intent] = {}  # each file's last good definition
@@ -88,11 +96,19 @@ class FileCatalog(CheckedCatalog):
         return self._snapshot if self._loaded else self._load()
 
     async def __aenter__(self) -> Self:
-        await asyncio.to_thread(self._watcher.start)
+        for watcher in self._watchers:
+            await asyncio.to_thread(watcher.start)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self._watcher.stop)
+        for watcher in self._watchers:
+            await asyncio.to_thread(watcher.stop)
+
+    def definitions(self) -> Snapshot:
+        """For `learn`: every valid definition, whatever the state of its .learned file."""
+        problems, files = self.snapshot.problems, self._files.values()
+        learners = {file.learner.source: file.learner for file in files if file.learner}
+        return Snapshot((self._serving | learners).values(), problems)
 
     def reload(self) -> Snapshot:
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
@@ -141,10 +157,26 @@ class FileCatalog(CheckedCatalog):
         except OSError as error:
             problem = Problem(source, None, f"the file cannot be read: {error.strerror}.")
             return _LoadedFile(None, None, (problem,))
-        if (known := self._files.get(source)) and known.content == content:
-            return known
+        if not ((file := self._files.get(source)) and file.content == content):
+            file = self._parse(source, content)
+        if not file.learner:
+            return file
+        if (stamp := self.learned.stamp(source)) == file.stamp and (file.intent or file.problems):
+            return file
         try:
-            return _LoadedFile(content, Intent(datafiles.parse(content, source), self.scope))
+            intent = self.learned.join(file.learner, stamp, self.scope)
+        except DefinitionError as error:
+            return replace(file, intent=None, problems=error.problems, stamp=stamp)
+        return replace(file, intent=intent, problems=(), stamp=stamp)
+
+    def _parse(self, source: str, content: bytes) -> _LoadedFile:
+        try:
+            intent = Intent(datafiles.parse(content, source), self.scope)
+            return (
+                _LoadedFile(content, None, (), intent)
+                if intent.learn
+                else _LoadedFile(content, intent)
+            )
         except DefinitionError as error:
             problems = error.problems
         except Exception as error:  # one file must not take the others down

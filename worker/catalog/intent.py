@@ -5,12 +5,13 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterator
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.input_keys import path_mistakes
+from worker.catalog.learning import learn_mistakes
 from worker.catalog.scope import Scope
 from worker.catalog.templates import Prompt
 from worker.checks import choices
@@ -25,6 +26,9 @@ from worker.formats.datafiles import DataFile, Location
 from worker.formats.sections import validate
 from worker.providers.settings import fallback_chain
 
+if TYPE_CHECKING:
+    from worker.learning.learned import Learned
+
 _Mistakes = Iterator[tuple[Location, str]]
 
 
@@ -32,6 +36,7 @@ class Intent:
     """Never changes. Raises DefinitionError with every problem of the file."""
 
     shape: Shape
+    learned: "Learned | None" = None  # see `with_learned`
 
     def __init__(self, file: DataFile, scope: Scope) -> None:
         if file.data is None:
@@ -52,6 +57,8 @@ class Intent:
         self.enabled = definition.enabled
         self.paused = definition.paused
         self.level = definition.level
+        self.learn = definition.learn
+        self.learn_line = file.lines.get(("learn",))
         rollout = definition.rollout
         self.rollout = "stable" if not rollout else "shadow" if rollout.canary is None else "canary"
         self.share = (rollout.canary or rollout.shadow or 0) if rollout else 100
@@ -66,24 +73,33 @@ class Intent:
         mistakes = list(self._compile(definition, scope, shape_is_meant))
         if not mistakes and not problems:
             mistakes += self._check_examples(definition)
+            mistakes += learn_mistakes(definition, self.shape, scope)
         mistakes += self._check_names(definition, scope)
         problems += dict.fromkeys(file.problem(*mistake) for mistake in mistakes)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
-        written = definition.as_written()
-        for key in ("rollout", "paused"):  # these change no answer, and keep what memory holds
-            written.pop(key, None)
-        meaning = [written, self.shape.schema.document]
-        self.fingerprint = hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
+        meaning = [definition.for_answers().as_written(), self.shape.schema.document]
+        self.fingerprint = _fingerprint(meaning)
 
     @classmethod
     def from_code(cls, given: IntentDefinition | dict[str, Any], scope: Scope) -> "Intent":
         """From a copy, checked afresh: a model can be edited after it was made."""
         try:
             data = given.as_written() if isinstance(given, IntentDefinition) else given
-            return cls(DataFile("code", strictjson.plain(data)), scope)
+            intent = cls(DataFile("code", strictjson.plain(data)), scope)
         except strictjson.JsonError as error:
             raise DefinitionError([Problem("code", None, f"not JSON data: {error}.")]) from None
+        if intent.learn:
+            cause = "learn: only an intent file can have it, with its .learned file."
+            raise DefinitionError([Problem("code", None, cause, intent.name)])
+        return intent
+
+    def with_learned(self, learned: "Learned") -> "Intent":
+        """A definition with `learn` runs only as this copy of it."""
+        intent = copy.copy(self)
+        intent.learned = learned
+        intent.fingerprint = _fingerprint([self.fingerprint, learned.checksum])
+        return intent
 
     def describe(self) -> IntentDefinition:
         """A copy to read or edit."""
@@ -121,7 +137,15 @@ class Intent:
         examples = self.describe().examples
         if not self.shape.sources and not any(rule.source for rule in self.rules):
             return examples
-        return [example for example in examples if not any(self._check_example(example, True))]
+        return [example for example in examples if self.can_show(example)]
+
+    def can_show(self, example: Example) -> bool:
+        """Whether it passes the shape and the rules, with the data sources as they are now."""
+        return not any(self._check_example(example, True))
+
+    def text_of(self, given: Any) -> str:
+        """What cases and requests are compared by. Raises whatever the template raises."""
+        return given if isinstance(given, str) else self.user_turn(given)
 
     def user_turn(self, given: Any, has_attachments: bool = False) -> str:
         """Raises whatever the template raises on this input."""
@@ -224,6 +248,10 @@ class Intent:
                 if model not in scope.providers[provider].prices:
                     price = f"a price for '{model}' in providers.{provider}.prices"
                     yield ("limits", "cost"), f"a cost limit needs {price}."
+
+
+def _fingerprint(meaning: Any) -> str:
+    return hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
 
 
 def _is_about_text(rule: Rule) -> bool:

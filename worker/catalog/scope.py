@@ -7,6 +7,7 @@ from worker.catalog.definition import DEFAULT_LIMITS, IntentDefinition, Limits, 
 from worker.catalog.tools import Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import UnknownNameError, hint
+from worker.learning.settings import EmbeddingSettings
 from worker.providers.settings import ProviderSettings
 from worker.sources.registry import Sources
 
@@ -19,6 +20,7 @@ class Scope:
     limits: Limits = field(default_factory=DEFAULT_LIMITS.model_copy)
     tools: Mapping[str, Tool] = field(default_factory=dict)  # by name in lower case
     sources: Sources = field(default_factory=Sources)
+    embeddings: EmbeddingSettings = field(default_factory=EmbeddingSettings)
 
     def tool(self, name: str) -> Tool:
         if name.lower() not in self.tools:

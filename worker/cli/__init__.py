@@ -19,7 +19,7 @@ app = Typer(
 )
 _COMMANDS = (
     "serve demo init run batch send redrive check doctor describe export mcp plugins sources list "
-    "eval"
+    "eval learn"
 )
 for name in _COMMANDS.split():
     app.command(name)(import_module(f"worker.cli.{name}").command)

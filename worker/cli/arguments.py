@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from worker.app.project import Project
 from worker.catalog.snapshot import Snapshot
-from worker.errors import IntentNotFoundError, WorkerError
+from worker.errors import IntentNotFoundError, WorkerError, file_errors
 from worker.formats import strictjson
 from worker.observe import logs
 from worker.schema.nodes import Node
@@ -42,6 +42,17 @@ def read_input(text: str, name: str, snapshot: Snapshot, is_json: bool) -> Any:
         return strictjson.loads(text) if is_json else text
     except strictjson.JsonError as error:
         raise WorkerError(f"{name} takes JSON here, and TEXT is not JSON: {error}.") from None
+
+
+def check_writable(report: Path, cases: Iterable[Path]) -> None:
+    """Before any call is paid for."""
+    if report.resolve() in map(Path.resolve, cases):
+        raise WorkerError(f"{report} holds the cases; write the report to another file.")
+    with file_errors("written", report):
+        is_new = not report.exists()
+        report.open("ab").close()
+        if is_new:
+            report.unlink()
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:

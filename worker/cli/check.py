@@ -31,8 +31,10 @@ def command(config: ConfigPath = None, as_json: AsJson = False, against: Against
     problems = list(snapshot.problems)
     if against:
         recursive = project.settings.catalog.recursive
-        folder, recursive = changes.find_earlier(against, against / DEFAULT_PATH, recursive)
-        earlier, unread = changes.read_earlier(folder, recursive, project.types)
+        folder, recursive, learned = changes.find_earlier(
+            against, against / DEFAULT_PATH, recursive
+        )
+        earlier, unread = changes.read_earlier(folder, recursive, learned, project.types)
         unsafe, gone = changes.compare(earlier, snapshot, project.types)
         problems += unsafe
         for note in (*unread, *gone, f"Compared with {len(earlier)} in {folder}."):

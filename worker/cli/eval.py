@@ -15,7 +15,7 @@ from typer import Argument, Exit, Option
 from worker.app.runtime import Runtime
 from worker.app.settings import load_settings
 from worker.catalog.intent import Intent
-from worker.cli.arguments import run_async, split_version
+from worker.cli.arguments import check_writable, run_async, split_version
 from worker.cli.options import ConfigPath
 from worker.cli.terminal import out, plain, progress_bar, tell, working
 from worker.errors import WorkerError, file_errors
@@ -95,8 +95,8 @@ def command(
     if not from_topic:
         siblings = [*versions, *runtime.catalog.snapshot.versions(versions[0].name)]
         cases_file = cases_file or cases_beside(runtime.settings.catalog.path, siblings)
-    for path in filter(None, (output, html)):  # before any call is paid for
-        _check_writable(path, cases_file)
+    for path in filter(None, (output, html)):
+        check_writable(path, [cases_file] if cases_file else [])
 
     if cases_file:
         source = strictjson.encodable(str(cases_file))
@@ -138,16 +138,6 @@ def _share(text: str) -> float:
     return round(share, 12)
 
 
-def _check_writable(path: Path, cases_file: Path | None) -> None:
-    if cases_file and path.resolve() == cases_file.resolve():
-        raise WorkerError(f"{path} holds the cases; write the report to another file.")
-    with file_errors("written", path):
-        is_new = not path.exists()
-        path.open("ab").close()
-        if is_new:
-            path.unlink()
-
-
 def _sample(
     runtime: Runtime, route: RouteSettings, versions: list[Intent], size: int, window: int
 ) -> list[Case]:
@@ -175,7 +165,7 @@ def _run(
 ) -> list[Results]:
     async def work() -> list[Results]:
         async with runtime:
-            return await run_all(runtime.engine, versions, cases, concurrency, advance)
+            return await run_all(runtime.engine, versions, cases, concurrency, lambda *_: advance())
 
     try:
         with progress_bar("Evaluating", len(cases) * len(versions)) as advance:

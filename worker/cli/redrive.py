@@ -5,9 +5,9 @@ import math
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, BinaryIO, get_args
+from typing import Annotated, get_args
 
 from rich.table import Table
 from typer import Exit, Option
@@ -17,11 +17,14 @@ from worker.cli.arguments import load, run_async
 from worker.cli.options import AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json, show
 from worker.errors import WorkerError, file_errors, hint
+from worker.evaluation.answers import AnswerFile
 from worker.formats.durations import parse_duration, parse_time
 from worker.kafka.redrive.report import Report
+from worker.records.corrections import Row, as_json_lines, as_table
 from worker.records.routes import choose_route
 from worker.runtime.result import Reason
 
+_Write = Callable[[Iterator[Row]], None]
 _WHEN = "A time with its zone, or how long ago: 2h."
 
 
@@ -40,14 +43,21 @@ def _moment(option: str, written: str | None, default: float) -> float:
 
 
 @contextlib.contextmanager
-def _new_file(path: Path) -> Iterator[BinaryIO]:
+def _new_file(path: Path) -> Iterator[_Write]:
     """It is removed again if the run fails, so that half a file is not taken for all of it."""
+
+    def write(rows: Iterator[Row]) -> None:
+        delimiter = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower())
+        with file_errors("written", path):
+            file.writelines(as_table(rows, delimiter) if delimiter else as_json_lines(rows))
+            file.flush()
+
     if path.exists():
         raise WorkerError(f"{path} exists, and --to-cases overwrites nothing.")
     with file_errors("written", path):
         file = path.open("xb")
     try:
-        yield file
+        yield write
     except BaseException:
         with contextlib.suppress(OSError):
             file.close()
@@ -87,7 +97,12 @@ def command(
     until: Annotated[str | None, Option(help=f"Failed before then. {_WHEN}")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
     to_cases: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a new file of cases; send nothing.")
+        Path | None,
+        Option(metavar="FILE", help="Write new cases, as .jsonl or .csv; send nothing."),
+    ] = None,
+    answers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Send each `expected` of such a file as a person's answer."),
     ] = None,
     drop_deadlines: Annotated[
         bool, Option("--drop-deadlines", help="Remove passed deadlines. Default: leave those out.")
@@ -113,6 +128,8 @@ def command(
     first, last = _moment("--since", since, -math.inf), _moment("--until", until, math.inf)
     if first >= last:
         raise WorkerError("--since must be earlier than --until.")
+    if to_cases and answers:
+        raise WorkerError("Give --to-cases or --answers, not both.")
     choice = Choice(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure)
     project = load(Project, config)
     settings = project.settings
@@ -123,11 +140,17 @@ def command(
             f"The route '{redriven.name}' reads events, and other applications may read "
             f"{redriven.route.requests} too. Give the route a `retry` topic for redriven requests."
         )
+    if answers and not redriven.takes_answers:
+        raise WorkerError(
+            f"The route '{redriven.name}' would refuse these answers. Give it a `retry` topic, or "
+            f"`accept_answers: true` if all who write to {target} may be trusted to answer."
+        )
     report = Report(redriven.name, str(target), dry_run)
+    answered = AnswerFile(answers, project.catalog.snapshot, report.note) if answers else None
 
-    async def work(file: BinaryIO | None) -> None:
+    async def work(file: _Write | None) -> None:
         async with project.kafka() as cluster:
-            run = Redrive(cluster, redriven, choice, report)
+            run = Redrive(cluster, redriven, choice, report, answered)
             await (run.write_cases(file) if to_cases else run.send(not no_transactions))
 
     try:
@@ -146,4 +169,5 @@ def command(
         print_json(report.to_dict())
     else:
         _show(report)
-    raise Exit(1 if "unsure" in report.totals else 0)
+    unsent = report.totals.keys() - {"sent", "would_send", "already_sent", "succeeded"}
+    raise Exit(1 if "unsure" in unsent or (answers and unsent) else 0)

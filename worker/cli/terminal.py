@@ -22,6 +22,7 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONGEST_REPLY = 600
+_ANSWERERS = {"memory": "from memory", "specialist": "by the specialist", "person": "by a person"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -89,7 +90,8 @@ def show_result(result: Result[Any]) -> None:
     if usage.input_tokens:
         spent.append(f"{usage.input_tokens} + {usage.output_tokens} tokens")
     spent += [f"cost {usage.cost:g}"] if usage.cost else []
-    spent += ["from memory"] if result.from_memory else []
+    spent += [_ANSWERERS[result.answered_by]] if result.answered_by in _ANSWERERS else []
+    spent += [] if result.confidence is None else [f"confidence {result.confidence:.3f}"]
     footer = plain(f"  {', '.join(spent)}, {result.duration_ms / 1000:.1f}s", "dim")
     body: Any
     if result.failure:

@@ -4,12 +4,15 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack
 
 from worker.app.project import Project
+from worker.catalog.intent import Intent
 from worker.doctor.brokers import try_kafka
 from worker.doctor.findings import Finding
 from worker.doctor.models import Models
 from worker.errors import ConfigError, WorkerError
 from worker.formats.words import counted
+from worker.providers.gateway import Gateway
 from worker.records.routes import matcher
+from worker.runtime.consulting import Consultant
 from worker.runtime.memory import RedisStore
 
 
@@ -35,13 +38,35 @@ async def examine(
             if plugins := project.host.plugins:
                 yield Finding("ok", "plugins", f"Started {counted(len(plugins), 'plugin')}.")
         models = Models(project, intents, tries_all=not globs)
-        announce(models.most_calls)
+        embeds = any(intent.learn and intent.learn.embeds for intent in intents)
+        announce(models.most_calls + bool(embeds and project.settings.embeddings.provider))
         async for finding in models.try_all():
             yield finding
+        if embeds:
+            yield await _try_embeddings(project, intents)
         if (memory := project.settings.memory) and memory.kind == "redis":
             yield await _try_memory(lambda: RedisStore(memory))
         async for finding in try_kafka(project):
             yield finding
+
+
+async def _try_embeddings(project: Project, intents: Sequence[Intent]) -> Finding:
+    settings, gateway = (
+        project.settings.embeddings,
+        Gateway(project.providers, project.settings.providers),
+    )
+    consultant = Consultant(settings, gateway, lambda _: None)
+    try:
+        await gateway.start([settings.provider] if settings.provider else [])
+        fault = await consultant.fault(intents)
+    except ConfigError as error:
+        fault = str(error)
+    finally:
+        consultant.close()
+        await gateway.close()
+    if fault:
+        return Finding("fail", "embeddings", fault, "Check `embeddings` in the configuration.")
+    return Finding("ok", "embeddings", f"{settings.model} is the model that was learned with.")
 
 
 async def _try_memory(make: Callable[[], RedisStore]) -> Finding:

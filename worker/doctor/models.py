@@ -24,6 +24,7 @@ from worker.providers.calls import Call, Cause, Prefix, ProviderError, Reply, Tu
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Target, Upstream
 from worker.runtime import prompt
+from worker.runtime.calling import lacks_logprobs
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.tool_rounds import run_tools
 from worker.schema.plain import closed_object
@@ -185,7 +186,8 @@ def _trials(intent: Intent, plan: Plan) -> Iterator[tuple[Target, Trial]]:
         (" escalated", plan.escalation, plan.escalated_format, question),
         (" judged", plan.judge, plan.judge_format, prompt.judge_turn(question, "Hello.")),
     ):
-        for target in (first, *first.fallbacks) if first else ():
+        takes_fallback = plan.thresholds is None or first is plan.judge
+        for target in (first, *first.fallbacks * takes_fallback) if first else ():
             subject = f"intent {intent.name}@{intent.version}{role} on {target}"
             call_format = format_for(target)
             call = Call(call_format.prefix, (turn,), plan.limits.output_tokens or 1)
@@ -199,6 +201,10 @@ async def _try_request(target: Target, trial: Trial) -> Finding:
     taken = "The provider takes its request"
     if reply.tool_calls or reply.finish == "refused":
         return Finding("ok", subject, f"{taken}.")
+    wants_logprobs = trial.call.prefix.wants_logprobs
+    if wants_logprobs and lacks_logprobs(reply):
+        cure = "Set `samples: 3` in learn.confidence, and learn again."
+        return Finding("fail", subject, f"{taken}, but gives no log-probabilities.", cure)
     answer = codec.read(reply, trial.call.output_tokens)
     if reply.finish == "cut_off":
         message = f"{taken}, but the reply was cut off at {trial.call.output_tokens} tokens."
@@ -208,7 +214,8 @@ async def _try_request(target: Target, trial: Trial) -> Finding:
         fault = summarize(answer.issues)[:200] or f"It needed repair: {', '.join(answer.repairs)}."
         cure = f"If that is common, check that providers.{target.upstream.name} enforces schemas."
         return Finding("warn", subject, f"{taken}, but the reply did not fit. {fault}", cure)
-    return Finding("ok", subject, f"{taken}{', schema included' * bool(codec.reduced)}.")
+    taken += ", schema included" * bool(codec.reduced)
+    return Finding("ok", subject, f"{taken}{', and gives log-probabilities' * wants_logprobs}.")
 
 
 async def _call(subject: str, target: Target, call: Call, intent: Intent | None = None) -> Reply:

@@ -3,7 +3,8 @@
 import codecs
 import difflib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,19 +12,21 @@ import msgspec
 
 from worker.catalog.intent import Intent
 from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
-from worker.evaluation.cells import TWO_READINGS, table_rows, two_readings
+from worker.evaluation.cells import TWO_READINGS, table_origins, table_rows, two_readings
 from worker.evaluation.strays import intended_place, unlisted_fields
 from worker.formats import datafiles, strictjson
 from worker.formats.spelling import meant
 from worker.formats.tables import LineError
 from worker.formats.words import counted
+from worker.records.corrections import read_origin
 from worker.runtime.request import InvalidRequest, Request, read_request
-from worker.runtime.result import Reason
+from worker.runtime.result import Origin, Reason
 from worker.schema.places import Place
 
 MAX_CASES_BYTES = 64 * 1024 * 1024
 ENDINGS = (".jsonl", ".ndjson", ".yaml", ".yml", ".json", ".csv", ".tsv")
 _KEYS = ("id", "input", "expected", "fails", "attachments")
+_EMPTY = "the file holds no cases."
 _Rows = Iterator[tuple[int, Any]]
 
 
@@ -32,41 +35,98 @@ class Case(msgspec.Struct, frozen=True):
     expected: Any = msgspec.UNSET
     fails: bool | str = False  # a failure is the right outcome: any, or the one with this reason
     notes: tuple[str, ...] = ()  # the keys that were not read
+    where: str = ""  # its file and line
+    origin: Origin | None = None  # of the failure, in a file from `redrive --to-cases`
 
     @property
     def is_scored(self) -> bool:
         return bool(self.fails) or self.expected is not msgspec.UNSET
 
 
-def read_cases(path: Path, intent: Intent) -> list[Case]:
-    """Raises WorkerError. The intent's schemas say what unquoted and tabular values are."""
-    if path.suffix.lower() not in ENDINGS:
-        raise WorkerError(f"{path}: a file of cases ends in one of {', '.join(ENDINGS)}.")
-    with file_errors("read", path):
-        content = datafiles.read_limited(path, MAX_CASES_BYTES)
+def read_cases(path: Path, intent: Intent, origins: Container[Origin] | None = None) -> list[Case]:
+    """Raises WorkerError. The intent's schemas say what unquoted and tabular values are.
+
+    With `origins`, only the rows of those failures are read.
+    """
     places = {
         "input": Place.of(intent.describe().input),
         "expected": intent.shape.root,
         "attachments": Place.of({"type": "array"}),
     }
+    with _opened(path) as content:
+        if _is_table(path):
+            rows = table_rows(content, places, origins)
+        else:
+            rows = _objects(path, content, places)
+            rows = (one for one in rows if origins is None or _origin(one[1]) in origins)
+        numbered = [(line, _case(path, line, row, intent)) for line, row in rows]
+        if not numbered:
+            raise LineError(None, _EMPTY)
+        _refuse_unscored(numbered, intent.shape.root)
+        return [case for _, case in numbered]
+
+
+def answered_origins(path: Path) -> dict[Origin, int]:
+    """The failures that a file has an `expected` for, each with its line. Raises WorkerError."""
+    lines: dict[Origin, int] = {}
+    with _opened(path) as content:
+        if _is_table(path):
+            found = table_origins(content)
+        else:
+            rows = _objects(path, content, {})
+            found = (
+                (n, _origin(row)) for n, row in rows if isinstance(row, dict) and "expected" in row
+            )
+        for line, origin in found:
+            if origin is None:
+                raise LineError(
+                    line, "this row has no `origin`, as `redrive --to-cases` writes it."
+                )
+            if lines.setdefault(origin, line) != line:
+                raise LineError(line, f"line {lines[origin]} answers the same failure; keep one.")
+        if not lines:
+            raise LineError(None, "no row has `expected` filled in.")
+    return lines
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[bytes]:
+    """Yields the file's content, and gives a LineError the file's name."""
+    if path.suffix.lower() not in ENDINGS:
+        raise WorkerError(f"{path}: a file of cases ends in one of {', '.join(ENDINGS)}.")
+    with file_errors("read", path):
+        content = datafiles.read_limited(path, MAX_CASES_BYTES)
     try:
         if len(content) > MAX_CASES_BYTES:
             raise LineError(None, "the file is larger than the limit of 64 MiB.")
         if not content.removeprefix(codecs.BOM_UTF8).strip():
-            rows: _Rows = iter(())
-        elif path.suffix.lower() in (".jsonl", ".ndjson"):
-            rows = _lines(content)
-        elif path.suffix.lower() in (".csv", ".tsv"):
-            rows = table_rows(content, places)
-        else:
-            rows = _entries(content, str(path), places)
-        numbered = [(line, _case(line, row, intent)) for line, row in rows]
-        if not numbered:
-            raise LineError(None, "the file holds no cases.")
-        _refuse_unscored(numbered, intent.shape.root)
-        return [case for _, case in numbered]
+            raise LineError(None, _EMPTY)
+        yield content
     except LineError as error:
         raise DefinitionError([Problem(str(path), error.line, error.message)]) from None
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv")
+
+
+def _objects(path: Path, content: bytes, places: Mapping[str, Place]) -> _Rows:
+    is_lines = path.suffix.lower() in (".jsonl", ".ndjson")
+    return _lines(content) if is_lines else _entries(content, str(path), places)
+
+
+def _origin(row: Any) -> Origin | None:
+    return read_origin(row.get("origin")) if isinstance(row, dict) else None
+
+
+def completed(expected: Any, place: Place) -> Any:
+    """With a null for each required field that may be one. An empty cell cannot say so."""
+    if not isinstance(expected, dict):
+        return expected
+    required = {key for schema in place.schemas for key in schema.listed("required")}
+    nulls = {key for key in required & place.keys if "null" in place.below(key).types}
+    keys = [key for key in place.keys if key in expected or key in nulls]
+    return {key: completed(expected.get(key), place.below(key)) for key in (*keys, *expected)}
 
 
 def cases_beside(folder: Path, versions: list[Intent]) -> Path:
@@ -99,6 +159,15 @@ def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
         yield f"`expected` has keys that the shape of {label} does not list: {_some(unlisted)}."
     if notes := {key for case in cases for key in case.notes}:
         yield f"Taken as notes, and neither sent nor scored: {_some(notes)}."
+
+
+def learned_from(intent: Intent, cases: list[Case]) -> int:
+    """How many of these `learn` was given too."""
+    texts = []
+    for case in cases if intent.learned else ():
+        with suppress(Exception):  # a template may raise anything
+            texts.append(intent.text_of(case.request.input))
+    return intent.learned.count_known(texts) if intent.learned else 0
 
 
 def _some(keys: set[str]) -> str:
@@ -163,12 +232,13 @@ def _entries(content: bytes, name: str, places: Mapping[str, Place]) -> _Rows:
         yield file.lines.get((*top, index), 1), row
 
 
-def _case(line: int, row: Any, intent: Intent) -> Case:
+def _case(path: Path, line: int, row: Any, intent: Intent) -> Case:
     if not isinstance(row, dict):
         raise LineError(line, "a case is an object with an `input`.")
     # Other keys are the user's own notes, but a misspelt one would quietly score nothing.
     absent = [key for key in _KEYS[1:] if key not in row]
-    notes = tuple(key for key in row if key not in _KEYS)
+    known = (*_KEYS, "origin", "draft") if (origin := _origin(row)) else _KEYS
+    notes = tuple(key for key in row if key not in known)
     for key in notes:
         if close := difflib.get_close_matches(key.casefold().partition(".")[0], absent, 1, 0.8):
             raise LineError(line, f"unknown key '{key}'. Did you mean '{close[0]}'?")
@@ -183,7 +253,7 @@ def _case(line: int, row: Any, intent: Intent) -> Case:
         expected = msgspec.UNSET
     if fails and expected is not msgspec.UNSET:
         raise LineError(line, "give `expected` or `fails`, not both.")
-    return Case(request, expected, fails, notes)
+    return Case(request, expected, fails, notes, strictjson.encodable(f"{path}:{line}"), origin)
 
 
 def _failure(line: int, given: Any) -> bool | str:

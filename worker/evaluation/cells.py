@@ -2,13 +2,16 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import compress
 from typing import Any
 
 from worker.formats import strictjson
 from worker.formats.spelling import folded
+from worker.formats.spreadsheets import marked_text
 from worker.formats.tables import LineError, delimiter_of, read_table
+from worker.records.corrections import read_origin
+from worker.runtime.result import Origin
 from worker.schema.places import Place
 from worker.schema.plain import JSON_TYPES, json_type
 
@@ -18,9 +21,18 @@ _FRACTION = re.compile(r"-?[0-9]+([.,])[0-9]+")
 TWO_READINGS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
 
 
-def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[int, Any]]:
-    """Each row as an object without its empty cells. `places` types the columns that it names."""
+def table_rows(
+    content: bytes, places: Mapping[str, Place], origins: Container[Origin] | None = None
+) -> Iterator[tuple[int, Any]]:
+    """Each row as an object without its empty cells. `places` types the columns that it names.
+
+    With `origins`, only the rows of those failures.
+    """
     (line, header), *rows = read_table(content, ["input"], dotted=True)
+    names = [name.casefold() for name in header]
+    is_redriven = {"origin", "draft", "expected"} <= {name.partition(".")[0] for name in names}
+    if origins is not None:
+        rows = [row for row in rows if _origin(names, row[1]) in origins]
     columns = [_steps(name, places) for name in header]
     if not any(steps[0] == "expected" for steps in columns):  # then fields may go by bare names
         for index, name in enumerate(header):
@@ -53,10 +65,29 @@ def table_rows(content: bytes, places: Mapping[str, Place]) -> Iterator[tuple[in
                 parent = parent.setdefault(step, {})
             try:
                 is_text = types == JSON_TYPES and steps[0] != "expected"
+                if is_redriven and (text := marked_text(cell)) is not None:
+                    cell, is_text = text, "string" in types
+                elif is_redriven and is_text and steps == ["input"]:
+                    is_text = False  # `redrive` has marked whatever text could pass for JSON
                 parent[steps[-1]] = cell if is_text else _typed(cell, types, doubt)
             except ValueError as error:
                 raise LineError(line, f"{name}: {error}.") from None
         yield line, row
+
+
+def table_origins(content: bytes) -> Iterator[tuple[int, Origin | None]]:
+    """Of the rows in which something is expected."""
+    (_, header), *rows = read_table(content, ["input"], dotted=True)
+    names = [name.casefold() for name in header]
+    expected = [name.partition(".")[0] == "expected" for name in names]
+    for line, cells in rows:
+        if cells != header and any(compress(cells, expected)):
+            yield line, _origin(names, cells)
+
+
+def _origin(names: list[str], cells: list[str]) -> Origin | None:
+    cell = dict(zip(names, cells, strict=True)).get("origin", "")
+    return read_origin(marked_text(cell) or cell)
 
 
 def _steps(name: str, places: Mapping[str, Place]) -> list[str]:

@@ -1,6 +1,6 @@
 """A report as one HTML page, which has no script and fetches nothing."""
 
-from importlib.resources import files
+from typing import Any
 
 import jinja2
 
@@ -9,9 +9,16 @@ from worker.evaluation.report import Report
 from worker.formats import words
 
 
-def render(report: Report) -> str:
+def fill(template: str, **variables: Any) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("worker.evaluation", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    source = files("worker.evaluation").joinpath("page.html.jinja").read_text("utf-8")
-    return environment.from_string(source).render(report=report, wording=wording, words=words)
+    return environment.get_template(template).render(words=words, **variables)
+
+
+def render(report: Report) -> str:
+    return fill("page.html.jinja", report=report, wording=wording)

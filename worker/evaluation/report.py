@@ -9,9 +9,10 @@ import msgspec
 from worker.catalog.intent import Intent
 from worker.checks.issues import errors
 from worker.evaluation import scoring
-from worker.evaluation.cases import Case
+from worker.evaluation.cases import Case, learned_from
+from worker.evaluation.confusions import Confusion, confusions
 from worker.evaluation.running import Results, unanswered
-from worker.evaluation.statistics import Paired, Rate, mcnemar, percentile, rate
+from worker.evaluation.statistics import Paired, Rate, mcnemar, percentile, rate, wilson
 from worker.runtime.result import Failure, Result
 
 N = TypeVar("N", int, float)
@@ -25,6 +26,13 @@ class Check(msgspec.Struct):
     message: str  # the first seen
 
 
+class Part(msgspec.Struct):
+    """Of the accepted results, those that one answerer gave."""
+
+    answered: Rate
+    right: Rate | None
+
+
 class Version(msgspec.Struct, kw_only=True):
     name: str
     version: str
@@ -33,7 +41,10 @@ class Version(msgspec.Struct, kw_only=True):
     right: Rate | None
     accepted_but_wrong: Rate | None
     first_attempt: Rate | None
+    answered_by: dict[str, Part]
     fields: dict[str, Rate]
+    confusions: list[Confusion]
+    learned_from: int  # of these cases, by their input
     failures: dict[str, int]
     failed_checks: list[Check]
     model_calls: int
@@ -60,6 +71,8 @@ class Answer(msgspec.Struct):
     right: bool | None
     value: Any
     failure: Failure | None
+    answered_by: str | None
+    confidence: float | None
 
 
 class Row(msgspec.Struct, kw_only=True):
@@ -129,7 +142,16 @@ def _row(case: Case, results: Results, intents: Sequence[Intent]) -> Row:
     answers = []
     for result, intent in zip(results, intents, strict=True):
         right = scoring.is_right(case, result, intent.shape.root)
-        answers.append(Answer(result.success, right, result.value, result.failure))
+        answers.append(
+            Answer(
+                result.success,
+                right,
+                result.value,
+                result.failure,
+                result.answered_by,
+                result.confidence,
+            )
+        )
     return Row(
         id=case.request.id,
         input=case.request.input,
@@ -164,8 +186,11 @@ def _version(
         accepted=rate(answer.accepted for answer in answers),
         right=rate(bool(answer.right) for answer in scored),
         accepted_but_wrong=rate(answer.accepted and not answer.right for answer in scored),
-        first_attempt=rate(result.success and len(result.attempts) == 1 for result in results),
+        first_attempt=rate(result.success and len(result.attempts) <= 1 for result in results),
+        answered_by=_parts(answers),
         fields=by_field,
+        confusions=confusions(intent.shape, ((c.expected, r.value) for c, r in runs if r.success)),
+        learned_from=learned_from(intent, [case for case, _ in runs]),
         failures=dict(failures.most_common()),
         failed_checks=_failed_checks(results),
         model_calls=sum(usage.model_calls for usage in spent),
@@ -174,6 +199,17 @@ def _version(
         cost=_total([usage.cost for usage in spent]) if spent else None,
         latency_ms={f"p{p}": percentile(durations, p) for p in (50, 95)} | {"max": max(durations)},
     )
+
+
+def _parts(answers: list[Answer]) -> dict[str, Part]:
+    counts = Counter(answer.answered_by for answer in answers if answer.answered_by)
+    return {
+        who: Part(
+            wilson(count, len(answers)),
+            rate(a.right for a in answers if a.answered_by == who and a.right is not None),
+        )
+        for who, count in counts.most_common()
+    }
 
 
 def _total(parts: list[N | None]) -> N | None:

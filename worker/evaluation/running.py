@@ -42,7 +42,7 @@ async def run_all(
     versions: Sequence[Intent],
     cases: Sequence[Case],
     concurrency: int,
-    advance: Callable[[], None],
+    on_result: Callable[[Case, Result[Any]], None],
 ) -> list[Results]:
     """Raises OutageError."""
     # Case by case, so that a provider's slow minute falls on all versions alike.
@@ -56,7 +56,7 @@ async def run_all(
             if handled.outage:
                 raise OutageError(handled.outage)
             done[case, version] = handled.result
-            advance()
+            on_result(cases[case], handled.result)
 
     try:
         async with asyncio.TaskGroup() as group:

@@ -27,16 +27,9 @@ async def sample_topic(
                 request = intake.request(record)
                 if not isinstance(request, Request) or request.intent.lower() not in wanted:
                     continue
-                # Its deadline has passed, and its limits would hide what the versions can do.
-                bare = Request(
-                    id=request.id,
-                    intent=request.intent,
-                    input=request.input,
-                    attachments=request.attachments,
-                )
                 seen += 1
                 if len(sample) < size:
-                    sample.append((seen, Case(bare)))
+                    sample.append((seen, Case(request.bare())))
                 elif (slot := chance.randrange(seen)) < size:
-                    sample[slot] = seen, Case(bare)
+                    sample[slot] = seen, Case(request.bare())
     return [case for _, case in sorted(sample, key=lambda entry: entry[0])]

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from worker.evaluation.confusions import Confusion
 from worker.evaluation.report import Answer, Comparison, Report, Row, Version
 from worker.evaluation.statistics import SIGNIFICANT, Rate
 from worker.formats import strictjson
 from worker.formats.words import counted, percent
 
 _MOST_CHECKS = 10
+_MOST_CONFUSIONS = 20
 UNKNOWN = "-"
 
 
@@ -26,7 +28,12 @@ def interval(rate: Rate) -> str:
 def headline(report: Report) -> str:
     scored = sum(row.answers[0].right is not None for row in report.cases)
     cases = counted(len(report.cases), "case")
-    return f"{cases} from {report.source}, {scored:,} with an expected outcome."
+    seen = "".join(
+        f" {one.label} has learned from {one.learned_from:,} of them, which flatters it."
+        for one in report.versions
+        if one.learned_from
+    )
+    return f"{cases} from {report.source}, {scored:,} with an expected outcome.{seen}"
 
 
 def sections(report: Report) -> dict[str, list[Line]]:
@@ -43,6 +50,13 @@ def sections(report: Report) -> dict[str, list[Line]]:
     versions = report.versions
     fields = dict.fromkeys(name for version in versions for name in version.fields)
     checks = [{f"{c.source} {c.code}": c.cases for c in v.failed_checks} for v in versions]
+    confused = [{mix_up(one): one.cases for one in v.confusions} for v in versions]
+    answerers = dict.fromkeys(who for version in versions for who in version.answered_by)
+    by_answerer = []
+    for who in answerers if answerers.keys() != {"model"} else ():
+        parts = [version.answered_by.get(who) for version in versions]
+        by_answerer.append(Line(f"The {who}", [part and part.answered for part in parts]))
+        by_answerer.append(Line(f"The {who}, right", [part and part.right for part in parts]))
     found = {
         "Outcomes": [
             line("Accepted", lambda v: v.accepted),
@@ -50,7 +64,9 @@ def sections(report: Report) -> dict[str, list[Line]]:
             line("Accepted but wrong", lambda v: v.accepted_but_wrong),
             line("Passed first attempt", lambda v: v.first_attempt),
         ],
+        "Answered by": by_answerer,
         "Right by field": [Line(name, [v.fields.get(name) for v in versions]) for name in fields],
+        "Confused most (expected → answered)": tally(confused)[:_MOST_CONFUSIONS],
         "Checks that fail most": tally(checks)[:_MOST_CHECKS],
         "Failures": tally([version.failures for version in versions]),
         "Spent": [
@@ -65,6 +81,13 @@ def sections(report: Report) -> dict[str, list[Line]]:
     }
     filled = {title: [one for one in lines if any(one.cells)] for title, lines in found.items()}
     return {title: lines for title, lines in filled.items() if lines}
+
+
+def mix_up(one: Confusion) -> str:
+    return (
+        f"{one.field}: " * (one.field is not None)
+        + f"{shown(one.expected, 80)} → {shown(one.answered, 80)}"
+    )
 
 
 def _number(count: int | None) -> str | None:
@@ -108,11 +131,13 @@ def shortfalls(report: Report, least: float, scored: int) -> Iterator[str]:
 
 
 def listings(report: Report) -> dict[str, list[Row]]:
-    """The cases worth a look, by heading."""
+    """The cases worth a look, by heading. Regressions come first."""
     same = [row for row in report.cases if not row.differs]
     several = len(report.versions) > 1
     found = {
-        "Cases on which versions differ": [row for row in report.cases if row.differs],
+        "Cases on which versions differ": sorted(
+            (row for row in report.cases if row.differs), key=_gain
+        ),
         "Cases that no version gets right" if several else "Cases that are not right": [
             row for row in same if row.answers[0].right is False
         ],
@@ -121,6 +146,13 @@ def listings(report: Report) -> dict[str, list[Row]]:
         ],
     }
     return {title: rows for title, rows in found.items() if rows}
+
+
+def _gain(row: Row) -> int:
+    """Of the version that fares worst against the first: -1 for a regression, 1 for a gain."""
+    first, *others = (one.accepted if one.right is None else one.right for one in row.answers)
+    changes = [other - first for other in others]
+    return -1 if -1 in changes else max(changes)
 
 
 def shown(value: Any, most: int) -> str:

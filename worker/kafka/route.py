@@ -161,7 +161,7 @@ class Route:
         finally:
             is_wanted = self.workload.end_run(job, documents)
         if is_wanted and documents and intent and isinstance(request, Request):
-            self._shadows.follow(request, result)
+            self._shadows.follow(request, result, intent)
 
     async def _submit_traced(
         self,

@@ -105,6 +105,7 @@ class RequestLog:
             "version": intent and intent.version,
             "source": intent and intent.source,
             "outcome": result.outcome,
+            "answered_by": result.answered_by,
             "attempts": len(result.attempts),
             "model_calls": result.usage.model_calls,
             "duration_ms": result.duration_ms,

@@ -24,7 +24,7 @@ from worker.providers.calls import Cause
 from worker.providers.upstream import Target
 from worker.records.routes import RouteSettings
 from worker.runtime.engine import Engine
-from worker.runtime.events import Event, Finished, ModelCalled, Shadowed, Skipped
+from worker.runtime.events import Embedded, Event, Finished, ModelCalled, Shadowed, Skipped
 from worker.runtime.waiting import WaitsFor
 
 _VERSION = ("intent", "version")
@@ -39,6 +39,7 @@ _GAUGES: dict[str, tuple[str, Labels]] = {
     "waiting": ("Requests that wait without a slot.", (*_VERSION, "reason")),
     "held": ("1 while the provider refuses every request in the same words.", _VERSION),
     "paused": ("1 while the definition has `paused: true`.", _VERSION),
+    "specialist_max_error": ("The bound on the specialist's answers, from 0 to 1.", _VERSION),
     "info": ("The definitions in use.", (*_VERSION, "source", "fingerprint", "rollout")),
     "catalog_problems": ("Problems of intent files and data sources.", ()),
     "provider_up": ("0 while the circuit is open.", _MODEL),
@@ -107,6 +108,9 @@ class Metrics:
         elif isinstance(event, Shadowed) and (intent := event.shadow.intent):
             key = intent.name, intent.version
             (self._fresh.get(key) or self._refresh(key)).count_shadow(event)
+        elif isinstance(event, Embedded):
+            key = event.intent.name, event.intent.version
+            (self._fresh.get(key) or self._refresh(key)).count_embedding(event)
         elif isinstance(event, Skipped):
             self._skipped[event.route] += 1
             self._blocked_since.pop(event.route, None)
@@ -131,7 +135,9 @@ class Metrics:
                 targets = self._engine.plan(intent).targets
             except UnknownNameError:
                 targets = []
-            tally.set_up_for(intent, targets)
+            named = self._engine.scope.embeddings
+            embedder: list[Labels] = [(named.provider, named.model)] if named.provider else []
+            tally.set_up_for(intent, targets, embedder)
         return tally
 
     async def exposition(self) -> bytes:
@@ -177,6 +183,11 @@ class Metrics:
             "waiting": [(key, counts[key]) for key in reasons],
             "held": [((i.name, i.version), engine.waiting.is_held(i)) for i in snapshot],
             "paused": [((i.name, i.version), i.paused) for i in snapshot],
+            "specialist_max_error": [
+                ((i.name, i.version), i.learn.specialist.max_error)
+                for i in snapshot
+                if i.learn and i.learn.specialist
+            ],
             "info": [(labels, 1) for labels in definitions],
             "catalog_problems": [((), problems)],
         }

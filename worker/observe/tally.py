@@ -9,8 +9,8 @@ from worker.checks.shapes import Shape
 from worker.formats import strictjson
 from worker.providers.calls import Cause
 from worker.providers.upstream import Target
-from worker.runtime.events import Finished, ModelCalled, Shadowed
-from worker.runtime.result import Reason, Result
+from worker.runtime.events import Embedded, Finished, ModelCalled, Shadowed
+from worker.runtime.result import Answerer, Reason, Result
 from worker.schema.plain import nested_objects
 
 Labels = tuple[str, ...]
@@ -25,6 +25,8 @@ COUNTERS: dict[str, tuple[str, Labels]] = {
     "cost": ("Spend, in the currency of the configured prices.", ("provider", "model")),
     "values": ("Accepted answers of enum shapes.", ("value",)),
     "shadow": ("Runs of a shadow version, by whether it agreed with the live one.", ("agreed",)),
+    "answers": ("Accepted results, by who gave the value.", ("answered_by",)),
+    "audit": ("A specialist's answers that the model gave too, by agreement.", ("agreed",)),
     "memory_hits": ("Results that came from memory.", ()),
 }
 _UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large", "internal_error")
@@ -117,10 +119,10 @@ class Tally:
         """A data source can change an enum while its definition stays the same."""
         return self._intent is intent and self._shape is intent.shape.current()
 
-    def set_up_for(self, intent: Intent, targets: list[Target]) -> None:
+    def set_up_for(self, intent: Intent, targets: list[Target], embedder: list[Labels]) -> None:
         """Starts series at zero: `rate` misses the first event of one that appears with it."""
         self._intent, self._shape, self.targets = intent, intent.shape.current(), targets
-        named = _named_series(intent, self._shape, targets)
+        named = _named_series(intent, self._shape, targets, embedder)
         self._has_enum = bool(named["values"])
         for name, series in self.counters.items():
             # Only these sources' codes come from the definition; the others outlive an edit.
@@ -144,17 +146,27 @@ class Tally:
         if call.cost:
             counters["cost"][provider, model] += call.cost
 
+    def count_embedding(self, event: Embedded) -> None:
+        self.counters["tokens"][event.provider, event.model, "input"] += event.input_tokens
+        self.counters["cost"][event.provider, event.model] += event.cost or 0
+
     def count_result(self, event: Finished) -> None:
         counters, result = self.counters, event.result
         counters["requests"][result.outcome,] += 1
+        if result.answered_by:
+            counters["answers"][result.answered_by,] += 1
         self._count_run(result)
         if event.queue_seconds is not None:
             self.queue.observe(event.queue_seconds)
 
     def count_shadow(self, event: Shadowed) -> None:
         """As any run, but no request: nothing was delivered."""
-        self.counters["shadow"]["true" if event.agreed else "false",] += 1
-        self._count_run(event.shadow)
+        agreed = ("true" if event.agreed else "false",)
+        if event.is_audit:  # its version's other counts stay those of what was delivered
+            self.counters["audit"][agreed] += 1
+        else:
+            self.counters["shadow"][agreed] += 1
+            self._count_run(event.shadow)
 
     def _count_run(self, result: Result[Any]) -> None:
         counters = self.counters
@@ -173,19 +185,24 @@ class Tally:
         self.duration.observe(result.duration_ms / 1000)
 
 
-def _named_series(intent: Intent, shape: Shape, targets: list[Target]) -> dict[str, list[Labels]]:
+def _named_series(
+    intent: Intent, shape: Shape, targets: list[Target], embedder: list[Labels]
+) -> dict[str, list[Labels]]:
     flags = ("true", "false")
-    models = [(target.upstream.name, target.model) for target in targets]
-    enum = shape.enum or ()
+    models: list[Labels] = [(target.upstream.name, target.model) for target in targets]
+    enum, specialist = shape.enum or (), intent.learn and intent.learn.specialist
+    paid = models + embedder * bool(intent.learn)
     return {
         "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],
         "attempts": [(passed, first) for passed in flags for first in flags],
         "issues": list(_codes(intent, shape)),
         "model_calls": [(*model, status) for model in models for status in _STATUSES],
-        "tokens": [(*model, kind) for model in models for kind in ("input", "output")],
-        "cost": list(models),
+        "tokens": [(*model, kind) for model in paid for kind in ("input", "output")],
+        "cost": paid,
         "values": [(label(value),) for value in enum] if len(enum) <= _MOST_ENUM_VALUES else [],
         "shadow": [(flag,) for flag in flags if intent.rollout == "shadow"],
+        "answers": [(who,) for who in get_args(Answerer) if who != "specialist" or specialist],
+        "audit": [(flag,) for flag in flags if specialist and specialist.audit],
         "memory_hits": [()],
     }
 
@@ -198,4 +215,5 @@ def _codes(intent: Intent, shape: Shape) -> Iterator[Labels]:
     yield from [("shape", "enum")] * bool(shape.choices)
     yield from (("rule", code) for rule in intent.rules for code in rule.codes.values())
     yield from (("validator", name) for name in definition.validators)
+    yield from [("guardrail", "confidence")] * bool(intent.learn and intent.learn.confidence)
     yield from (("judge", code) for code in _JUDGE_CODES if definition.judge)

@@ -119,6 +119,8 @@ class Traces:
                 "intent.model_calls": usage.model_calls,
                 "intent.cost": usage.cost,
                 "intent.from_memory": result.from_memory,
+                "intent.answered_by": result.answered_by,
+                "intent.confidence": result.confidence,
             }
             span.set_attributes(_without_none(attributes | _about_intent(result.intent)))
             if result.failure:

@@ -30,3 +30,9 @@ def address_of(base_url: str, vendor: Vendor, api: ApiName, model: str) -> Addre
             named = unquote(found.groupdict().get("model", "")) or model
             return Address(url.removesuffix("?"), named, route.body_version, route.has_breakpoints)
     return Address(f"{base}{_PATHS[api]}?{query}".removesuffix("?"), model)
+
+
+def embeddings_address(base_url: str, vendor: Vendor, model: str) -> Address:
+    """Every vendor that has them has them beside chat."""
+    chat = address_of(base_url, vendor, "chat", model)
+    return Address(re.sub(rf"{_PATHS['chat']}(?=\?|$)", "/embeddings", chat.url), chat.model)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from worker.formats import strictjson
 from worker.providers.addresses import Address
-from worker.providers.calls import Attachment, Call, Prefix, Reply, ToolCall, Turn
+from worker.providers.calls import Attachment, Call, Prefix, Reply, Token, ToolCall, Turn
 from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import ApiName, Vendor
 
@@ -117,6 +117,21 @@ def counts(usage: Any) -> dict[str, int]:
 def text_of(blocks: Any, kind: str = "text", key: str = "text") -> str:
     texts = [block for block in expect(list, blocks) if expect(dict, block).get("type") == kind]
     return "".join(expect(str, block.get(key)) for block in texts)
+
+
+def tokens_of(logprobs: Any) -> tuple[Token, ...]:
+    """Nothing, unless each token has its text and its log-probability."""
+    tokens = []
+    for one in logprobs if isinstance(logprobs, list) else ():
+        match one:
+            case {"token": str(text), "logprob": int(logprob) | float(logprob)} if logprob < 1:
+                try:  # `token` cannot hold half a character
+                    tokens.append(Token(bytes(list(one["bytes"])), logprob))
+                except (KeyError, TypeError, ValueError):
+                    tokens.append(Token(text.encode(errors="replace"), logprob))
+            case _:
+                return ()
+    return tuple(tokens)
 
 
 def link_to(attachment: Attachment) -> str:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -54,6 +54,7 @@ class Prefix:
     name: str = "answer"
     params: dict[str, Any] = field(default_factory=dict)
     tools: tuple[ToolSpec, ...] = ()
+    wants_logprobs: bool = False
     encoded: dict[str, Any] = field(default_factory=dict, repr=False)  # the provider's to fill
 
 
@@ -61,6 +62,7 @@ class Call(msgspec.Struct, frozen=True):
     prefix: Prefix
     turns: tuple[Turn, ...]
     output_tokens: int
+    question_at: int = 0  # the turns before it are examples that were chosen for this request
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -76,6 +78,11 @@ class Call(msgspec.Struct, frozen=True):
         return (outputs + sum(len(message["content"]) for message in self.messages)) // 4 + 1
 
 
+class Token(NamedTuple):
+    text: bytes  # UTF-8, and perhaps only part of a character
+    logprob: float
+
+
 class Reply(msgspec.Struct, frozen=True):
     text: str = ""
     finish: Finish = "stop"  # a server's own word, such as `length`, is turned into one of these
@@ -87,6 +94,7 @@ class Reply(msgspec.Struct, frozen=True):
     tool_calls: tuple[ToolCall, ...] = ()
     signed: Any = None  # what the provider wants back, unchanged, with the tools' output
     finish_reason: str | None = None  # in the server's words
+    logprobs: tuple[Token, ...] = ()  # of `text`, where the prefix wants them
 
     def __post_init__(self) -> None:
         if self.finish != "stop" and (finish := finish_of(self.finish)) != self.finish:
@@ -162,6 +170,10 @@ class Provider(ABC):
     @abstractmethod
     async def complete(self, call: Call) -> Reply:
         """Exactly one call, with no retry. Raises ProviderError."""
+
+    async def embed(self, model: str, texts: list[str]) -> tuple[list[list[float]], int]:
+        """A vector for each text, and the tokens counted. Raises ProviderError."""
+        raise ProviderError(Cause.BAD_REQUEST, "this kind of provider has none")
 
     async def close(self) -> None:  # noqa: B027
         pass

@@ -12,6 +12,7 @@ from worker.providers.api import (
     function_of,
     link_to,
     text_of,
+    tokens_of,
     tool_call,
 )
 from worker.providers.breakpoints import mark_for_cache
@@ -50,6 +51,8 @@ class Chat(Api):
             fields["response_format"] = {"type": "json_schema", "json_schema": named}
         elif prefix.wants_json:
             fields["response_format"] = {"type": "json_object"}
+        if prefix.wants_logprobs:
+            fields["logprobs"] = True
         if prefix.tools:
             fields["tools"] = [
                 _function(name=tool.name, description=tool.summary, parameters=tool.schema)
@@ -126,6 +129,7 @@ class Chat(Api):
             output = max(output or 0, total - prompt)  # some count reasoning in the total alone
         details = isinstance(written, dict) and written.get("prompt_tokens_details")
         cache = counts(details) if details else {}
+        scored = choice.get("logprobs") if call.prefix.wants_logprobs else None
         return Reply(
             str(refusal) if refusal else text if isinstance(text, str) else text_of(text),
             "refused" if refusal else finish,
@@ -137,4 +141,5 @@ class Chat(Api):
             calls,
             self.sign([_returnable(message, calls)]) if calls else None,
             reason if isinstance(reason, str) else None,
+            tokens_of(scored.get("content")) if isinstance(scored, dict) else (),
         )

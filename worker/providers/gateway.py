@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -37,9 +37,11 @@ class Gateway:
         self._waits = 0
         self._pauses: dict[asyncio.Future[None], bool] = {}  # and whether each outlasts a drain
 
-    async def start(self) -> None:
+    async def start(self, only: Collection[str] | None = None) -> None:
         self._phase = "running"
-        for upstream in self.upstreams.values():
+        for upstream in (
+            one for name, one in self.upstreams.items() if only is None or name in only
+        ):
             try:
                 await upstream.provider.start()
             except ConfigError as error:

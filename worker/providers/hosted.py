@@ -1,5 +1,6 @@
 """A provider behind an HTTP address: the choice of API, the key, one POST, and its errors."""
 
+import contextlib
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,10 @@ import httpx
 import msgspec
 
 from worker.errors import ConfigError
+from worker.formats import strictjson
 from worker.formats.credentials import Secret
-from worker.providers.addresses import address_of
-from worker.providers.api import Api, NoReplyError
+from worker.providers.addresses import address_of, embeddings_address
+from worker.providers.api import Api, NoReplyError, counts
 from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Traits
 from worker.providers.causes import classify, failed_generation
 from worker.providers.chat import Chat
@@ -20,6 +22,16 @@ from worker.providers.settings import ProviderSettings
 
 if TYPE_CHECKING:
     from worker.providers.http import Endpoint, Response
+
+
+class _Embedding(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Embeddings(msgspec.Struct):
+    data: list[_Embedding]
+    usage: Any = None
 
 
 def _parse(received: bytearray) -> Any:
@@ -155,15 +167,37 @@ class HostedProvider(Provider):
         hidden = self._hide(reply.text, in_answer=True)
         return reply if hidden == reply.text else msgspec.structs.replace(reply, text=hidden)
 
-    def _failed(self, call: Call, response: "Response") -> Reply:
-        """Raises ProviderError, unless the model did answer and the server found fault with it."""
+    async def embed(self, model: str, texts: list[str]) -> tuple[list[list[float]], int]:
+        assert self._endpoint, "the provider has not been started"
+        if self.settings.kind == "anthropic":
+            return await super().embed(model, texts)
+        address, headers = (
+            embeddings_address(self.base_url, self.vendor, model),
+            self._current_headers(),
+        )
+        body = strictjson.encode({"model": address.model, "input": texts})
+        if self._identity:
+            headers = headers | await self._identity.headers(address.url, headers, body)
+        status, _, received = response = await self._endpoint.post(address.url, headers, body)
+        with contextlib.suppress(ValueError):
+            if 200 <= status < 300:
+                found = msgspec.json.decode(received, type=_Embeddings)
+                rows = [one.embedding for one in sorted(found.data, key=lambda one: one.index)]
+                return rows, counts(found.usage).get("prompt_tokens", 0)
+        raise self._error(response, 0)
+
+    def _error(self, response: "Response", output_tokens: int) -> ProviderError:
         status, headers, received = response
         if self._identity and status in (401, 403):
             self._identity.refused()
         body = received.decode(errors="surrogateescape")
-        if reply := failed_generation(body):
+        return classify(status, headers, body, self._hide, output_tokens)
+
+    def _failed(self, call: Call, response: "Response") -> Reply:
+        """Raises ProviderError, unless the model did answer and the server found fault with it."""
+        if reply := failed_generation(response[2].decode(errors="surrogateescape")):
             return reply
-        error = classify(status, headers, body, self._hide, call.output_tokens)
+        error = self._error(response, call.output_tokens)
         if _has_pdf(call) and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
             detail = f"{self.vendor.name} takes no PDFs; {error.detail}"
             raise ProviderError(error.cause, detail, blames_input=True)

@@ -12,6 +12,7 @@ from worker.providers.api import (
     function_of,
     link_to,
     text_of,
+    tokens_of,
     tool_call,
 )
 from worker.providers.breakpoints import mark_for_cache
@@ -95,7 +96,8 @@ class Responses(Api):
         return "max_output_tokens"
 
     def stable_part(self, prefix: Prefix) -> tuple[Json, list[Json]]:
-        fields = {"model": self.address.model, "store": False, **_respelled(prefix.params)}
+        params = prefix.params | ({"logprobs": True} if prefix.wants_logprobs else {})
+        fields = {"model": self.address.model, "store": False, **_respelled(params)}
         if prefix.schema is not None:
             named = {"name": prefix.name, "strict": True, "schema": prefix.schema}
             _nest(fields, "text", "format", {"type": "json_schema", **named})
@@ -160,4 +162,5 @@ class Responses(Api):
             tuple(calls),
             self.sign(items) if calls else None,
             reason,
+            tuple(token for part in parts for token in tokens_of(part.get("logprobs"))),
         )

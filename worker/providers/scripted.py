@@ -61,7 +61,8 @@ class ScriptedProvider(Provider):
 
     async def complete(self, call: Call) -> Reply:
         self.calls.append(call)
-        steps = next(steps for key, steps in self._scripts.items() if key in call.turns[0].text)
+        question = call.turns[call.question_at].text
+        steps = next(steps for key, steps in self._scripts.items() if key in question)
         if not steps:
             cause = "the script has no reply for this input"
             raise ProviderError(Cause.BAD_REQUEST, cause, blames_input=True)

@@ -59,6 +59,8 @@ class RouteSettings(Section):
     """Default: kafka.group_id. Two routes that read one topic need different ones."""
     intents: Globs = Field(default_factory=lambda: ["*"])
     """Globs of the intents that this route may run."""
+    accept_answers: bool = False
+    """Lets a request bring a person's `answer`. On the `retry` topic one always may."""
     ordering: Annotated[Literal["key", "none"], Lowered] = "key"
     concurrency: PositiveInt = 256
     max_held: PositiveInt = 10_000
@@ -92,6 +94,9 @@ class RouteSettings(Section):
         is_named = (self.intent or intent).casefold() == intent.casefold()
         return is_named and bool(matcher(self.intents).match(intent))
 
+    def takes_answers_on(self, topic: str) -> bool:
+        return self.accept_answers or topic == self.retry
+
     def policy(self, max_request_bytes: int) -> Policy:
         """`max_request_bytes` is the default, for a route that sets none."""
         allowed = matcher(self.intents)
@@ -100,6 +105,7 @@ class RouteSettings(Section):
             max_request_bytes=self.max_request_bytes or max_request_bytes,
             may_run=None if "*" in self.intents else lambda name: bool(allowed.match(name)),
             has_audit=bool(self.audit),
+            takes_answer=lambda origin: bool(origin and self.takes_answers_on(origin.topic)),
             reports_finished=False,
             may_give_up=True,
         )

@@ -1,9 +1,12 @@
 """Gets one reply for a run: queue, call, and after a failure do as `retries.decide` says."""
 
+import asyncio
+import math
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -14,15 +17,23 @@ from worker.providers.circuit import FailureKind, Permit
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Caller, Grant, Target
 from worker.runtime import retries
-from worker.runtime.budget import Budget
+from worker.runtime.budget import Budget, expired
 from worker.runtime.events import Event, ModelCalled
-from worker.runtime.plan import CallFormat, Plan
+from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waiting import Superseded, Waiter
 
+T = TypeVar("T")
 _NO_REPLY = Reply()
 _BACK_EARLY = 1.0  # seconds before a Retry-After ends, to queue with a slot
+# As a refusal of every request, this holds the intent, and its backlog stays in Kafka.
+NO_LOGPROBS = "the reply has no log-probabilities; set `samples: 3` in learn.confidence"
+
+
+def lacks_logprobs(reply: Reply) -> bool:
+    is_answer = reply.finish == "stop" and bool(reply.text.strip()) and not reply.tool_calls
+    return is_answer and not reply.logprobs
 
 
 class ModelCalls(Struct, eq=False):
@@ -46,14 +57,19 @@ class ModelCalls(Struct, eq=False):
     _failing_since: float = 0.0
 
     async def reply(
-        self, chosen: Target, format_for: Callable[[Target], CallFormat], turns: tuple[Turn, ...]
+        self,
+        chosen: Target,
+        format_for: Callable[[Target], CallFormat],
+        turns: tuple[Turn, ...],
+        shown: Sequence[Shown] = (),
+        takes_fallback: bool = True,
     ) -> tuple[Target, CallFormat, Reply]:
         """From `chosen`, or a fallback of it. Raises Stop, Superseded and GivenUp."""
         budget, caller, waiter = self._budget, self._caller, self.waiter
         self._waited, self._turned_away_by, self._hung_probes = 0.0, None, 0
-        caller.failures, caller.has_probed, caller.takes_fallback = 0, False, True
+        caller.failures, caller.has_probed, caller.takes_fallback = 0, False, takes_fallback
         if chosen.upstream.tokens or chosen.fallbacks:
-            caller.input_tokens = Call(format_for(chosen).prefix, turns, 0).estimate_input_tokens()
+            caller.input_tokens = format_for(chosen).call(shown, turns, 0).estimate_input_tokens()
             caller.output_cap = budget.output_tokens
         while True:
             budget.check(now := time.monotonic())
@@ -72,8 +88,11 @@ class ModelCalls(Struct, eq=False):
             target, permit = admitted
             try:
                 call_format = format_for(target)
-                call = Call(call_format.prefix, turns, budget.output_tokens)
+                call = call_format.call(shown, turns, budget.output_tokens)
                 reply = await self._call(target, permit, call)
+                if call.prefix.wants_logprobs and lacks_logprobs(reply):
+                    budget.calls -= 1  # it is counted again, as a failed call
+                    raise ProviderError(Cause.BAD_REQUEST, NO_LOGPROBS)
             except ProviderError as error:
                 await self._after_failure(chosen, first, target, permit, error)
             except BaseException:
@@ -104,6 +123,30 @@ class ModelCalls(Struct, eq=False):
         error = first.circuit.last_error
         is_stuck = error is not None and error.cause is Cause.UNKNOWN_MODEL
         return self.waiter.may_start_again and (is_stuck or not self._caller.has_spent_a_call)
+
+    async def wait_out(self, cause: str, seconds: float) -> None:
+        """For an outage of something other than a model. Raises Stop, Superseded and GivenUp."""
+        if self._patience is not Patience.OUTAGES:
+            raise retries.provider_stop(retries.OUTAGE, cause)
+        seconds = min(seconds, self._budget.expires_at - time.monotonic())
+        await self._wait(self.waiter.sleep("outage", seconds + retries.TIMER_SLACK))
+        if self.waiter.is_outdated():
+            raise Superseded
+
+    async def queue_for(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Queues for something other than a model, on the same terms. Raises Stop."""
+        if slot := self.waiter.left_slot:
+            await self._wait(slot.take_again())
+        budget, began = self._budget, time.monotonic()
+        impatient = self._patience is Patience.NOTHING
+        longest = budget.time_left(began) if impatient else budget.expires_at - began
+        try:
+            async with asyncio.timeout(None if longest == math.inf else longest):
+                return await work()
+        except TimeoutError:
+            raise budget.out_of_time() if impatient else expired() from None
+        finally:
+            self._count_wait(began, in_outage=True)
 
     async def _wait(self, wait: Awaitable[None]) -> None:
         began = time.monotonic()

@@ -21,6 +21,8 @@ from worker.providers.gateway import Gateway, GivenUp
 from worker.providers.upstream import Caller
 from worker.runtime.budget import Budget, expired, total_usage
 from worker.runtime.calling import ModelCalls
+from worker.runtime.checking import Checker
+from worker.runtime.consulting import Consultant
 from worker.runtime.events import Event, Finished
 from worker.runtime.memory import Memory
 from worker.runtime.plan import Plan, reference
@@ -54,6 +56,7 @@ class Engine:
         self.events: Listeners[Event] = Listeners()
         self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
         self.waiting = WaitingRoom(gateway)
+        self.consultant = Consultant(scope.embeddings, gateway, self.events.notify)
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
         scope.sources.changes.subscribe_weakly(self._forget_plans)  # a catalog keeps the scope
 
@@ -86,6 +89,8 @@ class Engine:
                 if intent.level == "critical" and not policy.has_audit:
                     cause = f"{intent.name} is critical, and this route has no `audit` topic."
                     raise refusal("not_allowed", cause)
+                if request.answer is not msgspec.UNSET:
+                    _refuse_unless_taken(request, policy)
                 if intent.paused and not request.definition:
                     await self._wait_while_paused(intent, request, policy, slot)
                 elif slot and slot.is_left:
@@ -173,8 +178,9 @@ class Engine:
         waiter = self._waiter(intent, request, policy, slot, patience is Patience.OUTAGES)
         caller, emit = Caller(plan.definition.priority), self.events.notify
         calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
-        memory = self.memory if plan.remembers else None
-        run = Run(intent, plan, request, budget, calls, self.scope.validators, memory)
+        memory = self.memory if plan.remembers and not request.for_model else None
+        checker = Checker(intent, plan, request, budget, self.scope.validators)
+        run = Run(intent, plan, request, budget, calls, checker, memory, self.consultant)
         label, value, stop = (intent.name, intent.version), None, None
         self.in_flight[label] += 1
         try:
@@ -203,18 +209,26 @@ class Engine:
             id=request.id,
             success=stop is None,
             value=value,
-            failure=stop.failure if stop else None,
+            failure=msgspec.structs.replace(stop.failure, draft=run.draft) if stop else None,
+            answered_by=None if stop else run.answered_by,
+            confidence=run.confidence,
             intent=plan.ref,
             issues=(*run.issues, *stop.issues) if stop else tuple(run.issues),
             attempts=tuple(run.attempts),
             usage=budget.usage,
-            from_memory=run.from_memory,
+            from_memory=run.answered_by == "memory",
             duration_ms=round((time.monotonic() - began) * 1000),
             tags=dict(plan.definition.tags),
             context=request.context,
             origin=request.origin,
             request=request.written if stop else msgspec.UNSET,
         )
+
+
+def _refuse_unless_taken(request: Request, policy: Policy) -> None:
+    if not (policy.takes_answer and policy.takes_answer(request.origin)):
+        cause = "Only a route with `accept_answers: true`, or a `retry` topic, takes an `answer`."
+        raise refusal("not_allowed", cause)
 
 
 def _as_stop(error: BaseException, run: Run, request: Request, policy: Policy) -> Stop | None:

@@ -22,6 +22,17 @@ class ModelCalled(msgspec.Struct, frozen=True):
     finish_reason: str | None = None  # in the server's words
 
 
+class Embedded(msgspec.Struct, frozen=True):
+    """One request's share of a call for embeddings."""
+
+    intent: IntentRef
+    request_id: str
+    provider: str
+    model: str
+    input_tokens: int
+    cost: float | None = None
+
+
 class Finished(msgspec.Struct, frozen=True):
     """Told by whoever delivers the document, once it is delivered and can no longer change."""
 
@@ -39,7 +50,8 @@ class Shadowed(msgspec.Struct, frozen=True):
     shadow: Result[Any]
     agreed: bool
     key: bytes | None = None
+    is_audit: bool = False  # `live` is a specialist's answer, and `shadow` its model's
 
 
-Event = ModelCalled | Finished | Skipped | Shadowed
+Event = ModelCalled | Embedded | Finished | Skipped | Shadowed
 Observer = Callable[[Event], object]

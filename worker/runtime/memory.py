@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 import time
+from types import NoneType
 from typing import Annotated, Any, Literal
 
 from cachetools import TTLCache
@@ -120,22 +121,31 @@ class Memory:
         digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
         return f"intent-worker:{plan.ref.name}:{digest}"
 
-    async def recall(self, key: str, plan: Plan, seconds: float) -> dict[str, Any] | None:
-        """An entry that cannot be read, is of another format or is a fallback's is a miss."""
+    async def recall(self, key: str, plan: Plan, seconds: float) -> tuple[Any, float | None] | None:
+        """A value and its confidence. An unreadable entry is a miss, and so is a fallback's."""
         stored = await self.store.get(key, seconds)
         try:
             entry = strictjson.loads(stored, strictjson.MAX_DEPTH + 1) if stored else None
         except strictjson.JsonError:
             return None
         match entry:
-            case {"format": 1, "value": value, "provider": provider, "model": model}:
+            case {"format": 1, "value": value, "provider": provider, "model": model, **rest}:
                 chosen = [(t.upstream.name, t.model) for t in (plan.target, plan.escalation) if t]
-                return {"value": value} if (provider, model) in chosen else None
+                sureness: Any = rest.get("confidence")
+                is_whole = isinstance(sureness, int | float if plan.thresholds else NoneType)
+                return (value, sureness) if is_whole and (provider, model) in chosen else None
         return None
 
     async def keep(
-        self, key: str, plan: Plan, attempt: Attempt, value: Any, seconds: float
+        self,
+        key: str,
+        plan: Plan,
+        attempt: Attempt,
+        value: Any,
+        confidence: float | None,
+        seconds: float,
     ) -> None:
         decided_by = {"intent": plan.ref, "provider": attempt.provider, "model": attempt.model}
-        entry = strictjson.encode({"format": 1, "value": value, **decided_by})
+        measured = {} if confidence is None else {"confidence": confidence}
+        entry = strictjson.encode({"format": 1, "value": value, **decided_by, **measured})
         await self.store.put(key, entry, seconds)

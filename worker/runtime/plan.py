@@ -1,16 +1,18 @@
 """What can be worked out once for a definition, and so is kept off each request's path."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.tools import lookup_tool
 from worker.checks.registries import TypeRegistry
 from worker.checks.shapes import Shape, ShapeSpec
 from worker.plugin import ToolSpec
-from worker.providers.calls import Prefix, Turn
+from worker.providers.calls import Call, Prefix, Turn
 from worker.providers.gateway import Gateway
 from worker.providers.reduction import DIALECTS
 from worker.providers.upstream import Target
@@ -19,6 +21,7 @@ from worker.runtime.codec import AnswerCodec
 from worker.runtime.result import IntentRef
 
 _VERDICT = Shape(ShapeSpec(kind="schema", schema=prompt.VERDICT_SCHEMA), TypeRegistry())
+Shown = tuple[str, Example]  # with its user turn
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,21 @@ class CallFormat:
 
     prefix: Prefix
     codec: AnswerCodec
+
+    def call(self, shown: Sequence[Shown], turns: tuple[Turn, ...], output_tokens: int) -> Call:
+        """Examples that were chosen for one request follow the prefix, which can be cached."""
+        if not shown:
+            return Call(self.prefix, turns, output_tokens)
+        chosen = _as_turns(shown, self.codec)
+        return Call(self.prefix, chosen + turns, output_tokens, len(chosen))
+
+
+def _as_turns(examples: Sequence[Shown], codec: AnswerCodec) -> tuple[Turn, ...]:
+    turns: list[Turn] = []
+    for question, example in examples:
+        answer = codec.write(example.output, example.abstain)
+        turns += [Turn("user", question), Turn("assistant", answer)]
+    return tuple(turns)
 
 
 def reference(intent: Intent) -> IntentRef:
@@ -54,14 +72,30 @@ class Plan:
         sources += [choice.source for choice in self.shape.choices if choice.ids is None]
         tools = [*map(scope.tool, definition.tools), *([lookup_tool(sources)] if sources else [])]
         self.tools = {tool.api_name: tool for tool in tools}
+        sure = definition.learn.confidence if definition.learn else None
+        self.thresholds = intent.learned.facts.thresholds if sure and intent.learned else None
+        self.samples = (sure and sure.samples) or 1
+        self.consults = bool(definition.learn and definition.learn.embeds)
         self.remembers = definition.memory and not tools
-        self._examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
+        self.examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
         self._formats: dict[tuple[Target, bool], CallFormat] = {}
         self._judge_formats: dict[Target, CallFormat] = {}
 
     def escalates(self, attempt: int) -> bool:
         escalate = self.definition.escalate
         return escalate is not None and attempt >= escalate.from_attempt
+
+    @property
+    def may_escalate(self) -> bool:
+        """Not to a model whose answers could never be published."""
+        is_calibrated = self.thresholds is None or self.thresholds.escalated is not None
+        return self.escalation is not None and is_calibrated
+
+    def threshold(self, escalated: bool) -> float:
+        assert self.thresholds
+        threshold = self.thresholds.escalated if escalated else self.thresholds.model
+        assert threshold is not None
+        return threshold
 
     def answer_format(self, target: Target, escalated: bool = False) -> CallFormat:
         if (target, escalated) not in self._formats:
@@ -71,10 +105,6 @@ class Plan:
             )
             is_enforced = codec.reduced and not codec.reduced.omits_choices
             is_shown = codec.is_json and (definition.show_schema or not is_enforced)
-            examples: list[Turn] = []
-            for question, example in self._examples:
-                answer = codec.write(example.output, example.abstain)
-                examples += [Turn("user", question), Turn("assistant", answer)]
             specs = [ToolSpec(name, t.summary, t.schema.document) for name, t in self.tools.items()]
             self._formats[target, escalated] = _format(
                 target,
@@ -82,8 +112,9 @@ class Plan:
                 prompt.system(definition, self.shape, codec.is_json, codec.wrapped, is_shown),
                 name=re.sub(r"[^\w-]", "_", definition.name)[:64],
                 params=target.upstream.settings.params | self._params(target, escalated),
-                examples=tuple(examples),
+                examples=_as_turns(self.examples, codec),
                 tools=tuple(specs),
+                wants_logprobs=self.thresholds is not None and self.samples == 1,
             )
         return self._formats[target, escalated]
 

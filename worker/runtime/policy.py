@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from worker.runtime.result import Origin
 from worker.runtime.retries import Patience
 
 
@@ -13,6 +14,8 @@ class Policy(msgspec.Struct, frozen=True):
     max_request_bytes: int | None = None
     may_run: Callable[[str], bool] | None = None  # by an intent's name. None allows all
     has_audit: bool = True  # without it, critical intents are refused
+    # By where a request comes from, whether it may bring a person's `answer`. None allows none.
+    takes_answer: Callable[[Origin | None], bool] | None = None
     may_raise_limits: bool = False  # else a request's limits only tighten the intent's
     # False where the caller tells observers itself, once the document is delivered.
     reports_finished: bool = True

@@ -24,7 +24,7 @@ from worker.runtime.result import Origin, Stop, refusal
 
 _LONGEST_ID = 1024  # it travels in a header and in the smallest document
 _KEYS = frozenset(
-    {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments"}
+    {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments", "answer"}
 )
 MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 
@@ -38,12 +38,21 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     deadline: float | None = None  # seconds since the epoch
     context: Any = None
     attachments: tuple[Attachment, ...] = ()
+    answer: Any = msgspec.UNSET  # a person's, which is checked in place of a model's
     written: Any = None  # as it arrived, for the failure document
     # The rest is set by whoever submits it, and cannot be written in the document.
     origin: Origin | None = None
     key: bytes | None = None  # of its record
     definition: Intent | None = None  # runs in place of whatever `intent` and `version` name
     as_type: Converter | None = None  # the result's value is of this type, and not JSON data
+    for_model: bool = False  # neither memory nor a specialist answers it
+    escalated_at: int | None = None  # it starts as an unsure run would go on, at this attempt
+
+    def bare(self) -> "Request":
+        """As a case: its deadline has passed, and its limits would hide what an intent can do."""
+        return Request(
+            id=self.id, intent=self.intent, input=self.input, attachments=self.attachments
+        )
 
     @property
     def canary_key(self) -> bytes | str:
@@ -108,6 +117,7 @@ def read_request(written: Any, default_id: str) -> Request | InvalidRequest:
             deadline=_deadline(written["deadline"]) if "deadline" in written else None,
             context=context,
             attachments=_attachments(written["attachments"]) if "attachments" in written else (),
+            answer=written.get("answer", msgspec.UNSET),
             written=written,
         )
     except ValueError as error:

@@ -21,15 +21,18 @@ Reason = Literal[
     "refused",
     "abstained",
     "rejected",
+    "unsure",
     "provider_error",
     "too_large",
     "internal_error",
 ]
+Answerer = Literal["model", "memory", "specialist", "person"]
 
 
 class Failure(msgspec.Struct, frozen=True):
     reason: Reason
     summary: str
+    draft: Any = None  # the last value that fitted the shape. It is not an answer
 
 
 class IntentRef(msgspec.Struct, frozen=True):
@@ -84,6 +87,8 @@ class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
     success: bool
     value: T | None = None
     failure: Failure | None = None
+    answered_by: Answerer | None = None
+    confidence: float | None = None
     intent: IntentRef | None = None
     issues: tuple[Issue, ...] = ()
     attempts: tuple[Attempt, ...] = ()

@@ -1,34 +1,31 @@
-"""One run: check the input, look in memory, then attempts until one passes or a limit is met."""
+"""One run: who answers, and for a model, attempts until one passes or a limit is met."""
 
-import asyncio
 import copy
-import logging
-import math
 import time
-from collections.abc import Awaitable
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
-from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
-from worker.checks.registries import ValidatorRegistry, run_validator
+from worker.checks.issues import Issue, errors, summarize
 from worker.formats import strictjson
+from worker.learning import confidence
 from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
 from worker.runtime.calling import ModelCalls
+from worker.runtime.checking import Checker, in_time, why_refused
 from worker.runtime.codec import ParsedReply, unparsed_tool_call
+from worker.runtime.consulting import Consultant
 from worker.runtime.memory import Memory
-from worker.runtime.plan import CallFormat, Plan
+from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.request import Request
-from worker.runtime.result import Attempt, Stop, ToolUse, refusal
-from worker.runtime.tool_rounds import run_tools, what_tools_returned
-
-log = logging.getLogger(__name__)
-T = TypeVar("T")
+from worker.runtime.result import Answerer, Attempt, Reason, Stop, ToolUse, refusal
+from worker.runtime.tool_rounds import run_tools
 
 
 class Run(Struct, eq=False):
@@ -37,52 +34,36 @@ class Run(Struct, eq=False):
     _request: Request
     _budget: Budget
     _calls: ModelCalls
-    _validators: ValidatorRegistry
+    _checker: Checker
     _memory: Memory | None
+    _consultant: Consultant
     attempts: list[Attempt] = []
     issues: list[Issue] = []
-    from_memory: bool = False
+    answered_by: Answerer = "model"
+    draft: Any = None  # the last value that fitted the shape
+    confidence: float | None = None  # in that value
+    _shown: Sequence[Shown] = ()  # the examples that were chosen for this input
     _rounds: tuple[Turn, ...] = ()  # tool calls and outputs, kept so that no tool runs again
     # Of the current attempt:
     _input_tokens: int | None = 0
     _output_tokens: int | None = 0
     _tool_uses: list[ToolUse] = []
-    _rejected: bool = False  # by a rule that allows no other attempt
     _is_final: bool = False  # as in `ParsedReply`
-    _typed: Any = None  # its value, as the request's `as_type`
 
     async def value(self) -> Any:
-        """The accepted value. Raises Stop."""
-        question = self._question()
-        key = Memory.key(self._plan, self._request) if self._memory else ""
-        if self._memory and (
-            entry := await self._memory.recall(key, self._plan, self._time_for_memory())
+        """The accepted value, from the first who has one. Raises Stop."""
+        question, memory = self._question(), self._memory
+        key = Memory.key(self._plan, self._request) if memory else ""
+        if self._request.answer is not UNSET:
+            await self._take_persons_answer()
+        elif not (memory and await self._recalls(memory, key)) and not (
+            self._plan.consults and await self._specialist_answers(question)
         ):
-            issues = self._plan.shape.check(entry["value"]) or await self._check(entry["value"])
-            if not errors(issues):
-                self.issues, self.from_memory = issues, True
-                return self._typed if self._request.as_type else entry["value"]
-
-        turns: tuple[Turn, ...] = (question,)
-        last = self._budget.attempts
-        for number in range(1, last + 1):
-            attempt, value = await self._attempt(number, question, turns)
-            if attempt.passed:
-                if self._memory and not self._calls.used_fallback:
-                    await self._memory.keep(
-                        key, self._plan, attempt, value, self._time_for_memory()
-                    )
-                return self._typed if self._request.as_type else value
-            if self._rejected:
-                raise Stop("rejected", summarize(attempt.issues))
-            if self._is_final and self._plan.escalates(number) == self._plan.escalates(last):
-                break
-            turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
-        raise Stop("attempts_exhausted", summarize(self.attempts[-1].issues))
-
-    def _time_for_memory(self) -> float:
-        """A store that hangs must leave the model most of the time that there is."""
-        return self._budget.time_left(time.monotonic()) / 4
+            attempt = await self._ask_model(question)
+            if memory and not self._calls.used_fallback:
+                seconds = self._time_for_memory()
+                await memory.keep(key, self._plan, attempt, self.draft, self.confidence, seconds)
+        return self._checker.typed if self._request.as_type else self.draft
 
     def _question(self) -> Turn:
         if self._budget.time_left(time.monotonic()) <= 0:
@@ -92,8 +73,8 @@ class Run(Struct, eq=False):
         for choice in self._plan.shape.choices:
             if choice.ids == []:
                 raise refusal("internal_error", f"{choice.source.name} has no item to choose from.")
-        for name in self._plan.definition.validators:
-            self._validators.resolve(name)  # found missing before a call is paid for
+        if self._plan.definition.validators:
+            self._checker.find_validators()
         try:
             text = self._intent.user_turn(self._request.input, bool(self._request.attachments))
         except Exception as error:
@@ -101,24 +82,96 @@ class Run(Struct, eq=False):
             raise refusal("invalid_request", f"The prompt fails on this input: {cause}.") from None
         return Turn("user", text, self._request.attachments)
 
+    async def _take_persons_answer(self) -> None:
+        value = self._plan.shape.as_shown(copy.deepcopy(self._request.answer))
+        if not (issues := self._plan.shape.check(value)):
+            self.draft, issues = value, await self._checker.check(value)
+        if errors(issues):
+            raise Stop("rejected", f"The `answer` was not accepted. {summarize(issues)}", *issues)
+        self.answered_by, self.issues = "person", issues
+
+    async def _recalls(self, memory: Memory, key: str) -> bool:
+        entry = await memory.recall(key, self._plan, self._time_for_memory())
+        return entry is not None and await self._accepts("memory", *entry)
+
+    def _time_for_memory(self) -> float:
+        """A store that hangs must leave the model most of the time that there is."""
+        return self._budget.time_left(time.monotonic()) / 4
+
+    async def _specialist_answers(self, question: Turn) -> bool:
+        value, sureness, examples = await self._consultant.consult(
+            self._intent, self._plan, self._request, question.text, self._calls
+        )
+        if sureness is not None and await self._accepts("specialist", value, sureness, question):
+            return True
+        self._shown = examples()
+        return False
+
+    async def _accepts(
+        self, who: Answerer, value: Any, sureness: float | None, unjudged: Turn | None = None
+    ) -> bool:
+        """A value that costs nothing. If it fails a check, the model is asked as if without it."""
+        issues = self._plan.shape.check(value) or await self._checker.check(value)
+        if unjudged and self._plan.judge and not errors(issues):
+            issues += await self._checker.judge(unjudged, value, self._calls, self._count)
+        if errors(issues):
+            return False
+        self.answered_by, self.draft, self.confidence, self.issues = who, value, sureness, issues
+        return True
+
+    async def _ask_model(self, question: Turn) -> Attempt:
+        """The attempt that passed."""
+        plan, last, resumed = self._plan, self._budget.attempts, self._request.escalated_at
+        turns: tuple[Turn, ...] = (question,)
+        was_unsure = resumed is not None
+        for number in range(resumed or 1, last + 1):
+            escalated = was_unsure or plan.escalates(number)
+            if escalated and not plan.may_escalate:
+                break
+            attempt = await self._attempt(number, escalated, question, turns)
+            if attempt.passed:
+                return attempt
+            if self._checker.is_rejected:
+                raise Stop("rejected", summarize(attempt.issues))
+            if plan.thresholds and _is_unsure(attempt):  # there is nothing to tell the model
+                if escalated:
+                    break
+                was_unsure, turns = True, (question, *self._rounds)
+                continue
+            if self._is_final and (escalated or not plan.escalates(last)):
+                break
+            turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
+        reason: Reason = "unsure" if _is_unsure(self.attempts[-1]) else "attempts_exhausted"
+        raise Stop(reason, summarize(self.attempts[-1].issues))
+
     async def _attempt(
-        self, number: int, question: Turn, turns: tuple[Turn, ...]
-    ) -> tuple[Attempt, Any]:
-        plan, began = self._plan, time.monotonic()
-        self._input_tokens, self._output_tokens, self._tool_uses, self._rejected = 0, 0, [], False
+        self, number: int, escalated: bool, question: Turn, turns: tuple[Turn, ...]
+    ) -> Attempt:
+        plan, began, checker = self._plan, time.monotonic(), self._checker
+        self._input_tokens, self._output_tokens, self._tool_uses = 0, 0, []
+        checker.is_rejected, sureness = False, None
         try:
-            target, call_format, reply = await self._answer(plan.escalates(number), turns)
-            given = self._request.input
-            answer = unparsed_tool_call(reply, plan.tools, given) if plan.tools else None
-            answer = answer or call_format.codec.read(reply, self._budget.output_tokens, given)
+            target, call_format, reply, turns = await self._answer(escalated, turns)
+            answer = self._read(call_format, reply)
+            if plan.samples > 1 and reply.finish != "refused":
+                reply, answer, sureness = await self._vote(escalated, turns, reply, answer)
             self._is_final = answer.is_final
             if stop := _declined(answer, reply):
                 reason, summary = stop.failure.reason, stop.failure.summary
                 answer = ParsedReply(issues=[Issue(source="reply", code=reason, message=summary)])
             if not answer.issues:
-                answer.issues = await self._check(answer.value)
+                if call_format.prefix.wants_logprobs:
+                    is_json = call_format.codec.is_json
+                    sureness = confidence.of_value(reply.text, reply.logprobs, is_json)
+                self.draft, self.confidence = answer.value, sureness
+                answer.issues = await checker.check(answer.value, self._rounds)
             if plan.judge and not errors(answer.issues):
-                answer.issues += await self._judge(question, answer.value)
+                answer.issues += await checker.judge(
+                    question, answer.value, self._calls, self._count
+                )
+            # Last, so that a run goes as it did in `learn`, which had no threshold, up to here.
+            if sureness is not None and not errors(answer.issues):
+                answer.issues += _doubts(sureness, plan.threshold(escalated))
         except BaseException:
             # The attempt gets no entry, but a tool may have acted, and readers must know.
             self._calls.issues[:0] = map(_unfinished_use, self._tool_uses)
@@ -146,113 +199,81 @@ class Run(Struct, eq=False):
         self.issues += issues
         if stop:
             raise stop
-        return attempt, answer.value
+        return attempt
 
-    async def _answer(
+    def _call(
         self, escalated: bool, turns: tuple[Turn, ...]
-    ) -> tuple[Target, CallFormat, Reply]:
-        """The first reply that asks for no tool."""
+    ) -> Awaitable[tuple[Target, CallFormat, Reply]]:
+        """A threshold holds only for the model that it was set on, and for no fallback."""
         plan = self._plan
         first = plan.escalation if escalated and plan.escalation else plan.target
         format_for = plan.escalated_format if escalated else plan.answer_format
+        return self._calls.reply(first, format_for, turns, self._shown, plan.thresholds is None)
+
+    async def _answer(
+        self, escalated: bool, turns: tuple[Turn, ...]
+    ) -> tuple[Target, CallFormat, Reply, tuple[Turn, ...]]:
+        """The first reply that asks for no tool, and the turns that led to it."""
+        tools = self._plan.tools
         while True:
-            target, call_format, reply = await self._calls.reply(first, format_for, turns)
+            target, call_format, reply = await self._call(escalated, turns)
             self._count(reply)
-            if not (plan.tools and reply.tool_calls and reply.finish == "stop"):
-                return target, call_format, reply
+            if not (tools and reply.tool_calls and reply.finish == "stop"):
+                return target, call_format, reply, turns
             self._budget.check(time.monotonic())  # no tool acts if its output could not be read
             self._calls.waiter.may_start_again = False  # its tools would act again
-            exchange = await self._in_time(run_tools(reply, plan.tools, self._tool_uses))
+            exchange = await in_time(self._budget, run_tools(reply, tools, self._tool_uses))
             turns, self._rounds = turns + exchange, self._rounds + exchange
+
+    def _read(self, call_format: CallFormat, reply: Reply) -> ParsedReply:
+        tools, given = self._plan.tools, self._request.input
+        answer = unparsed_tool_call(reply, tools, given) if tools else None
+        return answer or call_format.codec.read(reply, self._budget.output_tokens, given)
+
+    async def _vote(
+        self, escalated: bool, turns: tuple[Turn, ...], reply: Reply, answer: ParsedReply
+    ) -> tuple[Reply, ParsedReply, float]:
+        """Asks the same again: the commonest value, and the share of the calls that gave it."""
+        drawn = [(reply, answer)]
+        for _ in range(self._plan.samples - 1):
+            _, call_format, again = await self._call(escalated, turns)
+            self._count(again)
+            drawn.append((again, self._read(call_format, again)))
+        voters = [
+            (strictjson.identity(parsed.value), (one, parsed))
+            for one, parsed in drawn
+            if not (parsed.issues or one.tool_calls or _declined(parsed, one))
+        ]
+        for value, votes in Counter(value for value, _ in voters).most_common(1):
+            return *dict(voters[::-1])[value], round(votes / len(drawn), 6)
+        return reply, answer, 0
 
     def _count(self, reply: Reply) -> None:
         self._input_tokens = add_known(self._input_tokens, reply.input_tokens)
         self._output_tokens = add_known(self._output_tokens, reply.output_tokens)
 
-    async def _check(self, value: Any) -> list[Issue]:
-        """Type, rules, validators. Each stage runs only if those before it have passed."""
-        own, wanted = self._intent.shape.converter, self._request.as_type
-        typed, issues = own.convert(value) if own else (value, [])
-        if wanted and not issues:
-            is_own = own and own.target is wanted.target
-            self._typed, issues = (typed, []) if is_own else wanted.convert(value)
-        if issues:
-            return issues
-        request, returned = self._request, what_tools_returned(self._rounds) if self._rounds else ()
-        evidence = request.input, bool(request.attachments), returned
-        for rule, found in self._intent.apply_rules(value, *evidence):
-            issues += found
-            self._rejected |= not rule.spec.retry and bool(errors(found))
-        for name in () if errors(issues) else self._plan.definition.validators:
-            issues += await self._validate(name, copy.deepcopy(typed))
-        return issues
-
-    async def _validate(self, name: str, typed: Any) -> list[Issue]:
-        async def findings() -> list[str]:
-            try:
-                return await run_validator(self._validators.resolve(name), typed)
-            except (Exception, SystemExit) as error:
-                log.exception("validator_raised", extra={"request_id": self._request.id})
-                cause = f"The validator {name} raised {type(error).__name__}."
-                issue = Issue(source="validator", code=name, message=cause)
-                raise Stop("internal_error", cause, issue) from None
-
-        return [
-            Issue(source="validator", code=name, message=strictjson.encodable(message))
-            for message in (await self._in_time(findings()))[:MOST_PER_CHECK]
-        ]
-
-    async def _judge(self, question: Turn, value: Any) -> list[Issue]:
-        """An unreadable verdict never passes: the judge is asked again while calls are left."""
-        assert self._plan.judge
-        case = (prompt.judge_turn(question, value),)
-        asking: tuple[Turn, ...] = case
-        while True:
-            _, call_format, reply = await self._calls.reply(
-                self._plan.judge, self._plan.judge_format, asking
-            )
-            self._count(reply)
-            if reply.finish == "refused":
-                message = f"The judge refused: {_why_refused(reply)}"
-                issue = Issue(source="judge", code="refused", message=message)
-                raise Stop("refused", message, issue)
-            verdict = call_format.codec.read(reply, self._budget.output_tokens)
-            if not verdict.issues:
-                break
-            message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
-            self._calls.issues.append(Issue(source="judge", code="unreadable", message=message))
-            asking = prompt.ask_again(case, strictjson.encodable(reply.text), verdict.issues)
-        if verdict.value["pass"]:
-            return []
-        findings = [finding for finding in verdict.value["findings"] if finding.strip()]
-        return [
-            Issue(source="judge", code="criteria", message=finding[:2000])
-            for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
-        ]
-
-    async def _in_time(self, work: Awaitable[T]) -> T:
-        left = self._budget.time_left(time.monotonic())
-        try:
-            async with asyncio.timeout(None if left == math.inf else left):
-                return await work
-        except TimeoutError:
-            raise self._budget.out_of_time() from None
-
 
 def _declined(answer: ParsedReply, reply: Reply) -> Stop | None:
     """A model that declined to answer is not asked again."""
     if reply.finish == "refused":
-        return Stop("refused", f"The model refused: {_why_refused(reply)}")
+        return Stop("refused", f"The model refused: {why_refused(reply)}")
     return Stop("abstained", answer.abstained[:2000]) if answer.abstained else None
+
+
+def _doubts(sureness: float, threshold: float) -> list[Issue]:
+    if sureness >= threshold:
+        return []
+    message = f"The model's confidence is {sureness:g}, and max_error asks for {threshold:g}."
+    return [Issue(source="guardrail", code="confidence", message=message)]
+
+
+def _is_unsure(attempt: Attempt) -> bool:
+    return any((one.source, one.code) == ("guardrail", "confidence") for one in attempt.issues)
 
 
 def _unfinished_use(use: ToolUse) -> Issue:
     message = f"The tool {use.name} was called with {strictjson.brief(use.arguments, 500)}."
     return Issue(source="reply", code="tool_called", severity="warn", message=message)
-
-
-def _why_refused(reply: Reply) -> str:
-    return strictjson.encodable(reply.text[:500]).strip() or "no reason was given."
 
 
 def _numbered(issues: list[Issue], attempt: int) -> tuple[Issue, ...]:

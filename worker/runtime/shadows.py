@@ -1,13 +1,19 @@
-"""Runs a second version on a share of live requests, to compare. It makes way for them."""
+"""Runs a share of live requests a second time, to compare. It makes way for them.
+
+The second run is on a shadow version or, to audit a specialist's answer, on the model.
+"""
 
 import asyncio
 import logging
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from worker.catalog.intent import Intent
 from worker.formats.strictjson import identity
 from worker.providers.gateway import GivenUp
 from worker.runtime.engine import Engine
@@ -40,22 +46,32 @@ class Shadows:
     _report: Callable[[Shadowed], None]
     _running: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def follow(self, request: Request, live: Result[Any]) -> None:
+    def follow(self, request: Request, live: Result[Any], ran: Intent) -> None:
         """After the live run, so that the two never compete for one request's turn."""
+        specialist = live.answered_by == "specialist" and ran.learn and ran.learn.specialist
+        if specialist and random.random() < specialist.audit:
+            self._start(replace(request, definition=ran, for_model=True), live)
         snapshot, is_pinned = self._engine.catalog.snapshot, request.version is not None
         if not snapshot.has_shadows or is_pinned or live.outcome == "invalid_request":
             return
         for intent in snapshot.shadows(request.intent, request.canary_key):
-            if len(self._running) < self._max_running and _has_verdict(live):
-                task = asyncio.create_task(self._run(replace(request, definition=intent), live))
-                self._running.add(task)
-                task.add_done_callback(self._running.discard)
+            if _has_verdict(live) and request.answer is UNSET:
+                self._start(replace(request, definition=intent), live)
+
+    def _start(self, request: Request, live: Result[Any]) -> None:
+        if len(self._running) < self._max_running:
+            task = asyncio.create_task(self._run(request, live))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
 
     async def _run(self, request: Request, live: Result[Any]) -> None:
         try:
             result, _ = await self._engine.submit(request, SHADOW)
-            if _has_verdict(result):
-                event = Shadowed(live, result, agree(live, result), request.key)
+            is_audit = request.for_model
+            # A model that gave no value has not contradicted the specialist, unless it says why.
+            has_view = result.success or result.outcome == "abstained"
+            if has_view if is_audit else _has_verdict(result):
+                event = Shadowed(live, result, agree(live, result), request.key, is_audit)
                 self._engine.events.notify(event)
                 self._report(event)
         except GivenUp:

@@ -23,7 +23,8 @@ _LINGER_SECONDS, _RETRY_SECONDS = 0.02, 5.0
 
 
 def _side(result: Result[Any]) -> dict[str, Any]:
-    return {key: getattr(result, key) for key in ("intent", "success", "value", "failure", "usage")}
+    keys = ("intent", "success", "value", "failure", "answered_by", "confidence", "usage")
+    return {key: getattr(result, key) for key in keys}
 
 
 class Comparisons:

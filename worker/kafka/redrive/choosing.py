@@ -1,5 +1,6 @@
 """Which failures are a route's and are asked for, and what is sent for each. No I/O."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,14 @@ from worker.runtime.result import Origin, Result
 
 # The header that names a resent request's origin. No `intent.` header is forwarded to a document.
 MARK = "intent.redrive_of"
+# Beside it on a request with a person's answer: the origin again, and a digest of that answer.
+ANSWER_MARK = "intent.answer_to"
+
+
+def answer_mark(origin: Origin, answer: Any) -> bytes:
+    return (
+        f"{origin.label} {hashlib.sha256(strictjson.canonical(answer)).hexdigest()[:16]}".encode()
+    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,7 @@ class Failed:
     request: bytes | None = None  # as JSON, if it is a valid one
     needs_origin: bool = False
     obstacle: str = "not_a_request"  # why there is no request
+    draft: bytes = b"null"  # as JSON
 
     def read_request(self) -> Request:
         assert self.request
@@ -80,6 +90,7 @@ class RedrivenRoute:
         self.others = {other: settings for other, settings in routes.items() if other != name}
         self.request_topics = [t for t in route.reads if not self._holds_events(t)]
         self.target = self.request_topics[-1] if self.request_topics else None
+        self.takes_answers = bool(self.target) and route.takes_answers_on(self.target or "")
         self.max_request_bytes = route.max_request_bytes or max_request_bytes
         self._intake = Intake(route, max_request_bytes)
         self._forward = matcher(route.forward_headers)
@@ -119,6 +130,8 @@ class RedrivenRoute:
             None if record.key == result.origin.label.encode() else record.key,
             forwarded(record.headers, self._forward),
         )
+        if result.failure:
+            failed.draft = strictjson.encode(result.failure.draft)
         if isinstance(read_request(result.request, result.id), Request):
             failed.request = strictjson.encode(result.request)
         elif result.request is UNSET:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from worker.formats import strictjson
 from worker.kafka.redrive.choosing import Failed
+from worker.records.corrections import Row
 from worker.runtime.result import Origin
 
 _TABLES = """
@@ -17,7 +19,7 @@ CREATE TABLE failures (
 ) WITHOUT ROWID;
 CREATE INDEX in_order ON failures (rank, part, position);
 CREATE TABLE bodies (failed BLOB);
-CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE cases (digest BLOB UNIQUE, row BLOB);
 """
 _decode = msgspec.msgpack.Decoder(Failed).decode
 
@@ -80,6 +82,19 @@ class Ledger:
             failed.at = at
             yield failed, settled
 
-    def is_new(self, content: bytes) -> bool:
-        digest = hashlib.sha256(content).digest()
-        return bool(self._db.execute("INSERT OR IGNORE INTO seen VALUES (?)", (digest,)).rowcount)
+    def keep_case(self, row: Row) -> bool:
+        """False where it takes the place of an earlier failure of the same request."""
+        digest, run = (
+            hashlib.sha256(strictjson.encode((row.id, row.input))).digest(),
+            self._db.execute,
+        )
+        if run(
+            "UPDATE cases SET row = ? WHERE digest = ?", (strictjson.encode(row), digest)
+        ).rowcount:
+            return False
+        run("INSERT INTO cases VALUES (?, ?)", (digest, strictjson.encode(row)))
+        return True
+
+    def cases(self) -> Iterator[Row]:
+        for (row,) in self._db.execute("SELECT row FROM cases ORDER BY rowid"):
+            yield msgspec.convert(strictjson.loads(row, 2 * strictjson.MAX_DEPTH), Row)

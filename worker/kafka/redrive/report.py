@@ -20,8 +20,11 @@ OUTCOMES = {
     "not_a_request": "The record is no request that this route can read.",
     "gone": "The document holds no request, and its origin is no longer on the topic.",
     "too_large": "Beyond max_request_bytes, or the topic's max.message.bytes.",
+    "has_answer": "A person's answer failed. Correct it, and send it with --answers.",
+    "no_answer": "The row's `expected` is null, which the intent's shape does not allow.",
+    "no_failure": "The failures topic no longer has the failure that the row answers.",
     "has_attachments": "A case cannot hold attachments.",
-    "same_case": "An earlier row has this id and input.",
+    "same_case": "Another failure has this id and input. The row is that of the later one.",
 }
 
 

@@ -2,28 +2,46 @@
 
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import BinaryIO
+from typing import Any, Protocol
 
 import msgspec
 
-from worker.errors import file_errors
 from worker.formats import strictjson
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.redrive.choosing import MARK, Choice, Failed, RedrivenRoute, rewritten
+from worker.kafka.redrive.choosing import (
+    ANSWER_MARK,
+    MARK,
+    Choice,
+    Failed,
+    RedrivenRoute,
+    answer_mark,
+    rewritten,
+)
 from worker.kafka.redrive.ledger import Ledger
 from worker.kafka.redrive.losses import Losses
 from worker.kafka.redrive.report import Report
 from worker.kafka.redrive.resending import Resender
 from worker.kafka.scanning import scanning
+from worker.records.corrections import Row
 from worker.records.documents import read_document
 from worker.records.record import Outgoing, Record
 from worker.runtime.result import IntentRef, Origin
 
 _CLOCK_SKEW = 60.0  # between a worker, which dates a failure, and whoever dates a mark
+
+
+class Answers(Protocol):
+    """A person's, to some failures."""
+
+    @property
+    def lines(self) -> Mapping[Origin, int]: ...
+
+    def read(self, intents: Mapping[Origin, tuple[str, str | None]]) -> dict[Origin, Any]:
+        """Given the name and the pinned version that each request has."""
 
 
 class _Success(msgspec.Struct):
@@ -45,6 +63,9 @@ class Redrive:
     _redriven: RedrivenRoute
     _choice: Choice
     _report: Report
+    _answers: Answers | None = None  # with them, only the failures that they answer are sent
+    _found: set[Origin] = field(default_factory=set)  # of those failures
+    _values: dict[Origin, Any] = field(default_factory=dict)  # of those answers
     _lost_until: float = -math.inf  # marks written before then may be gone from the target
 
     @asynccontextmanager
@@ -73,20 +94,29 @@ class Redrive:
                 "failures of an intent that both may run cannot be told apart."
             )
         before = self._ledger.chosen
-        is_first = self._ledger.add(failed, self._choice.takes(failed))
+        if is_answered := self._answers is not None and failed.origin in self._answers.lines:
+            self._found.add(failed.origin)
+        is_wanted = self._choice.takes(failed) and (is_answered or not self._answers)
+        is_first = self._ledger.add(failed, is_wanted)
         if self._ledger.chosen > before:
             return None
         return "not_chosen" if is_first else "repeat"
 
     async def _read_marks(self) -> None:
-        """Past open transactions too: committed marks may lie behind one."""
+        """Past open transactions too: committed marks may lie behind one.
+
+        An answer is sent unless that same answer was, whatever else was sent for its failure.
+        """
+        answered = {answer_mark(*answer): answer[0] for answer in self._values.items()}
         for topic in self._redriven.request_topics:
             for tp, end in (await self._scanner.ends(topic, committed=False)).items():
                 losses = Losses()
                 async for record in self._scanner.records(tp, 0, end, losses.follow):
                     for name, value in record.headers:
-                        if name == MARK and value:
+                        if name == MARK and value and not self._answers:
                             self._ledger.was_sent(value)
+                        elif name == ANSWER_MARK and value in answered:
+                            self._ledger.was_sent(answered[value].label.encode())
                 losses.reach(end)
                 if topic == self._redriven.target:
                     self._lost_until = max(self._lost_until, losses.until)
@@ -121,17 +151,40 @@ class Redrive:
             sure = matches if on_target else failed.at > self._lost_until + _CLOCK_SKEW
             yield failed, settled or (None if failed.request else failed.obstacle), sure
 
+    async def _read_answers(self, answers: Answers) -> None:
+        """All of them, so that a cell which cannot be read stops the redrive at its start."""
+        intents = {}
+        for failed, _ in self._ledger.in_order():
+            if failed.needs_origin:
+                await self._origin_matches(failed)
+            if failed.request and (request := failed.read_request()):
+                intents[failed.origin] = (
+                    request.intent,
+                    None if self._choice.unpin else request.version,
+                )
+        self._values = answers.read(intents)
+        for _ in answers.lines.keys() - self._found:
+            self._report.count("unknown", "no_failure")
+
     def _outgoing(self, failed: Failed, sure: bool, room: int) -> Outgoing | str:
         """The record to send, or the outcome in its place."""
         request, origin, target = failed.read_request(), failed.origin, self._report.target
+        if request.answer is not msgspec.UNSET and not self._answers:
+            return "has_answer"
         written = rewritten(request, self._choice, time.time())
         if written is None:
             return "expired"
+        marks = [(MARK, origin.label.encode())]
+        if self._answers:
+            if origin not in self._values:
+                return "no_answer"
+            written["answer"] = self._values[origin]
+            marks.append((ANSWER_MARK, answer_mark(origin, written["answer"])))
         partitions = self._scanner.reader.partitions(origin.topic)
         outgoing = Outgoing(
             failed.key,
             strictjson.encode(written),
-            [*failed.headers, (MARK, origin.label.encode())],
+            [*failed.headers, *marks],
             origin.partition if (target, origin.partition) in partitions else None,
         )
         if outgoing.size > room or len(outgoing.value) > self._redriven.max_request_bytes:
@@ -150,6 +203,8 @@ class Redrive:
             if target in other.reads:
                 report.note(f"The route '{name}' also reads {target}, and gets these as well.")
         async with self._failures_read(self._redriven.route.results), AsyncExitStack() as stack:
+            if self._answers:
+                await self._read_answers(self._answers)
             if not self._ledger.chosen:
                 return
             room, resender = await self._scanner.reader.max_message_bytes(target), None
@@ -177,27 +232,24 @@ class Redrive:
             if resender:
                 await resender.flush()
 
-    async def write_cases(self, file: BinaryIO | None) -> None:
-        """With no file they are only counted."""
+    async def write_cases(self, write: Callable[[Iterator[Row]], None] | None) -> None:
+        """Without `write` they are only counted."""
         first_intent = None
         async with self._failures_read():
             async for failed, outcome, _ in self._chosen_failures():
-                self._report.count(failed.reason, outcome or self._write_case(failed, file))
+                self._report.count(failed.reason, outcome or self._keep_case(failed, bool(write)))
                 if not outcome and failed.intent:
                     first_intent = first_intent or failed.intent.casefold()
                     if failed.intent.casefold() != first_intent:
                         self._report.note("These are of several intents. --intent chooses one.")
+            if write:
+                write(self._ledger.cases())
 
-    def _write_case(self, failed: Failed, file: BinaryIO | None) -> str:
+    def _keep_case(self, failed: Failed, is_written: bool) -> str:
         request = failed.read_request()
         if request.attachments:
             return "has_attachments"
-        row = strictjson.encode({"input": request.input, "id": request.id})
-        if not self._ledger.is_new(row):
+        draft = strictjson.loads(failed.draft, 2 * strictjson.MAX_DEPTH)
+        if not self._ledger.keep_case(Row(request.input, request.id, draft, failed.origin)):
             return "same_case"
-        if file is None:
-            return "would_write"
-        with file_errors("written", file.name):
-            file.write(row + b"\n")
-            file.flush()
-        return "written"
+        return "written" if is_written else "would_write"

@@ -1,0 +1,92 @@
+"""Sets the least confidence at which the model's answers are published, and its escalation's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from worker.catalog.learning import digest
+from worker.evaluation.learn import wording
+from worker.evaluation.learn.asking import Asker, Question
+from worker.evaluation.learn.course import Course, UnsupportedError, threshold_of
+from worker.evaluation.learn.lessons import Lesson
+from worker.evaluation.learn.report import Spend, Tried
+from worker.formats.words import counted
+from worker.learning.bounds import fewest_cases
+from worker.learning.learned import Learned, Thresholds
+from worker.learning.settings import ConfidenceSpec, as_percentage
+from worker.runtime.budget import add_known, total_usage
+
+
+async def calibrate(
+    course: Course, spec: ConfidenceSpec, learned: Learned, reaching: list[Lesson]
+) -> Thresholds:
+    """`reaching` are the cases that would reach the model. Each runs as a request would."""
+    plan, lessons = course.engine.plan(course.intent), reaching[: course.options.sample]
+    if len(lessons) < (fewest := fewest_cases(spec.max_error)):
+        raise UnsupportedError(
+            f"Too few cases reach the model: {len(lessons):,}, and confidence at max_error: "
+            f"{as_percentage(spec.max_error)} needs at least {fewest:,}. "
+            f"{'Raise --sample' if lessons != reaching else 'Add cases'}, or loosen the bound."
+        )
+    unbounded = course.intent.with_learned(learned.with_facts(thresholds=Thresholds(0, 0)))
+    asker = Asker(course.engine, unbounded, _kept_in(course, learned), course.options.concurrency)
+    sampled = len(lessons) / len(reaching)
+
+    answers = await _ask(course, asker, [(one, None) for one in lessons])
+    # An answer that a failed check has passed on to the escalation is not the first model's.
+    own = [one._replace(score=None) if plan.escalates(n) else one for one, n in answers]
+    least = threshold_of(course.certify("model", own, spec.max_error, sampled))
+    thresholds = Thresholds(least)
+    if plan.escalation:
+        unsure = [
+            (one.lesson, n + 1)
+            for one, (_, n) in zip(own, answers, strict=True)
+            if one.score is not None and one.score < least and n < (plan.limits.attempts or 1)
+        ]
+        answers += await _ask(course, asker, unsure)
+        second = [one for at, (one, n) in enumerate(answers) if at >= len(own) or plan.escalates(n)]
+        stage = course.certify("escalated", second, spec.max_error, sampled)
+        if stage.threshold is None:
+            course.note(f"`escalate` will not be called. {wording.no_threshold(stage)}")
+        thresholds = Thresholds(least, stage.threshold)
+    if not course.options.dry_run:
+        asker.forget()
+    return thresholds
+
+
+def _kept_in(course: Course, learned: Learned) -> Path:
+    """A file that is another as soon as a case would be asked or scored in another way."""
+    settings = learned.facts.basis["confidence"] | {"max_error": "", "specialist": ""}
+    cases = sorted((one.digest, one.expectation) for one in course.lessons)
+    key = digest([settings, learned.facts.probe, cases])
+    return course.options.kept_in / f"{course.intent.name}-{key}.jsonl"
+
+
+async def _ask(
+    course: Course, asker: Asker, questions: Sequence[Question]
+) -> list[tuple[Tried, int]]:
+    """Each answer, with the number of the attempt that gave it."""
+    if new := [one for one in questions if not asker.outcome(*one)]:
+        plan, escalated = course.engine.plan(course.intent), new[0][1] is not None
+        if tools := ", ".join(tool.name for tool in plan.tools.values()):
+            course.audience.tell(f"Its tools will really act: {tools}.")
+        who, spend = (
+            plan.escalation if escalated else plan.target,
+            course.estimate([one for one, _ in new], len(new), escalated),
+        )
+        course.announce(f"Asking {who} about {counted(len(new), 'case')}", spend)
+        try:
+            with course.audience.step("Calibrating", len(new)) as advance:
+                await asker.ask(new, advance)
+        finally:
+            if asker.usages:
+                usage = total_usage(asker.usages)
+                tokens = add_known(usage.input_tokens, usage.output_tokens)
+                course.report.spent = Spend(usage.model_calls, tokens, usage.cost)
+    answers = [
+        (Tried(lesson, one.confidence, one.value, one.right), one.attempts)
+        for lesson, at in questions
+        if (one := asker.outcome(lesson, at))
+    ]
+    if missing := len(questions) - len(answers):
+        course.note(f"Left out for a provider's error: {counted(missing, 'case')}.")
+    return answers

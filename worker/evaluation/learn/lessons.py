@@ -1,0 +1,123 @@
+"""Cases as they can be learned from: checked, with one answer each, and each once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from worker.catalog.definition import Example
+from worker.catalog.intent import Intent
+from worker.checks.issues import summarize
+from worker.errors import WorkerError, hint
+from worker.evaluation.cases import Case, completed
+from worker.evaluation.scoring import meaning
+from worker.formats import strictjson
+from worker.formats.words import counted
+from worker.learning import duplicates, texts
+
+_MOST_LISTED = 10
+
+
+class Lesson(msgspec.Struct, frozen=True):
+    case: Case
+    text: str
+    digest: int
+    value: Any  # UNSET unless the case gives a whole answer, and has no attachment
+
+    @property
+    def outcome(self) -> Any:
+        """Equal for cases that expect the same."""
+        return self.case.fails or ("value", meaning(self.case.expected))
+
+    @property
+    def expectation(self) -> str:
+        case = self.case
+        return f"fails: {case.fails}" if case.fails else strictjson.dumps(case.expected)
+
+    def as_example(self, intent: Intent) -> Example | None:
+        example = Example.model_construct(input=self.case.request.input, output=self.value)
+        return example if self.value is not UNSET and intent.can_show(example) else None
+
+
+def mistake_in(case: Case, intent: Intent) -> str | None:
+    """Why no run of the intent could have given what the case expects."""
+    if issues := intent.check_input(case.request.input):
+        return summarize(issues)
+    try:
+        intent.user_turn(case.request.input, bool(case.request.attachments))
+    except Exception as error:
+        return f"The prompt fails on this input: {error}."
+    shape = intent.shape.current()
+    for issue in () if case.fails else shape.check(shape.as_shown(case.expected)):
+        if issue.code != "required":
+            steps = (issue.path or "").split("/")[1:]
+            given = (
+                case.expected.get(steps[0])
+                if steps and isinstance(case.expected, dict)
+                else case.expected
+            )
+            labels = [
+                v for one in shape.root.at(steps).each("enum") for v in one if isinstance(v, str)
+            ]
+            nearest = hint(given, labels) if isinstance(given, str) else ""
+            return issue.message[:300] + nearest * nearest.endswith("?")
+    return None
+
+
+def read_lessons(
+    intent: Intent, cases: Sequence[Case], note: Callable[[str], None]
+) -> list[Lesson]:
+    """Raises WorkerError for cases that do not fit the intent."""
+    scored = [case for case in cases if case.is_scored]
+    if unscored := len(cases) - len(scored):
+        note(f"Left out, since they expect nothing: {counted(unscored, 'case')}.")
+    if wrong := [f"{c.where}: {mistake}" for c in scored if (mistake := mistake_in(c, intent))]:
+        cure = f"{counted(len(wrong), 'case')} cannot be right for {intent.name}. "
+        cure += "Correct or remove them, or change the intent."
+        raise WorkerError("\n".join([*wrong[:_MOST_LISTED], cure]))
+    return [_lesson(case, intent) for case in scored]
+
+
+def _lesson(case: Case, intent: Intent) -> Lesson:
+    request, shape = case.request, intent.shape.current()
+    text, value = intent.text_of(request.input), completed(case.expected, shape.root)
+    if request.attachments:
+        files = strictjson.canonical(request.attachments).decode()
+        return Lesson(case, text, texts.digest(text + files), UNSET)
+    return Lesson(
+        case, text, texts.digest(text), UNSET if case.fails or shape.check(value) else value
+    )
+
+
+def each_once(lessons: Sequence[Lesson], note: Callable[[str], None]) -> list[Lesson]:
+    """In an order that has nothing to do with the files', so any part of it is a fair sample."""
+    by_input: dict[int, list[Lesson]] = {}
+    for lesson in lessons:
+        by_input.setdefault(lesson.digest, []).append(lesson)
+    disputes = {key: found for key, same in by_input.items() if (found := [*_disputing(same)])}
+    if disputes:
+        places = "; ".join(
+            f"{by_input[key][0].case.where} and {found[0].case.where}"
+            for key, found in [*disputes.items()][:_MOST_LISTED]
+        )
+        note(
+            f"Left out, since each has two different labels: {counted(len(disputes), 'input')} "
+            f"({places}). Keep the right label, and remove the other."
+        )
+    agreed = [by_input[key][0] for key in sorted(by_input) if key not in disputes]
+    kinds = [(one.outcome, one.case.request.attachments) for one in agreed]
+    kept = (
+        [agreed[n] for n in duplicates.distinct([one.text for one in agreed], kinds)]
+        if agreed
+        else []
+    )
+    if repeats := len(lessons) - len(kept) - sum(len(by_input[key]) for key in disputes):
+        note(
+            f"Counted once with another that is the same or nearly so: {counted(repeats, 'case')}."
+        )
+    return kept
+
+
+def _disputing(same_input: list[Lesson]) -> Iterator[Lesson]:
+    return (one for one in same_input[1:] if one.outcome != same_input[0].outcome)

@@ -1,0 +1,120 @@
+"""Whether a value that fits the shape may be published, whoever gave it."""
+
+import asyncio
+import copy
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from worker.catalog.intent import Intent
+from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
+from worker.checks.registries import ValidatorRegistry, run_validator
+from worker.formats import strictjson
+from worker.providers.calls import Reply, Turn
+from worker.runtime import prompt
+from worker.runtime.budget import Budget
+from worker.runtime.calling import ModelCalls
+from worker.runtime.plan import Plan
+from worker.runtime.request import Request
+from worker.runtime.result import Stop
+from worker.runtime.tool_rounds import what_tools_returned
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Checker(Struct, eq=False):
+    """Of one run. Its attributes describe the value that it checked last."""
+
+    _intent: Intent
+    _plan: Plan
+    _request: Request
+    _budget: Budget
+    _validators: ValidatorRegistry
+    is_rejected: bool = False  # by a rule that allows no other attempt
+    typed: Any = None  # as the request's `as_type`
+
+    def find_validators(self) -> None:
+        """So that one is found missing before a call is paid for."""
+        for name in self._plan.definition.validators:
+            self._validators.resolve(name)
+
+    async def check(self, value: Any, tool_rounds: tuple[Turn, ...] = ()) -> list[Issue]:
+        """Type, rules, validators. Each stage runs only if those before it have passed."""
+        own, wanted = self._intent.shape.converter, self._request.as_type
+        typed, issues = own.convert(value) if own else (value, [])
+        if wanted and not issues:
+            is_own = own and own.target is wanted.target
+            self.typed, issues = (typed, []) if is_own else wanted.convert(value)
+        if issues:
+            return issues
+        request, returned = self._request, what_tools_returned(tool_rounds) if tool_rounds else ()
+        evidence = request.input, bool(request.attachments), returned
+        for rule, found in self._intent.apply_rules(value, *evidence):
+            issues += found
+            self.is_rejected |= not rule.spec.retry and bool(errors(found))
+        for name in () if errors(issues) else self._plan.definition.validators:
+            issues += await self._validate(name, copy.deepcopy(typed))
+        return issues
+
+    async def _validate(self, name: str, typed: Any) -> list[Issue]:
+        async def findings() -> list[str]:
+            try:
+                return await run_validator(self._validators.resolve(name), typed)
+            except (Exception, SystemExit) as error:
+                log.exception("validator_raised", extra={"request_id": self._request.id})
+                cause = f"The validator {name} raised {type(error).__name__}."
+                issue = Issue(source="validator", code=name, message=cause)
+                raise Stop("internal_error", cause, issue) from None
+
+        return [
+            Issue(source="validator", code=name, message=strictjson.encodable(message))
+            for message in (await in_time(self._budget, findings()))[:MOST_PER_CHECK]
+        ]
+
+    async def judge(
+        self, question: Turn, value: Any, calls: ModelCalls, count: Callable[[Reply], None]
+    ) -> list[Issue]:
+        """An unreadable verdict never passes: the judge is asked again while calls are left."""
+        assert self._plan.judge
+        case = (prompt.judge_turn(question, value),)
+        asking: tuple[Turn, ...] = case
+        while True:
+            _, call_format, reply = await calls.reply(
+                self._plan.judge, self._plan.judge_format, asking
+            )
+            count(reply)
+            if reply.finish == "refused":
+                message = f"The judge refused: {why_refused(reply)}"
+                issue = Issue(source="judge", code="refused", message=message)
+                raise Stop("refused", message, issue)
+            verdict = call_format.codec.read(reply, self._budget.output_tokens)
+            if not verdict.issues:
+                break
+            message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
+            calls.issues.append(Issue(source="judge", code="unreadable", message=message))
+            asking = prompt.ask_again(case, strictjson.encodable(reply.text), verdict.issues)
+        if verdict.value["pass"]:
+            return []
+        findings = [finding for finding in verdict.value["findings"] if finding.strip()]
+        return [
+            Issue(source="judge", code="criteria", message=finding[:2000])
+            for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
+        ]
+
+
+async def in_time(budget: Budget, work: Awaitable[T]) -> T:
+    left = budget.time_left(time.monotonic())
+    try:
+        async with asyncio.timeout(None if left == math.inf else left):
+            return await work
+    except TimeoutError:
+        raise budget.out_of_time() from None
+
+
+def why_refused(reply: Reply) -> str:
+    return strictjson.encodable(reply.text[:500]).strip() or "no reason was given."

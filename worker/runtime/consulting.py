@@ -1,0 +1,121 @@
+"""Asks what an intent has learned about one input: the specialist's answer, and examples."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from worker.catalog.definition import Example
+from worker.catalog.intent import Intent
+from worker.formats import strictjson
+from worker.learning.settings import EmbeddingSettings
+from worker.providers.calls import ProviderError, Reply
+from worker.providers.gateway import Gateway
+from worker.runtime.calling import ModelCalls
+from worker.runtime.events import Embedded, Event
+from worker.runtime.plan import Plan, Shown
+from worker.runtime.request import Request
+from worker.runtime.retries import provider_stop
+
+if TYPE_CHECKING:
+    from worker.learning.adviser import Adviser
+
+EXAMPLE_TOKENS = 3000  # of the chosen ones together
+
+
+class Consulted(NamedTuple):
+    value: Any
+    confidence: float | None  # None where the specialist gives no value
+    examples: Callable[[], list[Shown]]  # for the model, if it comes to that
+
+
+def tokens_of(shown: Shown) -> int:
+    question, example = shown
+    return (len(question) + len(strictjson.dumps(example.output))) // 4 + 1
+
+
+class Consultant:
+    def __init__(
+        self, settings: EmbeddingSettings, gateway: Gateway, emit: Callable[[Event], None]
+    ) -> None:
+        self._settings = settings
+        self._gateway = gateway
+        self._emit = emit
+        self._adviser: Adviser | None = None
+
+    @property
+    def adviser(self) -> "Adviser":
+        if self._adviser is None:
+            from worker.learning.adviser import Adviser  # needs the extra
+
+            self._adviser = Adviser(self._settings, self._gateway)
+        return self._adviser
+
+    def close(self) -> None:
+        adviser, self._adviser = self._adviser, None
+        if adviser:
+            adviser.close()
+
+    async def fault(self, intents: Iterable[Intent]) -> str | None:
+        """Why these intents' inputs cannot be embedded as their cases were, if they cannot."""
+        for intent in intents:
+            if intent.enabled and intent.learned and intent.learn and intent.learn.embeds:
+                from worker.learning.adviser import NoEmbeddingsError
+
+                try:
+                    await self.adviser.check(intent.learned)
+                except NoEmbeddingsError as trouble:
+                    return str(trouble)
+        return None
+
+    async def consult(
+        self, intent: Intent, plan: Plan, request: Request, question: str, calls: ModelCalls
+    ) -> Consulted:
+        """Raises Stop, Superseded and GivenUp."""
+        from worker.learning.adviser import NoEmbeddingsError
+
+        learn, learned = intent.learn, intent.learned
+        assert learn
+        assert learned
+        # It cannot see an attachment, which may be what the answer depends on.
+        asks = bool(learn.specialist) and not (request.for_model or request.attachments)
+        if not (asks or learn.nearest):
+            return Consulted(None, None, list)
+        text = request.input if isinstance(request.input, str) else question
+        ask = partial(self.adviser.advise, learned, text, learn.nearest or 0, asks)
+        while True:
+            try:
+                advice, tokens = await calls.queue_for(ask)
+                break
+            except NoEmbeddingsError as trouble:
+                cause, seconds = str(trouble), trouble.seconds
+            except ProviderError as error:
+                cause = f"The input could not be embedded: {error}."
+                raise provider_stop(error.cause.value, cause) from None
+            await calls.wait_out(cause, seconds)
+        if target := self.adviser.target:
+            cost = target.price.of(Reply("", "stop", tokens, 0)) if target.price else None
+            self._emit(
+                Embedded(plan.ref, request.id, target.upstream.name, target.model, tokens, cost)
+            )
+        examples = partial(_chosen, intent, plan, learned.examples(advice), learn.nearest or 0)
+        if not (advice.guess and learned.specialist):
+            return Consulted(None, None, examples)
+        value, margin = advice.guess
+        return Consulted(value, learned.specialist.confidence(margin), examples)
+
+
+def _chosen(
+    intent: Intent, plan: Plan, nearest: Iterable[tuple[Any, Any]], most: int
+) -> list[Shown]:
+    """The most similar goes last, next to the question."""
+    chosen: list[Shown] = []
+    room, fixed = EXAMPLE_TOKENS, {question for question, _ in plan.examples}
+    for given, output in nearest:
+        example = Example.model_construct(input=given, output=output)
+        if intent.can_show(example):
+            shown = intent.user_turn(given), example
+            if (tokens := tokens_of(shown)) <= room and shown[0] not in fixed:
+                chosen, room = [shown, *chosen], room - tokens
+        if len(chosen) == most:
+            break
+    return chosen
