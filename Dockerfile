@@ -1,7 +1,8 @@
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
-# `local` adds the model that runs inside the worker; `azure`, `google` and `aws` a provider's `auth`.
+# `learn` is for intents that learn, `local` for a model that runs inside the worker, and `azure`,
+# `google` and `aws` for a provider's `auth`.
 ARG EXTRAS=otel,redis
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./

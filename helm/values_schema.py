@@ -72,6 +72,10 @@ VALUES = only(
         files=map_of({}, "^[-_A-Za-z0-9][-._A-Za-z0-9]*$"),
         existingConfigMap=OPTIONAL_NAME,
     ),
+    learned=only(
+        volume=OBJECT | {"maxProperties": 1},
+        embeddingModel={"type": "string", "pattern": "^([-_A-Za-z0-9][-._A-Za-z0-9]*/?)*$"},
+    ),
     secrets=only(
         files={"type": "array", "items": NAME, "uniqueItems": True},
         env=map_of(SECRET_KEY, "^[A-Za-z_][-.A-Za-z0-9_]*$"),

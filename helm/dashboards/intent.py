@@ -33,6 +33,7 @@ def intent_page() -> Dashboard:
         "Versions": _versions(),
         "Quality": _quality(),
         "Answers": _answers(),
+        "Learning": _learning(),
         "Latency": _latency(),
         "Tokens and cost": _cost(),
     }
@@ -155,6 +156,42 @@ def _answers() -> list[Panel]:
             {VERSION: ratio(agreed, VERSIONS.count("shadow_total"))},
             width=24,
         ).no_value("No shadow is running"),
+    ]
+
+
+def _learning() -> list[Panel]:
+    return [
+        graph(
+            "Answered by",
+            "Of the version's accepted results. Only the model's answers cost a call.",
+            SHARE,
+            {
+                VERSION + " {{answered_by}}": ratio(
+                    VERSIONS.by("version, answered_by").count("answers_total"),
+                    VERSIONS.count("answers_total"),
+                    "version",
+                )
+            },
+            width=8,
+        ),
+        graph(
+            "Audit",
+            "A specialist's answers that the model gave too, in the last 6 hours. The bound is "
+            "100% less max_error. The model's own mistakes count as disagreements.",
+            SHARE,
+            {
+                VERSION + " agreement": VERSIONS.over("6h").share("audit_total", 'agreed="true"'),
+                VERSION + " bound": f"1 - {VERSIONS.gauge('max', 'specialist_max_error')}",
+            },
+            width=8,
+        ).no_value("No specialist"),
+        graph(
+            "Unsure",
+            "Documents whose answer passed its checks, but not the threshold of confidence.",
+            SHARE,
+            {VERSION: VERSIONS.share("requests_total", 'outcome="unsure"')},
+            width=8,
+        ),
     ]
 
 

@@ -12,12 +12,17 @@ class Select:
     matchers: tuple[str, ...] = DEPLOYMENT
     labels: str = ""
     whole_range: bool = False  # totals for the dashboard's time range, in place of rates
+    window: str = "$__rate_interval"
 
     def by(self, labels: str) -> "Select":
         return replace(self, labels=labels)
 
     def totals(self) -> "Select":
         return replace(self, whole_range=True)
+
+    def over(self, window: str) -> "Select":
+        """For events that are too rare for a rate over the graph's own step."""
+        return replace(self, window=window)
 
     def series(self, metric: str, *matchers: str) -> str:
         return f"intent_{metric}{{{', '.join((*self.matchers, *matchers))}}}"
@@ -32,7 +37,7 @@ class Select:
         series = self.series(metric, *matchers)
         if self.whole_range:
             return self._aggregate("sum", f"increase({series}[$__range])")
-        return self._aggregate("sum", f"rate({series}[$__rate_interval])")
+        return self._aggregate("sum", f"rate({series}[{self.window}])")
 
     def share(self, metric: str, part: str, *whole: str) -> str:
         return ratio(self.count(metric, part, *whole), self.count(metric, *whole))

@@ -34,6 +34,14 @@ intents:
   # Or a ConfigMap of yours, whose keys are file names.
   existingConfigMap: ""
 
+# For intents that learn. Their files are too large for a ConfigMap.
+learned:
+  # A volume with the .learned files, mounted at /app/learned, such as
+  #   {image: {reference: registry.example.com/learned:7}} or {persistentVolumeClaim: {claimName: learned}}
+  volume: {}
+  # A folder in that volume that holds the embedding model. Without it, each pod downloads the model.
+  embeddingModel: ""
+
 # References to Secrets in the release's namespace. The chart makes none, and holds no secret.
 secrets:
   # Each is mounted at /app/secrets/NAME, a file for each key. For the `*_file` settings.

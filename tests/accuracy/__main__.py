@@ -34,10 +34,10 @@ def score(ask, meter, text, expected):
     }
 
 
-def compare(task, rows, meter, model, calibration):
+def compare(task, rows, meter, model, systems):
     """One system at a time, so that Ollama can reuse the start of its prompt."""
     scored = {}
-    for name, system in systems_for(task, calibration).items():
+    for name, system in systems.items():
         scored[name] = []
         with system(task, meter.url, model.name) as ask:
             meter.take()  # what learning took is not a row's
@@ -54,7 +54,8 @@ def main():
     parser.add_argument("--task", choices=TASKS, help="default: both")
     parser.add_argument("--model", choices=MODELS, default="360M")
     parser.add_argument("--rows", type=int, default=1000, help="score at most so many rows")
-    parser.add_argument("--calibration", type=int, default=400, help="cases for `confidence`")
+    parser.add_argument("--calibration", type=int, default=300, help="cases for `confidence`")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="SYSTEM")
     parser.add_argument("--threads", type=int, default=1, help="for the model")
     options = parser.parse_args()
     if options.rows < 1:
@@ -71,7 +72,9 @@ def main():
     ):
         for task in tasks:
             rows = task.scored[: options.rows]
-            scored = compare(task, rows, meter, model, options.calibration)
+            systems = systems_for(task, options.calibration)
+            systems = {name: one for name, one in systems.items() if name not in options.skip}
+            scored = compare(task, rows, meter, model, systems)
             (KEPT / f"{task.name}-{model.name}.json").write_text(json.dumps(scored))
             print(f"\n{task.name}, {len(rows)} rows\n\n{tables(scored)}\n", flush=True)
 

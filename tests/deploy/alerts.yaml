@@ -228,3 +228,25 @@ tests:
       - {alertname: IntentSpendSpike, eval_time: 80m}
       - {alertname: IntentSpendSpike, eval_time: 135m}
       - {alertname: IntentSpendSpike, eval_time: 27h}
+
+  - name: a specialist alerts once its audits differ beyond its bound and beyond chance
+    interval: 1m
+    input_series:
+      - {series: 'intent_specialist_max_error{job="w", instance="a", intent="T", version="1"}', values: 0.05x1000}
+      # A little above the bound for ten hours, and then far above it.
+      - {series: 'intent_audit_total{job="w", instance="a", intent="T", version="1", agreed="true"}', values: 0+1.5x600 901+1x399}
+      - {series: 'intent_audit_total{job="w", instance="a", intent="T", version="1", agreed="false"}', values: 0+0.1x600 61+1x399}
+      # Too few to judge by.
+      - {series: 'intent_specialist_max_error{job="w", instance="a", intent="Rare", version="1"}', values: 0.01x1000}
+      - {series: 'intent_audit_total{job="w", instance="a", intent="Rare", version="1", agreed="true"}', values: 0x1000}
+      - {series: 'intent_audit_total{job="w", instance="a", intent="Rare", version="1", agreed="false"}', values: 0x500 2x499}
+    alert_rule_test:
+      - {alertname: IntentSpecialistDrifting, eval_time: 10h}
+      - alertname: IntentSpecialistDrifting
+        eval_time: 16h30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, intent: T, version: "1"}
+            exp_annotations:
+              summary: The specialist of T version 1 no longer agrees with the model.
+              description: They differed on 50% of the audits of the last 6 hours, which is beyond max_error.
+              runbook: docs/runbook.md#intentspecialistdrifting

@@ -60,7 +60,7 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
     packages = {path.name for path in venv.glob("lib/*/site-packages/*")}
     assert {"worker", "redis", "opentelemetry"} <= packages
     assert not {"pip", "pytest", "mistralrs", "confluent_kafka", "tests"} & packages
-    assert not {"azure", "botocore"} & packages
+    assert not {"azure", "botocore", "numpy"} & packages
 
     for topic in (rig.requests, rig.results, rig.failures):
         rig.create(topic)
@@ -75,9 +75,9 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
 
 
 @pytest.mark.timeout(400)
-def test_the_install_steps_take_the_clouds_extras(tmp_path):
-    venv = build(tmp_path, EXTRAS="otel,redis,azure,google,aws")
-    program = "from worker.providers.identity import aws, azure, google"
+def test_the_install_steps_take_the_other_extras(tmp_path):
+    venv = build(tmp_path, EXTRAS="otel,redis,azure,google,aws,learn")
+    program = "from worker.providers.identity import aws, azure, google; import worker.app.learning"
     subprocess.run([venv / "bin" / "python", "-I", "-c", program], check=True)
 
 

@@ -111,12 +111,13 @@ def _describe(intent: Intent, limits: Limits, remembers: bool) -> IntentSchema:
 
 
 def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> tuple[str, ...]:
-    shape = intent.shape.current()
+    shape, learn = intent.shape.current(), definition.learn
     looks_up = any(choice.ids is None for choice in shape.choices)
     has_tools = definition.tools or definition.data_sources or looks_up
     stages = {
         "input": definition.input is not None,
         "memory": remembers and definition.memory and not has_tools,
+        "specialist": learn and learn.specialist,
         "model": True,
         "tools": has_tools,
         "repair": definition.repair and shape.kind != "text",
@@ -124,6 +125,7 @@ def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> 
         "rules": definition.rules,
         "validators": definition.validators,
         "judge": definition.judge,
+        "confidence": learn and learn.confidence,
     }
     return tuple(stage for stage, runs in stages.items() if runs)
 

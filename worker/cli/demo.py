@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import shlex
+import shutil
 import signal
 import socket
 import sys
@@ -18,6 +19,7 @@ from typer import Exit, Option
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings, load_settings
 from worker.app.starter import starter_folder
+from worker.catalog.files import FileCatalog
 from worker.cli.arguments import run_async
 from worker.cli.terminal import err, out, show, show_indented, show_result, tell, working
 from worker.errors import WorkerError
@@ -61,26 +63,34 @@ def command(
 ) -> None:
     """Send sample emails through an embedded Kafka cluster and a real local model."""
     written = load_settings(config or starter_folder() / "config/worker.yaml")
-    _require_extra(written)
+    _require_extra(written, learns=config is None)
     logs.configure(LogSettings(level="warning"))
     for provider in written.providers.values():
         if provider.kind == "local" and provider.model:
             tell(f"Model: {provider.model} (downloaded on first use)")
             model_folder(provider.model)
-    with _embedded_cluster() as broker:
+    with (
+        _embedded_cluster() as broker,
+        tempfile.TemporaryDirectory(prefix="intent-demo-") as folder,
+    ):
+        catalog = written.catalog
+        if config is None:  # the last scene adds files
+            copy = shutil.copytree(catalog.path, Path(folder, "intents"))
+            catalog = catalog.model_copy(update={"path": copy})
         settings = written.model_copy(
             update={
+                "catalog": catalog,
                 "kafka": KafkaSettings(bootstrap_servers=broker),
                 "routes": {"default": _ROUTE},
                 "http": _free_http(written.http.port),
                 "shutdown_timeout": 5.0,
             }
         )
-        raise Exit(run_async(_Demo(settings, stay).run()))
+        raise Exit(run_async(_Demo(settings, Path(folder), stay, learns=config is None).run()))
 
 
-def _require_extra(settings: Settings) -> None:
-    needed = ["confluent_kafka"]
+def _require_extra(settings: Settings, learns: bool) -> None:
+    needed = ["confluent_kafka", *["onnxruntime", "sklearn"] * learns]
     if any(provider.kind == "local" for provider in settings.providers.values()):
         needed += ["mistralrs", "huggingface_hub"]
     if missing := [module for module in needed if not find_spec(module)]:
@@ -108,9 +118,23 @@ def _free_http(port: int) -> HttpSettings:
     return HttpSettings(port=port)
 
 
+async def _send(sender: "Sender", number: int, intent: str, text: str) -> str:
+    """Shows the request and its result, and returns the outcome."""
+    show(f"Sent to {_ROUTE.requests}, for {intent}:")
+    show_indented(text, "italic")
+    request = {"id": f"demo-{number}", "intent": intent, "input": text}
+    with err.status("Waiting for the result"):
+        result = await asyncio.wait_for(sender.send(request, wait=True), _ANSWER_SECONDS)
+    assert result, "a send that waits returns the result"
+    show_result(result)
+    return result.outcome
+
+
 class _Demo:
-    def __init__(self, settings: Settings, stay: bool) -> None:
+    def __init__(self, settings: Settings, folder: Path, stay: bool, learns: bool) -> None:
         self._settings = settings
+        self._folder = folder
+        self._learns = learns
         self._stay = stay
         self._runtime = Runtime(settings)
         self._stack = contextlib.AsyncExitStack()
@@ -163,17 +187,18 @@ class _Demo:
         samples = [sample for sample in _SAMPLES if sample[1] in known]
         if not samples and not self._stay:
             raise WorkerError("The catalog has none of the example intents: add --stay to try it.")
-        outcomes = []
+        outcomes, scenes = [], len(samples) + self._learns
         for number, (title, intent, text) in enumerate(samples, 1):
-            show(f"\n{number}/{len(samples)} {title}", "bold cyan")
-            show(f"Sent to {_ROUTE.requests}, for {intent}:")
-            show_indented(text, "italic")
-            request = {"id": f"demo-{number}", "intent": intent, "input": text}
-            with err.status("Waiting for the result"):
-                result = await asyncio.wait_for(sender.send(request, wait=True), _ANSWER_SECONDS)
-            assert result, "a send that waits returns the result"
-            show_result(result)
-            outcomes.append(result.outcome)
+            show(f"\n{number}/{scenes} {title}", "bold cyan")
+            outcomes.append(await _send(sender, number, intent, text))
+        if self._learns:
+            from worker.cli import demo_learning as scene
+
+            show(f"\n{scenes}/{scenes} An intent learns, and then needs no model", "bold cyan")
+            await scene.teach_the_example(self._settings)
+            assert isinstance(self._runtime.catalog, FileCatalog)
+            self._runtime.catalog.reload()
+            outcomes.append(await _send(sender, scenes, scene.INTENT, scene.TICKET))
         return outcomes
 
     def _explain_how_to_send(self, metrics: str) -> None:
@@ -190,7 +215,6 @@ class _Demo:
     def _write_config(self) -> Path:
         """What `send` needs to find this cluster and read the catalog, from any folder."""
         settings = self._settings
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="intent-demo-"))
         content = {
             "catalog": {"path": str(settings.catalog.path)},
             "providers": {
@@ -199,6 +223,6 @@ class _Demo:
             },
             "kafka": {"bootstrap_servers": settings.kafka.bootstrap_servers},
         }
-        path = Path(folder, "worker.yaml")
+        path = self._folder / "worker.yaml"
         path.write_bytes(yaml.safe_dump(content, encoding="utf-8"))
         return path

@@ -63,6 +63,9 @@ def command(
             shown = line if isinstance(line, str) else strictjson.dumps(line)
             out.print(plain(f"{key:<12} ", "bold") + plain(shown), soft_wrap=True)
     sections = [(message["role"], message["content"]) for message in messages]
+    if intent.learn and intent.learn.nearest:
+        chosen = f"Here come the {intent.learn.nearest} cases that are most like the input."
+        sections.insert(-1, ("examples for each request", chosen))
     if prefix.schema:
         sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
     elif no_schema:

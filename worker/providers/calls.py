@@ -54,8 +54,8 @@ class Prefix:
     name: str = "answer"
     params: dict[str, Any] = field(default_factory=dict)
     tools: tuple[ToolSpec, ...] = ()
-    wants_logprobs: bool = False
     encoded: dict[str, Any] = field(default_factory=dict, repr=False)  # the provider's to fill
+    wants_logprobs: bool = False
 
 
 class Call(msgspec.Struct, frozen=True):

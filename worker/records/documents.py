@@ -96,10 +96,10 @@ class Document(Struct, eq=False):
         if any(attempt.reply for attempt in result.attempts):
             attempts = tuple(replace(attempt, reply=None) for attempt in result.attempts)
             self.result = replace(result, attempts=attempts)
-        elif result.failure and result.failure.draft is not None:
-            self.result = replace(result, failure=replace(result.failure, draft=None))
         elif self._drop_request():
             pass
+        elif result.failure and result.failure.draft is not None:
+            self.result = replace(result, failure=replace(result.failure, draft=None))
         elif _size(self.forwarded) > room / 4:  # not worth losing a value for
             small = [header for header in self.forwarded if _size([header]) <= room / 8]
             self.forwarded = small if small != self.forwarded else []

@@ -82,19 +82,19 @@ groups:
           description: "Its oldest request has waited {{ $value | humanizeDuration }}."
           runbook: docs/runbook.md#intentbacklogageing
 
-      # Abstaining is an answer that the intent allows. The floor keeps a quiet version's few
-      # failures from being a high rate.
+      # Abstaining and being unsure are ends that the intent asks for. The floor keeps a quiet
+      # version's few failures from being a high rate.
       - alert: IntentFailureRateHigh
         expr: |
           sum by (namespace, job, intent, version) (
-            rate(intent_requests_total{intent!="", outcome!~"success|abstained"}[15m])
+            rate(intent_requests_total{intent!="", outcome!~"success|abstained|unsure"}[15m])
           )
           /
           sum by (namespace, job, intent, version) (rate(intent_requests_total[15m]))
           > 0.1
           and
           sum by (namespace, job, intent, version) (
-            increase(intent_requests_total{outcome!~"success|abstained"}[15m])
+            increase(intent_requests_total{outcome!~"success|abstained|unsure"}[15m])
           ) >= 5
         for: 10m
         labels:
@@ -134,6 +134,28 @@ groups:
           summary: "The canary {{ $labels.intent }} version {{ $labels.version }} does worse than the stable version."
           description: "A further {{ $value | humanizePercentage }} of its requests failed in the last 30 minutes."
           runbook: docs/runbook.md#intentcanaryworse
+
+      # By three standard errors, since it is tested all day long.
+      - alert: IntentSpecialistDrifting
+        expr: |
+          sum by (namespace, job, intent, version) (increase(intent_audit_total{agreed="false"}[6h]))
+          /
+          sum by (namespace, job, intent, version) (increase(intent_audit_total[6h]))
+          >
+          max by (namespace, job, intent, version) (intent_specialist_max_error)
+          + 3 * sqrt(
+            max by (namespace, job, intent, version) (intent_specialist_max_error * (1 - intent_specialist_max_error))
+            / sum by (namespace, job, intent, version) (increase(intent_audit_total[6h]))
+          )
+          and
+          sum by (namespace, job, intent, version) (increase(intent_audit_total{agreed="false"}[6h])) >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The specialist of {{ $labels.intent }} version {{ $labels.version }} no longer agrees with the model."
+          description: "They differed on {{ $value | humanizePercentage }} of the audits of the last 6 hours, which is beyond max_error."
+          runbook: docs/runbook.md#intentspecialistdrifting
 
       - alert: IntentCatalogProblems
         expr: max by (namespace, job) (intent_catalog_problems) > 0

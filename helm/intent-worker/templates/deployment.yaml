@@ -7,6 +7,9 @@
 {{- fail (printf "Workers run with delivery: %s, and must all stop before it changes. Upgrade with replicas=0 and keda.enabled=false first, and wait until the pods are gone." $running) }}
 {{- end }}
 {{- end }}
+{{- if and .Values.learned.embeddingModel (not .Values.learned.volume) }}
+{{- fail "learned.embeddingModel names a folder in learned.volume, and there is no such volume." }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "intent-worker.metadata" (dict "root" . "annotations" (dict "intent-worker/delivery" $facts.delivery)) }}
@@ -59,6 +62,14 @@ spec:
           env:
             - name: INTENT_WORKER_HTTP__HOST
               value: {{ quote $facts.host }}
+            {{- if .Values.learned.volume }}
+            - name: INTENT_WORKER_CATALOG__LEARNED
+              value: /app/learned
+            {{- end }}
+            {{- with .Values.learned.embeddingModel }}
+            - name: INTENT_WORKER_EMBEDDINGS__MODEL
+              value: {{ printf "/app/learned/%s" . | quote }}
+            {{- end }}
             {{- range $variable, $secret := .Values.secrets.env }}
             - name: {{ quote $variable }}
               valueFrom:
@@ -89,6 +100,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /app/config, readOnly: true}
             - {name: intents, mountPath: /app/intents, readOnly: true}
+            {{- if .Values.learned.volume }}
+            - {name: learned, mountPath: /app/learned, readOnly: true}
+            {{- end }}
             - {name: data, mountPath: /app/data}
             - {name: tmp, mountPath: /tmp}
             {{- range $index, $secret := .Values.secrets.files }}
@@ -102,6 +116,10 @@ spec:
           configMap: {name: {{ $name }}-config}
         - name: intents
           configMap: {name: {{ .Values.intents.existingConfigMap | default (printf "%s-intents" $name) | quote }}}
+        {{- with .Values.learned.volume }}
+        - name: learned
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
         - name: data
           {{- .Values.dataVolume | default (dict "emptyDir" (dict "sizeLimit" "1Gi")) | toYaml | nindent 10 }}
         - name: tmp

@@ -144,6 +144,6 @@ def test_a_python_type_is_compared_by_its_schema(tmp_path):
     order = {"type": "object", "properties": {"sku": TEXT}, "required": ["sku"]}
     write(tmp_path / "old", {"shape": {"kind": "schema", "schema": order}})
     new = {"name": "T", "instruction": "Do."} | V2 | {"shape": {"kind": "python", "type": "Order"}}
-    earlier, _ = changes.read_earlier(tmp_path / "old", True, types)
+    earlier, _ = changes.read_earlier(tmp_path / "old", True, None, types)
     (problem,), _ = changes.compare(earlier, InMemoryCatalog([new], types=types).snapshot, types)
     assert problem.message == "T version 2 would break readers of version 1: sku may now be null."

@@ -119,9 +119,9 @@ async def shadowed(step, live="a", provider=None, **keys):
 
         async def send(count=1, **fields):
             request = read_request({"intent": "T", "input": "x"} | fields, "r")
-            result, _ = await runtime.engine.submit(request, RouteSettings().policy(1000))
+            result, ran = await runtime.engine.submit(request, RouteSettings().policy(1000))
             for _ in range(count):
-                shadows.follow(request, result)
+                shadows.follow(request, result, ran)
             return result
 
         async def settled():
