@@ -11,6 +11,7 @@ import yaml
 
 from helm.dashboards import FOLDER, files
 from tests.deploy.prometheus import program, promtool, scraping
+from tests.harness.learning import TEAM, tickets, vector
 from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
 
@@ -88,6 +89,8 @@ def interpolated(query, **chosen):
 def sort_mail(text, body):
     if body["model"] == "unpaid":
         return failure(402, "no credit")
+    if "technical" in body["messages"][0]["content"]:
+        return "billing"  # the labels have drifted: all is billing now
     return failure(400, "no such parameter") if "odd" in body else text.split()[0]
 
 
@@ -101,6 +104,10 @@ def start_two_replicas(rig, provider):
     rig.intent("Stuck", model="unpaid")
     rig.intent("Odd", params={"odd": 1})
     rig.intent("Resting", paused=True)
+    rig.intent("Learner", shape=TEAM, learn={"specialist": {"max_error": "10%", "audit": "100%"}})
+    rig.configure(embeddings={"provider": "default", "model": "e"})
+    provider.embed = lambda texts: map(vector, texts)
+    rig.learn("Learner", tickets(200))
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
     rig.create(rig.requests, partitions=2)
@@ -137,6 +144,8 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         reaches("sum(intent_requests_total)", 9)
         reaches("sum(intent_skipped_total)", 1)
         reaches("sum(intent_shadow_total)", 4)
+        rig.send(*(case["input"] for case in tickets(30)), intent="Learner", partition=0)
+        reaches('count(ALERTS{alertname="IntentSpecialistDrifting"})', 1)
         rig.send(*"abcdef", intent="Stuck", partition=0)  # not sooner: waiting calls drop shadows
         reaches('count(ALERTS{alertname="IntentProviderDown", model="unpaid"})', 1)
         rig.send(*"abcdef", intent="Odd", partition=1)
@@ -145,7 +154,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         reaches("sum(intent_waiting)", 9)
 
         for key in QUERIES:
-            values = panel(*key).values()
+            values = panel(*key, **{"intent": "Learner"} if key[1] == "Audit" else {}).values()
             assert values, key
             assert all(map(math.isfinite, values)), key
 
@@ -169,6 +178,9 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
             },
         }.items():
             assert panel(*where) == pytest.approx(expected, rel=0.01), where
+        assert panel("intent", "Audit", intent="Learner") == pytest.approx({"1": 1 / 3}, abs=0.1)
+        assert panel("intent", "Audit", "B", intent="Learner") == {"1": 0.9}
+        assert panel("intent", "Answered by", intent="Learner")["specialist 1"] > 0.8
         shares = panel("intent", "Answer distribution", version="1")
         assert shares == pytest.approx({"bill 1": 0.5, "spam 1": 0.5, "junk 1": 0}, rel=0.01)
 
@@ -181,14 +193,19 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         assert offered == {
             "namespace": [],
             "job": ["worker"],
-            "intent": ["Echo", "Mail.Sort", "Odd", "Resting", "Stuck"],
+            "intent": ["Echo", "Learner", "Mail.Sort", "Odd", "Resting", "Stuck"],
             "version": ["1", "2", "3"],
         }
 
         (group,) = prometheus.get("rules")["groups"]
         assert {rule["health"] for rule in group["rules"]} == {"ok"}
         alerts = {one["labels"]["alertname"]: one for one in prometheus.get("alerts")["alerts"]}
-        assert alerts.keys() == {"IntentProviderDown", "IntentHeld", "IntentLeftPaused"}
+        assert alerts.keys() == {
+            "IntentProviderDown",
+            "IntentHeld",
+            "IntentLeftPaused",
+            "IntentSpecialistDrifting",
+        }
         assert alerts["IntentProviderDown"]["annotations"]["description"].endswith(
             "Cause: no_credit."
         )

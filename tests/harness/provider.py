@@ -3,15 +3,18 @@
 import asyncio
 import inspect
 import json
+import math
 import threading
 from collections import Counter
 
 from aiohttp import web
 
 
-def completion(content, finish="stop"):
+def completion(content, finish="stop", chance=None):
     text = content if isinstance(content, str) else json.dumps(content)
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish}
+    if chance:
+        choice["logprobs"] = {"content": [{"token": text, "logprob": math.log(chance)}]}
     usage = {"prompt_tokens": 100, "completion_tokens": 10}
     return web.json_response({"choices": [choice], "usage": usage})
 
@@ -28,6 +31,7 @@ class Provider:
     def __init__(self):
         self.calls = Counter()  # by input
         self.respond = lambda text, body: text
+        self.embed = lambda texts: failure(404)  # gives vectors, or a `web.Response`
         self._held = {}
         self._loop = asyncio.new_event_loop()
 
@@ -53,9 +57,16 @@ class Provider:
         answer = await answer if inspect.isawaitable(answer) else answer
         return answer if isinstance(answer, web.StreamResponse) else completion(answer)
 
+    async def _embeddings(self, request):
+        if isinstance(answer := self.embed((await request.json())["input"]), web.StreamResponse):
+            return answer
+        data = [{"index": n, "embedding": vector} for n, vector in enumerate(answer)]
+        return web.json_response({"data": data[::-1], "usage": {"prompt_tokens": 5 * len(data)}})
+
     async def _start(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._handle)
+        app.router.add_post("/v1/embeddings", self._embeddings)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.01, handler_cancellation=True
         )

@@ -1,5 +1,6 @@
 """One test's topics, configuration, intents and workers."""
 
+import json
 import subprocess
 import sys
 import uuid
@@ -104,6 +105,12 @@ class Rig:
         wait_for(
             lambda: self.topics.lag(self.group, topic or self.requests) == 0, "no lag", seconds
         )
+
+    def learn(self, name, cases):
+        file = self.folder / "cases.jsonl"
+        file.write_text("\n".join(map(json.dumps, cases)))
+        done = self.command("learn", name, "--cases", file)
+        assert done.returncode == 0, done.stderr
 
     def command(self, *arguments, **options):
         line = [sys.executable, "-m", "worker", *map(str, arguments), "--config", self.config]

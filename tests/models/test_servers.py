@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.harness.learning import School
 from tests.models import servers
 from tests.models.weights import SMALL, TOOL_CALLER
 from worker import IntentDefinition, Runtime
@@ -232,6 +233,28 @@ async def test_usage_counts_every_token_also_those_that_the_server_had_cached(pr
     first = await usage(question)
     assert await usage(question) == first
     assert await usage(f"{question} Tell me now") == first + 3
+
+
+@where_enforced
+async def test_confidence_comes_from_the_servers_log_probabilities(provider, api, tmp_path):
+    school = School(tmp_path)
+    school.models, school.settings["providers"] = {}, {"default": provider}
+    school.settings["embeddings"] = {}
+    school.edit(instruction="Is it a greeting?", shape={"kind": "primitive", "type": "boolean"})
+    texts = {
+        "Hello there": True,
+        "Good morning": True,
+        "The door is red": False,
+        "Tea is hot": False,
+    }
+    cases = [{"input": text, "expected": value} for text, value in texts.items()]
+    report = await school.learn(cases, nearest=2, confidence={"max_error": "99%"})
+    if api == "ollama-responses":  # it takes the request for them, and gives none
+        assert "no log-probabilities" in report.refusal
+        return
+    assert report.refusal is None
+    (result,) = await school.run("Hi, Kim")
+    assert 0.05 < result.confidence < 1
 
 
 async def test_an_unknown_model_is_a_failed_result_that_names_it(provider):

@@ -56,6 +56,7 @@ class Adviser:
         self._questions: deque[_Question] = deque()
         self._workers: set[asyncio.Task[None]] = set()
         self._probe: Floats | None = None
+        self._misfits: set[str] = set()  # the files that have been logged as such
         self._probing = asyncio.Lock()
         self._trouble, self._rest, self._rests_until = "", _FIRST_REST, 0.0
 
@@ -103,10 +104,14 @@ class Adviser:
         theirs = learned.facts.probe
         if len(ours) != len(theirs) or np.einsum("i,i", ours, theirs) < _SAME_MODEL:
             name = learned.facts.intent
-            raise NoEmbeddingsError(
+            cause = (
                 f"{name} was learned with another embedding model than `embeddings` names. "
                 f"Name that one, or run `intent-worker learn {name}`."
             )
+            if learned.checksum not in self._misfits:
+                self._misfits.add(learned.checksum)
+                log.warning("embeddings_unavailable", extra={"cause": cause})
+            raise NoEmbeddingsError(cause)
 
     async def embed(self, texts: Sequence[str]) -> Embedded:
         """Raises NoEmbeddingsError, and ProviderError if the provider refuses one of the texts."""

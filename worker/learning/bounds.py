@@ -6,6 +6,7 @@ depths and share the 5% risk; a run that reaches the next start hands its share 
 fallback procedure (Wiens 2003), used as in Learn then Test (Angelopoulos et al. 2021).
 """
 
+import copy
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from scipy.stats import binom
 
 RISK = 0.05
 _STEPS = 200
+_MOST_TIMES = 100
+_FOR_ALL = 0.25  # of the risk, for passing every answer: scores may tell nothing, and all be good
 
 
 class Cut(NamedTuple):
@@ -59,13 +62,15 @@ class Ranking:
             return None
         # Where the runs start depends on no label, or the risk would be greater than it says.
         first = min(max(self.count / 4, 1.3 * fewest), 2.5 * fewest, self.count)
-        later = [depth for n in (3, 9, 27) if (depth := n * first) <= 0.9 * self.count]
-        starts = self._reaching([first, *later])
+        starts = self._reaching(
+            [first, *(n * first for n in (3, 9, 27) if n * first <= 0.8 * self.count)]
+        )
         places = sorted({*starts, *self._reaching(np.linspace(first, self.count, _STEPS))})
         chances = binom.cdf(self._wrong[places], self._passed[places], max_error)
         lowest, risk = None, 0.0
         for at, chance in zip(places, chances, strict=True):
-            risk += starts.count(at) * RISK / len(starts)
+            risk += starts.count(at) * RISK * (1 - _FOR_ALL) / len(starts)
+            risk += RISK * _FOR_ALL * (at == places[-1])
             if risk and chance <= risk:
                 lowest = self._cut(at)
             else:
@@ -77,9 +82,13 @@ class Ranking:
         cuts = [cut for cut in self.curve() if cut.wrong <= 0.7 * max_error * cut.passed]
         if not cuts:
             return None
-        cut, times = cuts[-1], 1.0
-        # Half a wrong answer more, since a few right ones do not show that none is wrong.
-        share = min((cut.wrong + 0.5) / (cut.passed + 1), 0.7 * max_error)
-        while binom.cdf(share * (n := cut.passed * times), round(n), max_error) > RISK / 2:
-            times *= 1.1
-        return cut, times
+        cut, larger, times = cuts[-1], copy.copy(self), 1.0
+        while times < _MOST_TIMES:
+            times *= 1.15
+            larger._passed, larger._wrong = np.ceil(
+                [self._passed * times, self._wrong * times]
+            ).astype(int)
+            larger.count = int(larger._passed[-1])
+            if (proved := larger.certify(max_error)) and proved.threshold <= cut.threshold:
+                return cut, times
+        return None

@@ -16,7 +16,7 @@ _BLOCK = 1000
 
 def _letters_alone(text: str) -> str:
     kept = "".join(c for c in folded(shortened(text)) if c.isalnum() or c == " ")
-    return f"  {' '.join(kept.split()) or text}  "
+    return f"__{' '.join(kept.split()) or text}__"
 
 
 def distinct(texts: Sequence[str], kinds: Sequence[Hashable]) -> list[int]:

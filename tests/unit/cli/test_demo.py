@@ -53,3 +53,12 @@ def test_stay_serves_the_pasted_line_and_metrics_until_sigterm(project, tmp_path
                 assert child.wait(60) == 0
             finally:
                 child.kill()
+
+
+def test_in_the_last_scene_an_intent_learns_and_answers_with_no_call(cli, monkeypatch):
+    scripted = {"default": {"kind": "scripted", "options": {"when": SCRIPT}}}
+    monkeypatch.setenv("INTENT_WORKER_PROVIDERS", json.dumps(scripted))
+    ran = cli("demo")
+    assert ran.code == 0, ran.err
+    assert "Support.Route@2, 0 model calls, by the specialist" in ran.out
+    assert "  billing\n\n5 requests went through Kafka" in ran.out

@@ -25,7 +25,12 @@ def test_a_missing_or_invented_quantity_fails_after_three_attempts(cli, project,
     ran = cli("run", "Orders.Extract", "Please send some A-1192. Dana")
     (document,) = ran.documents
     assert (ran.code, len(document["attempts"])) == (1, 3)
-    assert document["failure"] == {"reason": "attempts_exhausted", "summary": summary}
+    draft = {"contact": "Dana", "sku": "A-1192", "quantity": quantity}
+    assert document["failure"] == {
+        "reason": "attempts_exhausted",
+        "summary": summary,
+        "draft": draft,
+    }
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ async def test_the_document_records_each_attempt():
         "success": True,
         "value": {"bay": 4},
         "failure": None,
+        "answered_by": "model",
+        "confidence": None,
         "intent": {"name": "T", "version": "1", "source": "code"},
         "issues": [issue],
         "attempts": [
@@ -52,6 +54,7 @@ async def test_a_failure_sums_up_the_last_attempt_and_carries_its_request():
     assert document["failure"] == {
         "reason": "attempts_exhausted",
         "summary": "Bay must be positive.",
+        "draft": {"bay": 0},
     }
     assert (document["value"], len(document["attempts"])) == (None, 3)
     assert document["request"] == {"intent": "T", "input": "bay 4"}

@@ -95,7 +95,8 @@ def certify(
         now, reach = ranking.certify(share), ranking.within_reach(share)
         found = Bound(share, point(now) if now else None)
         if reach and reach[0].passed > (now.passed + 0.05 * len(tried) if now else 0):
-            times = max(reach[1], 3 * fewest_cases(share) / reach[0].passed, 1.25)
+            # A few right answers do not show that none will be wrong.
+            times = max(reach[1], 3 * fewest_cases(share) / reach[0].passed)
             more = all_cases * (times - 1)
             found.later = point(reach[0])
             found.more_cases = int(round(more, 1 - int(math.log10(max(more, 1)))))
