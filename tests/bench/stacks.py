@@ -23,7 +23,12 @@ _PEERS_FOLDER = Path(__file__).with_name("peers")
 
 
 def peers_python():
-    environment, wanted = CACHE / "peers", _PEERS_FOLDER / "requirements.txt"
+    return python_with(_PEERS_FOLDER / "requirements.txt", "peers")
+
+
+def python_with(wanted, name):
+    """Of an environment under .cache/ that has these requirements."""
+    environment = CACHE / name
     python, stamp = environment / "bin/python", environment / "installed.txt"
     if not stamp.exists() or stamp.read_text() != wanted.read_text():
         venv.create(environment, with_pip=True)
