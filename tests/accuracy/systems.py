@@ -49,11 +49,8 @@ def worker(task, url, model, calibration=None, **keys):
 
 
 @contextmanager
-def instructor(task, url, model, grounded=False, labels=False):
-    system = task.instruction
-    if labels:
-        system += f"\n\nLabels: {', '.join(task.fields['label']['enum'])}"
-    messages = [{"role": "system", "content": system}]
+def instructor(task, url, model, grounded=False):
+    messages = [{"role": "system", "content": task.instruction}]
     for text, answer in task.examples:
         messages.append({"role": "user", "content": text})
         # Written as the worker writes them, since the model copies their spacing.
@@ -94,7 +91,6 @@ def systems_for(task, calibration):
         }
     specialist = nearest | {"specialist": {"max_error": "5%"}}
     return systems | {
-        "Instructor + label list": partial(instructor, labels=True),
-        "intent-worker, no cases": partial(worker, examples=fixed),
+        "intent-worker, no cases": partial(unshown, examples=fixed),
         "intent-worker, specialist + nearest": partial(unshown, learn=specialist),
     }

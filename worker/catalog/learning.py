@@ -58,10 +58,12 @@ def learn_mistakes(
         yield ("learn", "specialist"), cause
     if learn.specialist and learn.specialist.audit and definition.tools:
         yield ("learn", "specialist", "audit"), "an audit's run would make the tools act."
-    samples = learn.confidence.samples if learn.confidence else None
-    calls = scope.limits.overridden_by(definition.limits).model_calls
-    if samples and calls and samples + bool(definition.judge) > calls:
-        yield ("learn", "confidence", "samples"), f"limits.model_calls allows only {calls} calls."
+    if learn.confidence:
+        for_one = (learn.confidence.samples or 1) + bool(definition.judge)
+        needed = for_one * (2 if definition.escalate else 1)
+        if needed > (calls := scope.limits.overridden_by(definition.limits).model_calls or 0):
+            cause = f"a run can need {needed} calls, and limits.model_calls allows only {calls}."
+            yield ("learn", "confidence"), cause
 
 
 def basis_of(definition: IntentDefinition, shape: Shape, scope: Scope) -> Basis:
@@ -91,8 +93,9 @@ def basis_of(definition: IntentDefinition, shape: Shape, scope: Scope) -> Basis:
 def _of_models(definition: IntentDefinition, scope: Scope) -> dict[str, Any]:
     if scope.providers is None:
         return {}
-    answering = [None, definition.escalate] if definition.escalate else [None]
-    chosen = [scope.model_for(definition, choice) for choice in answering]
+    others = filter(None, (definition.escalate, definition.judge))
+    chosen = [scope.model_for(definition, choice) for choice in (None, *others)]
+    # Not the address, which differs between where it is learned and where it serves.
     shapes_reply = {"params", "structured_output", "schema_dialect"}
     return {
         "model": [model for _, model in chosen],
@@ -102,7 +105,7 @@ def _of_models(definition: IntentDefinition, scope: Scope) -> dict[str, Any]:
             )
             for name, _ in chosen
         ],
-        "attempts": scope.limits.overridden_by(definition.limits).attempts,
+        "limits": scope.limits.overridden_by(definition.limits).model_dump(exclude={"timeout"}),
     }
 
 

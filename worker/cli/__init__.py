@@ -1,5 +1,6 @@
 """The command line: a module for each command, with a function `command`."""
 
+import csv
 import io
 import os
 import sys
@@ -44,6 +45,7 @@ def main() -> None:
     # A local model would draw its own log and progress bars over ours.
     os.environ.setdefault("RUST_LOG", "off")
     os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")
+    csv.field_size_limit(2**30)  # an input can be longer than the default, of 128 KiB
     if isinstance(sys.stdout, io.TextIOWrapper):  # as Python does for standard error
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

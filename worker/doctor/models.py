@@ -186,8 +186,7 @@ def _trials(intent: Intent, plan: Plan) -> Iterator[tuple[Target, Trial]]:
         (" escalated", plan.escalation, plan.escalated_format, question),
         (" judged", plan.judge, plan.judge_format, prompt.judge_turn(question, "Hello.")),
     ):
-        takes_fallback = plan.thresholds is None or first is plan.judge
-        for target in (first, *first.fallbacks * takes_fallback) if first else ():
+        for target in (first, *first.fallbacks * plan.takes_fallback) if first else ():
             subject = f"intent {intent.name}@{intent.version}{role} on {target}"
             call_format = format_for(target)
             call = Call(call_format.prefix, (turn,), plan.limits.output_tokens or 1)

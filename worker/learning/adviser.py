@@ -27,15 +27,17 @@ BATCH = 32
 AT_ONCE = min(4, os.cpu_count() or 1)
 _PROBE = "The parcel for order 4817 arrived late, and the invoice is wrong."
 _SAME_MODEL = 0.97  # processors and quantisations differ a little
+_PROBE_EVERY = 300.0
 _FIRST_REST, _LONGEST_REST = 0.5, 15.0
 
 
 class NoEmbeddingsError(Exception):
     """Trouble that is no request's fault. `seconds` is how long it is pointless to ask again."""
 
-    def __init__(self, cause: str, seconds: float = _LONGEST_REST) -> None:
+    def __init__(self, cause: str, seconds: float = _LONGEST_REST, is_busy: bool = False) -> None:
         super().__init__(cause)
         self.seconds = seconds
+        self.is_busy = is_busy  # it is only a rate limit
 
 
 class _Question(NamedTuple):
@@ -58,7 +60,9 @@ class Adviser:
         self._probe: Floats | None = None
         self._misfits: set[str] = set()  # the files that have been logged as such
         self._probing = asyncio.Lock()
-        self._trouble, self._rest, self._rests_until = "", _FIRST_REST, 0.0
+        self._probe_again_at = 0.0
+        self._trouble, self._is_busy = "", False
+        self._rest, self._rests_until = _FIRST_REST, 0.0
 
     def close(self) -> None:
         for task in self._workers:
@@ -70,38 +74,41 @@ class Adviser:
     async def probe(self) -> Floats:
         """The vector by which the model is known. Raises NoEmbeddingsError.
 
-        It is fetched again after any trouble, so that one call finds out whether that is over.
+        It is fetched again after any failure, to tell an outage from a text that fails alone, and
+        from time to time, since a provider can change the model behind a name.
         """
         async with self._probing:
-            if self._probe is None:
-                if (left := self._rests_until - time.monotonic()) > 0:
-                    raise NoEmbeddingsError(self._trouble, left)
+            now = time.monotonic()
+            if self._probe is None or now >= self._probe_again_at:
+                if now < self._rests_until:
+                    raise NoEmbeddingsError(self._trouble, self._rests_until - now, self._is_busy)
                 try:
                     self._probe = (await self._embedder.embed([_PROBE])).vectors[0]
                 except (ConfigError, ProviderError) as error:
                     raise self._rest_after(error) from None
+                self._probe_again_at = now + _PROBE_EVERY
             return self._probe
 
     def _rest_after(self, error: Exception) -> NoEmbeddingsError:
         now = time.monotonic()
         if now >= self._rests_until:
-            asked, self._trouble = None, str(error)
+            asked, cause = 0.0, str(error)
+            self._trouble = cause
             if isinstance(error, ProviderError):
-                asked, self._trouble = (
-                    error.retry_after,
-                    f"{self.target} gives no embeddings: {error}.",
-                )
-            # A provider's words may quote an input.
-            cause = error.cause.value if isinstance(error, ProviderError) else self._trouble
+                self._trouble = f"{self.target} gives no embeddings: {error}."
+                asked, cause = (
+                    error.retry_after or 0,
+                    error.cause.value,
+                )  # its words may quote input
             log.warning("embeddings_unavailable", extra={"cause": cause})
-            self._probe, self._rests_until = None, now + max(self._rest, min(asked or 0, 300))
+            self._probe, self._is_busy = None, cause == Cause.RATE_LIMIT
+            self._rests_until = now + max(self._rest, min(asked, _PROBE_EVERY))
             self._rest = min(2 * self._rest, _LONGEST_REST)
-        return NoEmbeddingsError(self._trouble, self._rests_until - now)
+        return NoEmbeddingsError(self._trouble, self._rests_until - now, self._is_busy)
 
     async def check(self, learned: Learned) -> None:
         """Raises NoEmbeddingsError, also if it was learned with another model."""
-        ours = await self.probe() if self._probe is None else self._probe
-        theirs = learned.facts.probe
+        ours, theirs = await self.probe(), learned.facts.probe
         if len(ours) != len(theirs) or np.einsum("i,i", ours, theirs) < _SAME_MODEL:
             name = learned.facts.intent
             cause = (
@@ -114,17 +121,18 @@ class Adviser:
             raise NoEmbeddingsError(cause)
 
     async def embed(self, texts: Sequence[str]) -> Embedded:
-        """Raises NoEmbeddingsError, and ProviderError if the provider refuses one of the texts."""
-        await self.probe()
+        """Raises NoEmbeddingsError, or ProviderError if it fails on these texts and not on all."""
+        width = len(await self.probe())
         try:
             embedded = await self._embedder.embed(texts)
         except ProviderError as error:
-            if error.cause is not Cause.BAD_REQUEST:
+            if error.cause is Cause.RATE_LIMIT:
                 raise self._rest_after(error) from None
-            if not error.blames_input:
-                self._probe = None
-                await self.probe()  # if that is refused too, a setting is wrong
+            self._probe = None
+            await self.probe()
             raise
+        if embedded.vectors.shape[1] != width:
+            raise self._rest_after(ConfigError("The embedding model has been changed."))
         self._rest = _FIRST_REST
         return embedded
 

@@ -126,7 +126,7 @@ def tokens_of(logprobs: Any) -> tuple[Token, ...]:
         match one:
             case {"token": str(text), "logprob": int(logprob) | float(logprob)} if logprob < 1:
                 try:  # `token` cannot hold half a character
-                    tokens.append(Token(bytes(list(one["bytes"])), logprob))
+                    tokens.append(Token(bytes(list(one["bytes"])) or text.encode(), logprob))
                 except (KeyError, TypeError, ValueError):
                     tokens.append(Token(text.encode(errors="replace"), logprob))
             case _:

@@ -124,9 +124,11 @@ class ModelCalls(Struct, eq=False):
         is_stuck = error is not None and error.cause is Cause.UNKNOWN_MODEL
         return self.waiter.may_start_again and (is_stuck or not self._caller.has_spent_a_call)
 
-    async def wait_out(self, cause: str, seconds: float) -> None:
-        """For an outage of something other than a model. Raises Stop, Superseded and GivenUp."""
-        if self._patience is not Patience.OUTAGES:
+    async def wait_out(self, cause: str, seconds: float, is_brief: bool) -> None:
+        """For trouble with something other than a model. Raises Stop, Superseded and GivenUp."""
+        if self._patience is Patience.NOTHING or not (
+            is_brief or self._patience is Patience.OUTAGES
+        ):
             raise retries.provider_stop(retries.OUTAGE, cause)
         seconds = min(seconds, self._budget.expires_at - time.monotonic())
         await self._wait(self.waiter.sleep("outage", seconds + retries.TIMER_SLACK))

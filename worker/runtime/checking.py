@@ -85,7 +85,7 @@ class Checker(Struct, eq=False):
         asking: tuple[Turn, ...] = case
         while True:
             _, call_format, reply = await calls.reply(
-                self._plan.judge, self._plan.judge_format, asking
+                self._plan.judge, self._plan.judge_format, asking, (), self._plan.takes_fallback
             )
             count(reply)
             if reply.finish == "refused":

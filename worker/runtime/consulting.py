@@ -8,7 +8,7 @@ from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
 from worker.formats import strictjson
 from worker.learning.settings import EmbeddingSettings
-from worker.providers.calls import ProviderError, Reply
+from worker.providers.calls import Cause, ProviderError, Reply
 from worker.providers.gateway import Gateway
 from worker.runtime.calling import ModelCalls
 from worker.runtime.events import Embedded, Event
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from worker.learning.adviser import Adviser
 
 EXAMPLE_TOKENS = 3000  # of the chosen ones together
+_TRIES = 5  # for an input that fails while the provider embeds others
 
 
 class Consulted(NamedTuple):
@@ -82,16 +83,22 @@ class Consultant:
             return Consulted(None, None, list)
         text = request.input if isinstance(request.input, str) else question
         ask = partial(self.adviser.advise, learned, text, learn.nearest or 0, asks)
+        failures = 0
         while True:
             try:
                 advice, tokens = await calls.queue_for(ask)
                 break
             except NoEmbeddingsError as trouble:
-                cause, seconds = str(trouble), trouble.seconds
+                cause, seconds, is_brief = str(trouble), trouble.seconds, trouble.is_busy
             except ProviderError as error:
-                cause = f"The input could not be embedded: {error}."
-                raise provider_stop(error.cause.value, cause) from None
-            await calls.wait_out(cause, seconds)
+                cause, seconds, is_brief = (
+                    f"The input could not be embedded: {error}.",
+                    2**failures,
+                    True,
+                )
+                if (failures := failures + 1) == _TRIES or error.cause is Cause.BAD_REQUEST:
+                    raise provider_stop(error.cause.value, cause) from None
+            await calls.wait_out(cause, seconds, is_brief)
         if target := self.adviser.target:
             cost = target.price.of(Reply("", "stop", tokens, 0)) if target.price else None
             self._emit(

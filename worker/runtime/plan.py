@@ -74,6 +74,7 @@ class Plan:
         self.tools = {tool.api_name: tool for tool in tools}
         sure = definition.learn.confidence if definition.learn else None
         self.thresholds = intent.learned.facts.thresholds if sure and intent.learned else None
+        self.takes_fallback = self.thresholds is None  # they hold for the models they were set on
         self.samples = (sure and sure.samples) or 1
         self.consults = bool(definition.learn and definition.learn.embeds)
         self.remembers = definition.memory and not tools

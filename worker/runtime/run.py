@@ -204,11 +204,10 @@ class Run(Struct, eq=False):
     def _call(
         self, escalated: bool, turns: tuple[Turn, ...]
     ) -> Awaitable[tuple[Target, CallFormat, Reply]]:
-        """A threshold holds only for the model that it was set on, and for no fallback."""
         plan = self._plan
         first = plan.escalation if escalated and plan.escalation else plan.target
         format_for = plan.escalated_format if escalated else plan.answer_format
-        return self._calls.reply(first, format_for, turns, self._shown, plan.thresholds is None)
+        return self._calls.reply(first, format_for, turns, self._shown, plan.takes_fallback)
 
     async def _answer(
         self, escalated: bool, turns: tuple[Turn, ...]

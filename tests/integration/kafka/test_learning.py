@@ -70,6 +70,31 @@ def test_requests_wait_for_embeddings_and_no_model_is_paid_meanwhile(rig, provid
     assert provider.total() == 1
 
 
+def test_an_input_that_the_embeddings_provider_fails_on_holds_up_no_other(rig, provider):
+    rig.intent("T", shape=TEAM, learn=SPECIALIST)
+    rig.learn("T", CASES)
+    provider.embed = lambda texts: failure(500) if "poison" in texts else map(vector, texts)
+    worker = rig.start()
+    rig.send("poison", *TEXTS[:40], intent="T")
+    assert len(rig.records(40, rig.results)) == 40
+    assert rig.records(1, rig.failures)[0].document["failure"]["reason"] == "provider_error"
+    assert not worker.events("embeddings_unavailable")
+
+
+def test_what_the_model_abstains_on_counts_against_a_specialist(rig, provider):
+    def respond(text, _):
+        return {"value": None, "abstain": "No."} if is_hard(text) else {"value": team_of(text)}
+
+    provider.respond = respond
+    rig.intent("T", shape=TEAM, abstain=True)
+    rig.start()
+    rig.send(*TEXTS, intent="T")
+    rig.records(240)
+    rig.intent("T", shape=TEAM, abstain=True, learn=SPECIALIST)
+    done = rig.command("learn", "T", "--from-topic")
+    assert (done.returncode, "No threshold keeps the specialist" in done.stderr) == (1, True)
+
+
 def test_a_provider_that_stops_giving_log_probabilities_holds_the_intent(rig, provider):
     provider.respond = lambda text, body: completion(
         {"value": team_of(text)}, chance=body.get("logprobs") and 0.9
@@ -139,6 +164,9 @@ def test_a_person_corrects_what_was_unsure_and_each_answer_is_sent_once(rig, pro
         "billing",
     ]
     assert provider.total() == calls
+    for answer in ("technical", "billing"):  # a change of mind, and back again
+        fill(answer, "", "")
+        assert redrive("--answers", file) == {"sent": 1}
 
     rows[0]["origin"] = f"{rig.requests}-0-99"
     fill("billing", "", "")

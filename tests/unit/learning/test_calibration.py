@@ -178,3 +178,19 @@ async def test_a_dry_run_calls_nobody(school, learn):
     report = await school.learn(CASES, dry_run=True, **learn)
     assert "will take about" in school.told[0]
     assert (report.file, school.file.exists()) == (None, False)
+
+
+async def test_a_fixed_example_is_no_case_for_calibration(school):
+    school.edit(examples=[{"input": c["input"], "output": c["expected"]} for c in CASES[:10]])
+    report = await school.learn(CASES, **SURE)
+    assert report.stages[0].cases == school.calls_to_learn == 290
+
+
+async def test_no_fallback_judges(school):
+    judge = add_model(school, lambda _: {"pass": True, "findings": []})
+    school.settings["providers"]["other"]["fallback"] = {"provider": "default"}
+    school.edit(judge={"provider": "other", "criteria": "Right."})
+    await school.learn(CASES, **SURE)
+    judge.respond = lambda _: ProviderError(Cause.NO_CREDIT)
+    assert [r.outcome for r in await school.run(EASY, EASY)] == ["provider_error"] * 2
+    assert [text_of(call) for call in school.model.calls] == [EASY, EASY]

@@ -29,6 +29,7 @@ def confidence(spelt, is_json=True):
         ('```json\n|{"a": "|^é|"}|\n```', 1),
         ('"|^billing|"', 1),
         ("^false", 1),
+        ('^For 27" |^{"a": "|^x"}', 3),
         ("^bill|^ing", 2),
         ("^tier|^ 2", 2),
         ("^{'a|^': 'x'}", 2),
@@ -57,3 +58,13 @@ def test_a_character_that_is_split_over_tokens_is_put_together():
 )
 def test_a_list_with_a_gap_is_no_list(bad):
     assert tokens_of([{"token": "b", "logprob": 0}, bad]) == ()
+
+
+@pytest.mark.parametrize("tokens", [[b'{"'], [b'{"a": "', b'"}'], [b""]])
+def test_tokens_that_leave_out_part_of_the_answer_prove_nothing(tokens):
+    assert of_value('{"a": "x"}', [Token(text, 0) for text in tokens], True) == 0
+
+
+def test_tokens_that_spell_a_character_in_their_own_way_all_count():
+    tokens = [Token(text, HALF) for text in (b'"caf', b"\\xc3", b'\\xa9"')]
+    assert of_value('"café"', tokens, True) == 0.125

@@ -42,6 +42,7 @@ def test_a_missing_file_is_a_problem_that_names_the_command(school):
         (SPECIALIST, {"name": "U"}, "learned for T"),
         (CONFIDENCE, {"tags": {"a": "b"}, "limits": {"timeout": 9}}, None),
         (CONFIDENCE, {"model": "large"}, "`model`"),
+        (CONFIDENCE, {"limits": {"output_tokens": 9}}, "`limits`"),
         (CONFIDENCE, {"params": {"temperature": 1}}, "`params`"),
         (CONFIDENCE | {"nearest": 2}, {"learn": CONFIDENCE | {"nearest": 3}}, "`nearest`"),
     ],
@@ -120,7 +121,14 @@ async def test_a_folder_of_its_own_is_written_to_and_watched(school, tmp_path):
         ({"learn": {"specialist": {"max_error": 5}}}, "with its sign"),
         ({"learn": {"specialist": {"max_error": 0.5}}}, "with its sign"),
         ({"learn": {"confidence": {"max_error": "0%"}}}, "above 0%"),
-        ({"learn": {"confidence": {"max_error": "9%", "samples": 7}}}, "only 6 calls"),
+        ({"learn": {"confidence": {"max_error": "9%", "samples": 7}}}, "allows only 6"),
+        (
+            {
+                "learn": {"confidence": {"max_error": "9%", "samples": 4}},
+                "escalate": {"model": "x"},
+            },
+            "need 8 calls",
+        ),
         ({"learn": SPECIALIST, "shape": {"kind": "text"}}, "an enum, a boolean"),
         (
             {

@@ -41,11 +41,11 @@ async def test_labels_outside_the_enum_are_listed_with_their_lines(school):
     assert "Correct or remove them" in str(refusal.value)
 
 
-async def test_an_input_with_two_labels_is_named_and_left_out(school):
+async def test_an_input_with_two_labels_is_named(school):
     report = await school.learn(
         [*CASES, CASES[0] | {"expected": "shipping"}, {"input": "y"}], **SURE
     )
-    assert (report.cases, report.distinct_cases) == (602, 599)
+    assert (report.cases, report.distinct_cases) == (602, 600)
     assert "expect nothing: 1 case" in report.notes[0]
     assert "cases.jsonl:1 and " in report.notes[1]
     assert "cases.jsonl:601). Keep the right label" in report.notes[1]
@@ -66,3 +66,23 @@ async def test_the_report_finds_mislabelled_cases_and_the_saving(school):
     tightest = stage.bounds[0]
     assert (tightest.max_error, tightest.now) == (0.01, None)
     assert tightest.more_cases > 600
+
+
+async def test_inputs_with_two_labels_count_against_the_bound(school):
+    disputed = [case | {"expected": "technical"} for case in CASES[:400]]
+    assert "No threshold keeps" in (await school.learn(CASES + disputed, **SURE)).refusal
+
+
+async def test_cases_that_cannot_be_fitted_to_are_held_out_no_more_often_than_others(school):
+    file = [{"media_type": "image/png", "data": "AAAA"}]
+    cases = [
+        case | {"attachments": file} if n % 2 else case for n, case in enumerate(tickets(1200))
+    ]
+    (stage,) = (await school.learn(cases, specialist={"max_error": "10%"})).stages
+    assert stage.cases == 240
+    assert 0.4 < stage.answered / stage.cases < 0.6
+
+
+async def test_a_label_that_only_held_out_cases_have_is_refused(school):
+    refusals = [(await school.learn([*CASES[::3], rare], **SURE)).refusal for rare in CASES[1:20:3]]
+    assert any("only one label" in refusal for refusal in filter(None, refusals))

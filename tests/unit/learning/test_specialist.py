@@ -118,3 +118,19 @@ async def test_a_text_that_the_provider_refuses_fails_alone(school):
         "provider_error",
         team_of(texts[2]),
     ]
+
+
+async def test_vectors_of_another_width_are_an_outage_and_no_fault_of_a_request(school):
+    await school.learn(CASES, **SURE)
+
+    async def narrower(model, texts):
+        return [[1.0, 2.0]] * len(texts), 0
+
+    async with school.runtime() as runtime:
+        await runtime.run("T", CASES[0]["input"])
+        school.model.embed = narrower
+        result = await runtime.run("T", CASES[0]["input"])
+    assert (result.issues[-1].code, result.failure.summary) == (
+        "outage",
+        "The embedding model has been changed.",
+    )

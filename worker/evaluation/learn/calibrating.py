@@ -10,6 +10,7 @@ from worker.evaluation.learn.course import Course, UnsupportedError, threshold_o
 from worker.evaluation.learn.lessons import Lesson
 from worker.evaluation.learn.report import Spend, Tried
 from worker.formats.words import counted
+from worker.learning import texts
 from worker.learning.bounds import fewest_cases
 from worker.learning.learned import Learned, Thresholds
 from worker.learning.settings import ConfidenceSpec, as_percentage
@@ -20,7 +21,10 @@ async def calibrate(
     course: Course, spec: ConfidenceSpec, learned: Learned, reaching: list[Lesson]
 ) -> Thresholds:
     """`reaching` are the cases that would reach the model. Each runs as a request would."""
-    plan, lessons = course.engine.plan(course.intent), reaching[: course.options.sample]
+    plan = course.engine.plan(course.intent)
+    shown = {texts.digest(course.intent.text_of(example.input)) for _, example in plan.examples}
+    reaching = [one for one in reaching if one.digest not in shown]
+    lessons = reaching[: course.options.sample]
     if len(lessons) < (fewest := fewest_cases(spec.max_error)):
         raise UnsupportedError(
             f"Too few cases reach the model: {len(lessons):,}, and confidence at max_error: "

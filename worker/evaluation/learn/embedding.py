@@ -8,7 +8,7 @@ from worker.evaluation.learn.course import Course, spend_on
 from worker.evaluation.running import OutageError
 from worker.learning.adviser import AT_ONCE, BATCH, NoEmbeddingsError
 from worker.learning.vectors import Floats
-from worker.providers.calls import ProviderError
+from worker.providers.calls import Cause, ProviderError
 
 _TRIES = 6
 
@@ -24,10 +24,11 @@ async def embed(course: Course) -> tuple[Floats, list[float]]:
     async def batch(start: int, tries: int) -> Floats:
         try:
             return (await adviser.embed(texts[start : start + BATCH])).vectors
-        except NoEmbeddingsError as trouble:
-            if not tries:
+        except (NoEmbeddingsError, ProviderError) as error:
+            is_refused = isinstance(error, ProviderError) and error.cause is Cause.BAD_REQUEST
+            if is_refused or not tries:
                 raise
-            await asyncio.sleep(trouble.seconds)
+            await asyncio.sleep(error.seconds if isinstance(error, NoEmbeddingsError) else 1)
             return await batch(start, tries - 1)
 
     async def work() -> None:

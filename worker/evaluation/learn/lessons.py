@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
@@ -23,7 +24,7 @@ class Lesson(msgspec.Struct, frozen=True):
     case: Case
     text: str
     digest: int
-    value: Any  # UNSET unless the case gives a whole answer, and has no attachment
+    value: Any  # to learn. UNSET unless it is whole and undisputed, and there is no attachment
 
     @property
     def outcome(self) -> Any:
@@ -102,17 +103,22 @@ def each_once(lessons: Sequence[Lesson], note: Callable[[str], None]) -> list[Le
             for key, found in [*disputes.items()][:_MOST_LISTED]
         )
         note(
-            f"Left out, since each has two different labels: {counted(len(disputes), 'input')} "
-            f"({places}). Keep the right label, and remove the other."
+            f"Not learned from, since each has two different labels: "
+            f"{counted(len(disputes), 'input')} ({places}). "
+            "Keep the right label, and remove the other."
         )
-    agreed = [by_input[key][0] for key in sorted(by_input) if key not in disputes]
-    kinds = [(one.outcome, one.case.request.attachments) for one in agreed]
+    # The traffic has ambiguous inputs too, so each still tests thresholds, with one of its labels.
+    unique = [
+        replace(same[key % len(same)], value=UNSET) if key in disputes else same[0]
+        for key, same in sorted(by_input.items())
+    ]
+    kinds = [(one.outcome, one.case.request.attachments) for one in unique]
     kept = (
-        [agreed[n] for n in duplicates.distinct([one.text for one in agreed], kinds)]
-        if agreed
+        [unique[n] for n in duplicates.distinct([one.text for one in unique], kinds)]
+        if unique
         else []
     )
-    if repeats := len(lessons) - len(kept) - sum(len(by_input[key]) for key in disputes):
+    if repeats := len(lessons) - len(kept) - sum(len(by_input[key]) - 1 for key in disputes):
         note(
             f"Counted once with another that is the same or nearly so: {counted(repeats, 'case')}."
         )

@@ -20,26 +20,32 @@ _CHECKS_ALONE = Policy(Patience.NOTHING, takes_answer=lambda _: True, reports_fi
 
 
 def split(lessons: list[Lesson], spec: SpecialistSpec) -> tuple[list[Lesson], list[Lesson]]:
-    """Those to fit to, and those held out: a fifth, or up to half where a fifth is too few."""
+    """Those to fit to, and those held out: a fifth, or up to half where a fifth is too few.
+
+    A case that cannot be fitted to is not held out for that, which would skew the sample.
+    """
     held = min(max(len(lessons) // 5, 6 * fewest_cases(spec.max_error)), len(lessons) // 2)
     fitted = [one for one in lessons[held:] if one.value is not UNSET]
-    if len(fitted) < 2:
-        raise UnsupportedError("Too few cases give a whole answer. Fill in every field.")
-    return fitted, lessons[:held] + [one for one in lessons[held:] if one.value is UNSET]
+    if len({one.outcome for one in fitted}) < 2:
+        raise UnsupportedError(
+            "The cases that are not held out have only one label, or give no whole answer. "
+            "Add cases of the rare labels, and fill in every field."
+        )
+    return fitted, lessons[:held]
 
 
 async def specialize(
-    course: Course, spec: SpecialistSpec, vectors: Floats, fitted: int
+    course: Course, spec: SpecialistSpec, vectors: Floats, fitted: int, held: int
 ) -> tuple[Specialist, list[Lesson]]:
-    """On the first `fitted` lessons. Also returns those of the others that it declines."""
-    own, held_out = course.lessons[:fitted], course.lessons[fitted:]
+    """On the first `fitted` lessons. Also returns those that it declines of the next `held`."""
+    own, held_out = course.lessons[:fitted], course.lessons[fitted : fitted + held]
     with course.audience.step("Fitting the specialist", None):
         specialist = fitting.fit(
             [one.text for one in own], vectors[:fitted], [one.value for one in own]
         )
     tried, known = [], packed(vectors[:fitted])
     with course.audience.step("Trying it on other cases", len(held_out)) as advance:
-        for lesson, vector in zip(held_out, vectors[fitted:], strict=True):
+        for lesson, vector in zip(held_out, vectors[fitted : fitted + held], strict=True):
             alike = similarities(packed(vector), known)
             if specialist.knows(lesson.text, alike) and not lesson.case.request.attachments:
                 tried.append(await _checked(course, lesson, specialist.guess(lesson.text, vector)))

@@ -41,7 +41,7 @@ async def teach(course: Course, learn: Learn, given: Sequence[Lesson]) -> Learne
         raise UnsupportedError(f"{cause} Add cases of the other labels.")
 
     fitted, reaching = split(lessons, learn.specialist) if learn.specialist else ([], lessons)
-    course.lessons = fitted + reaching
+    course.lessons = [*{one.digest: one for one in (*fitted, *reaching, *lessons)}.values()]
     digests = dict.fromkeys(one.digest for one in (*course.lessons, *given))
     facts = Facts(intent=intent.name, basis=basis_of(intent.describe(), intent.shape, scope))
     learned = Learned(facts, np.array([*digests], np.uint64))
@@ -54,7 +54,9 @@ async def teach(course: Course, learn: Learn, given: Sequence[Lesson]) -> Learne
     if has_choices:
         _look_at_labels(course, learned.vectors)
     if learn.specialist:
-        specialist, reaching = await specialize(course, learn.specialist, vectors, len(fitted))
+        specialist, reaching = await specialize(
+            course, learn.specialist, vectors, len(fitted), len(reaching)
+        )
         learned = replace(learned, specialist=specialist).with_facts(specialist=specialist.facts)
     if learn.confidence:
         thresholds = await calibrate(course, learn.confidence, learned, reaching)

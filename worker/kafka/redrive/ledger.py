@@ -82,10 +82,10 @@ class Ledger:
             failed.at = at
             yield failed, settled
 
-    def keep_case(self, row: Row) -> bool:
+    def keep_case(self, request: object, row: Row) -> bool:
         """False where it takes the place of an earlier failure of the same request."""
         digest, run = (
-            hashlib.sha256(strictjson.encode((row.id, row.input))).digest(),
+            hashlib.sha256(strictjson.encode(request)).digest(),
             self._db.execute,
         )
         if run(

@@ -24,7 +24,7 @@ OUTCOMES = {
     "no_answer": "The row's `expected` is null, which the intent's shape does not allow.",
     "no_failure": "The failures topic no longer has the failure that the row answers.",
     "has_attachments": "A case cannot hold attachments.",
-    "same_case": "Another failure has this id and input. The row is that of the later one.",
+    "same_case": "The same request has failed again. The row is that of the later failure.",
 }
 
 

@@ -105,9 +105,12 @@ class Redrive:
     async def _read_marks(self) -> None:
         """Past open transactions too: committed marks may lie behind one.
 
-        An answer is sent unless that same answer was, whatever else was sent for its failure.
+        An answer is sent unless it is the last one that was sent for its failure.
         """
-        answered = {answer_mark(*answer): answer[0] for answer in self._values.items()}
+        answered = {
+            origin.label.encode(): answer_mark(origin, v) for origin, v in self._values.items()
+        }
+        last: dict[bytes, tuple[float, bytes]] = {}
         for topic in self._redriven.request_topics:
             for tp, end in (await self._scanner.ends(topic, committed=False)).items():
                 losses = Losses()
@@ -115,11 +118,16 @@ class Redrive:
                     for name, value in record.headers:
                         if name == MARK and value and not self._answers:
                             self._ledger.was_sent(value)
-                        elif name == ANSWER_MARK and value in answered:
-                            self._ledger.was_sent(answered[value].label.encode())
+                        elif name == ANSWER_MARK and value:
+                            label = value.partition(b" ")[0]
+                            if label in answered and record.timestamp >= last.get(label, (0,))[0]:
+                                last[label] = record.timestamp, value
                 losses.reach(end)
                 if topic == self._redriven.target:
                     self._lost_until = max(self._lost_until, losses.until)
+        for label, (_, mark) in last.items():
+            if mark == answered[label]:
+                self._ledger.was_sent(label)
 
     async def _read_successes(self) -> None:
         for tp, end in (await self._scanner.ends(self._redriven.route.results)).items():
@@ -250,6 +258,7 @@ class Redrive:
         if request.attachments:
             return "has_attachments"
         draft = strictjson.loads(failed.draft, 2 * strictjson.MAX_DEPTH)
-        if not self._ledger.keep_case(Row(request.input, request.id, draft, failed.origin)):
+        same = request.id, request.input, request.intent.casefold(), request.context, failed.key
+        if not self._ledger.keep_case(same, Row(request.input, request.id, draft, failed.origin)):
             return "same_case"
         return "written" if is_written else "would_write"
