@@ -32,8 +32,7 @@ class Sources:
 
 def learner(runtime: Runtime, name: str, version: str | None) -> Intent:
     """Without a version, the highest that has `learn`. Raises WorkerError."""
-    assert isinstance(runtime.catalog, FileCatalog)
-    definitions = runtime.catalog.definitions()
+    definitions = runtime.definitions()
     learners = [one for one in definitions.versions(name) if one.learn]
     intent = learners[0] if learners and version is None else definitions.find(name, version)
     if intent.learn:
@@ -83,11 +82,10 @@ def _providers(runtime: Runtime, intent: Intent) -> set[str]:
 async def _gather(
     runtime: Runtime, intent: Intent, sources: Sources, audience: Audience, report: Report
 ) -> list[Lesson]:
-    assert isinstance(runtime.catalog, FileCatalog)
     files = sources.files
     if not (files or sources.from_topic):
-        siblings = [intent, *runtime.catalog.definitions().versions(intent.name)]
-        files = [cases_beside(runtime.catalog.path, siblings)]
+        siblings = [intent, *runtime.definitions().versions(intent.name)]
+        files = [cases_beside(runtime.settings.catalog.path, siblings)]
     cases: list[Case] = [case for file in files for case in read_cases(file, intent)]
     lessons = read_lessons(intent, cases, report.notes.append)
     report.sources, report.cases = [strictjson.encodable(str(file)) for file in files], len(cases)
@@ -112,7 +110,12 @@ async def _gather(
     # Of answers to one input the last counts, and a file's goes before any.
     latest = {one.digest: one for one in read_lessons(intent, cases, report.notes.append)}
     in_files = {one.digest for one in lessons}
-    return lessons + [one for one in latest.values() if one.digest not in in_files]
+    new = [one for one in latest.values() if one.digest not in in_files]
+    if repeats := len(cases) - len(new):
+        report.notes.append(
+            f"Replaced by a later answer or a file's: {counted(repeats, 'result')}."
+        )
+    return lessons + new
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -23,7 +23,7 @@ def _on_plan(plan: Plan) -> Iterator[str]:
     if (tokens := sum(map(tokens_of, plan.examples))) > EXAMPLE_TOKENS:
         cure = "Shorten them, or make them cases for `learn: {nearest: N}`"
         yield f"sends about {tokens:,} tokens of examples with every call. {cure}"
-    if plan.samples > 1 and plan.answer_format(plan.target).prefix.params.get("temperature") == 0:
+    if plan.samples_cannot_differ:
         yield "has `samples` at temperature 0, where calls agree whether they are right or not"
     attempts = plan.limits.attempts or 1
     if not plan.may_escalate and plan.escalation:

@@ -105,7 +105,7 @@ class FileCatalog(CheckedCatalog):
             await asyncio.to_thread(watcher.stop)
 
     def definitions(self) -> Snapshot:
-        """For `learn`: every valid definition, whatever the state of its .learned file."""
+        """Every valid definition, whatever the state of its .learned file."""
         problems, files = self.snapshot.problems, self._files.values()
         learners = {file.learner.source: file.learner for file in files if file.learner}
         return Snapshot((self._serving | learners).values(), problems)

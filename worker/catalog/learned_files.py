@@ -50,7 +50,7 @@ class LearnedFiles:
             if cause := _misfit(learned, intent, scope):
                 raise UnreadableError(cause)
         except UnreadableError as error:
-            name = intent.name + f"@{intent.version}" * (intent.version != "1")
+            name = f"{intent.name}@{intent.version}"
             cause = (
                 f"{self.place_for(intent.source).name} {error}. Run `intent-worker learn {name}`."
             )

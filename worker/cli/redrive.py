@@ -146,7 +146,7 @@ def command(
             f"`accept_answers: true` if all who write to {target} may be trusted to answer."
         )
     report = Report(redriven.name, str(target), dry_run)
-    answered = AnswerFile(answers, project.catalog.snapshot, report.note) if answers else None
+    answered = AnswerFile(answers, project.definitions(), report.note) if answers else None
 
     async def work(file: _Write | None) -> None:
         async with project.kafka() as cluster:

@@ -202,7 +202,7 @@ async def _try_request(target: Target, trial: Trial) -> Finding:
         return Finding("ok", subject, f"{taken}.")
     wants_logprobs = trial.call.prefix.wants_logprobs
     if wants_logprobs and lacks_logprobs(reply):
-        cure = "Set `samples: 3` in learn.confidence, and learn again."
+        cure = "Set `samples: 3` in learn.confidence and a temperature above 0, and learn again."
         return Finding("fail", subject, f"{taken}, but gives no log-probabilities.", cure)
     answer = codec.read(reply, trial.call.output_tokens)
     if reply.finish == "cut_off":

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from worker.catalog.snapshot import Snapshot
-from worker.evaluation.cases import answered_origins, completed, read_cases
+from worker.evaluation.cases import answered_origins, completed, misfit_of, read_cases
 from worker.runtime.result import Origin
 
 
@@ -29,6 +29,7 @@ class AnswerFile:
             for case in read_cases(self._path, intent, own):
                 if case.origin and case.expected is not UNSET:
                     answers[case.origin] = value = completed(case.expected, intent.shape.root)
-                    for issue in intent.shape.check(value)[:1]:
-                        self._note(f"{case.where} will come back as a failure. {issue.message}")
+                    if issues := intent.shape.check(value):
+                        cause = misfit_of(value, intent.shape) or issues[0].message
+                        self._note(f"{case.where} will come back as a failure. {cause}")
         return answers

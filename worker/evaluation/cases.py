@@ -11,7 +11,8 @@ from typing import Any, get_args
 import msgspec
 
 from worker.catalog.intent import Intent
-from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
+from worker.checks.shapes import Shape
+from worker.errors import DefinitionError, Problem, WorkerError, close_names, file_errors, hint
 from worker.evaluation.cells import TWO_READINGS, table_origins, table_rows, two_readings
 from worker.evaluation.strays import intended_place, unlisted_fields
 from worker.formats import datafiles, strictjson
@@ -46,7 +47,7 @@ class Case(msgspec.Struct, frozen=True):
 def read_cases(path: Path, intent: Intent, origins: Container[Origin] | None = None) -> list[Case]:
     """Raises WorkerError. The intent's schemas say what unquoted and tabular values are.
 
-    With `origins`, only the rows of those failures are read.
+    With `origins`, only the rows of those failures are read, and not their input.
     """
     places = {
         "input": Place.of(intent.describe().input),
@@ -59,6 +60,8 @@ def read_cases(path: Path, intent: Intent, origins: Container[Origin] | None = N
         else:
             rows = _objects(path, content, places)
             rows = (one for one in rows if origins is None or _origin(one[1]) in origins)
+        if origins is not None:
+            rows = ((line, row | {"input": None}) for line, row in rows)
         numbered = [(line, _case(path, line, row, intent)) for line, row in rows]
         if not numbered:
             raise LineError(None, _EMPTY)
@@ -129,6 +132,18 @@ def completed(expected: Any, place: Place) -> Any:
     return {key: completed(expected.get(key), place.below(key)) for key in (*keys, *expected)}
 
 
+def misfit_of(expected: Any, shape: Shape) -> str | None:
+    """Why no answer could equal it, with the label that may be meant. It may leave fields out."""
+    for issue in shape.check(shape.as_shown(expected)):
+        if issue.code != "required":
+            steps = (issue.path or "").split("/")[1:]
+            given = expected.get(steps[0]) if steps and isinstance(expected, dict) else expected
+            labels = [label for enum in shape.root.at(steps).each("enum") for label in enum]
+            close = close_names(given, map(str, labels), 1) if isinstance(given, str) else []
+            return issue.message[:300] + "".join(f" Did you mean '{label}'?" for label in close)
+    return None
+
+
 def cases_beside(folder: Path, versions: list[Intent]) -> Path:
     for intent in versions:
         stem = intent.source.rpartition(".intent.")[0]
@@ -146,10 +161,9 @@ def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
         runs = counted(len(cases), "case")
         yield f"{label} has tools, which will really act on {runs}: {', '.join(tools)}."
     misfits = [
-        f"{case.request.id}: {issue.message}"
+        f"{case.request.id}: {misfit}"
         for case in cases
-        if case.expected is not msgspec.UNSET
-        for issue in [i for i in intent.shape.check(case.expected) if i.code != "required"][:1]
+        if case.expected is not msgspec.UNSET and (misfit := misfit_of(case.expected, intent.shape))
     ]
     if misfits:
         count = counted(len(misfits), "case")

@@ -28,9 +28,12 @@ def table_rows(
 
     With `origins`, only the rows of those failures.
     """
-    (line, header), *rows = read_table(content, ["input"], dotted=True)
+    wanted = ["input" if origins is None else "origin"]
+    (line, header), *rows = read_table(content, wanted, dotted=True)
     names = [name.casefold() for name in header]
-    is_redriven = {"origin", "draft", "expected"} <= {name.partition(".")[0] for name in names}
+    is_redriven = origins is not None or {"origin", "draft", "expected"} <= {
+        name.partition(".")[0] for name in names
+    }
     if origins is not None:
         rows = [row for row in rows if _origin(names, row[1]) in origins]
     columns = [_steps(name, places) for name in header]
@@ -45,7 +48,7 @@ def table_rows(
         for steps, types in zip(columns, kinds, strict=True)
     ]
     numbers = (cell for _, cells in rows for cell in compress(cells, numeric))
-    doubt = _doubt_about_points(numbers, delimiter_of(content, ["input"], dotted=True))
+    doubt = _doubt_about_points(numbers, delimiter_of(content, wanted, dotted=True))
     for index, steps in enumerate(columns):
         for earlier, other in enumerate(columns[:index] if steps[0] else ()):
             if steps[: len(other)] == other[: len(steps)]:
@@ -77,7 +80,7 @@ def table_rows(
 
 def table_origins(content: bytes) -> Iterator[tuple[int, Origin | None]]:
     """Of the rows in which something is expected."""
-    (_, header), *rows = read_table(content, ["input"], dotted=True)
+    (_, header), *rows = read_table(content, ["origin"], dotted=True)
     names = [name.casefold() for name in header]
     expected = [name.partition(".")[0] == "expected" for name in names]
     for line, cells in rows:

@@ -2,8 +2,8 @@
 
 Thresholds are tested from the surest down, each by an exact binomial test, in runs that stop at
 their first failure. One run alone would end on an early unlucky case, so a few start at different
-depths and share the 5% risk; a run that reaches the next start hands its share on. This is the
-fallback procedure (Wiens 2003), used as in Learn then Test (Angelopoulos et al. 2021).
+depths and share the 5% risk; a run that reaches the next start hands its share on. Statistics knows
+this as the fallback procedure for multiple tests.
 """
 
 import copy

@@ -28,7 +28,10 @@ T = TypeVar("T")
 _NO_REPLY = Reply()
 _BACK_EARLY = 1.0  # seconds before a Retry-After ends, to queue with a slot
 # As a refusal of every request, this holds the intent, and its backlog stays in Kafka.
-NO_LOGPROBS = "the reply has no log-probabilities; set `samples: 3` in learn.confidence"
+NO_LOGPROBS = (
+    "the reply has no log-probabilities; set `samples: 3` in learn.confidence, "
+    "with a temperature above 0"
+)
 
 
 def lacks_logprobs(reply: Reply) -> bool:

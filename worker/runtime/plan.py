@@ -92,6 +92,11 @@ class Plan:
         is_calibrated = self.thresholds is None or self.thresholds.escalated is not None
         return self.escalation is not None and is_calibrated
 
+    @property
+    def samples_cannot_differ(self) -> bool:
+        params = self.answer_format(self.target).prefix.params
+        return self.samples > 1 and params.get("temperature") == 0
+
     def threshold(self, escalated: bool) -> float:
         assert self.thresholds
         threshold = self.thresholds.escalated if escalated else self.thresholds.model

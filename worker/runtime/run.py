@@ -262,7 +262,7 @@ def _declined(answer: ParsedReply, reply: Reply) -> Stop | None:
 def _doubts(sureness: float, threshold: float) -> list[Issue]:
     if sureness >= threshold:
         return []
-    message = f"The model's confidence is {sureness:g}, and max_error asks for {threshold:g}."
+    message = f"The model's confidence is {sureness:g}, below the threshold of {threshold:g}."
     return [Issue(source="guardrail", code="confidence", message=message)]
 
 

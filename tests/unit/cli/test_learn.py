@@ -34,7 +34,7 @@ def test_learn_reports_and_the_intent_then_answers_with_no_call(cli, learned):
     for words in (
         "241 cases from",
         "With 95% confidence, at most 10%",
-        "The surest",
+        "its surest",
         "saves about",
     ):
         assert words in learned.out

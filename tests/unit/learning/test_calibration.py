@@ -194,3 +194,10 @@ async def test_no_fallback_judges(school):
     judge.respond = lambda _: ProviderError(Cause.NO_CREDIT)
     assert [r.outcome for r in await school.run(EASY, EASY)] == ["provider_error"] * 2
     assert [text_of(call) for call in school.model.calls] == [EASY, EASY]
+
+
+async def test_what_would_waste_calls_or_come_on_top_is_said_first(school):
+    school.edit(params={"temperature": 0}, escalate={"model": "large"})
+    await school.learn(CASES, dry_run=True, confidence={"max_error": "10%", "samples": 3})
+    assert "At temperature 0" in school.told[0]
+    assert "default/large gets the cases that are unsure: at most 900 calls" in school.told[1]

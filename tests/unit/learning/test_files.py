@@ -10,7 +10,7 @@ from worker import DefinitionError, InMemoryCatalog
 
 CASES = list(tickets(200))
 SPECIALIST, CONFIDENCE = {"specialist": {"max_error": "10%"}}, {"confidence": {"max_error": "10%"}}
-CURE = "Run `intent-worker learn T`."
+CURE = "Run `intent-worker learn T@1`."
 
 
 def rewritten(content, **changes):

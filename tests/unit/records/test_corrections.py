@@ -88,3 +88,9 @@ def test_answers_that_cannot_be_placed_are_refused(tmp_path, rows, cause):
     (path := tmp_path / "a.csv").write_text("\n".join(["input,origin,draft,expected", *rows]))
     with pytest.raises(DefinitionError, match=cause):
         answered_origins(path)
+
+
+def test_an_answer_needs_no_input(tmp_path):
+    (path := tmp_path / "a.csv").write_text("origin,expected\nt-0-1,'=yes\nt-0-2,")
+    (case,) = read_cases(path, TEXT, answered_origins(path))
+    assert (case.origin, case.expected) == (Origin("t", 0, 1), "=yes")

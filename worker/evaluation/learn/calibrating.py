@@ -26,11 +26,14 @@ async def calibrate(
     reaching = [one for one in reaching if one.digest not in shown]
     lessons = reaching[: course.options.sample]
     if len(lessons) < (fewest := fewest_cases(spec.max_error)):
-        raise UnsupportedError(
-            f"Too few cases reach the model: {len(lessons):,}, and confidence at max_error: "
-            f"{as_percentage(spec.max_error)} needs at least {fewest:,}. "
-            f"{'Raise --sample' if lessons != reaching else 'Add cases'}, or loosen the bound."
-        )
+        raise UnsupportedError(_too_few(course, spec, len(lessons), fewest, lessons != reaching))
+    if plan.samples_cannot_differ:
+        cause = "At temperature 0, `samples` agree whether they are right or not. Raise it."
+        course.audience.tell(cause)
+        course.note(cause)
+    if plan.escalation:
+        spend = wording.spend(course.estimate(lessons, len(lessons), escalated=True))
+        course.audience.tell(f"{plan.escalation} gets the cases that are unsure: at most {spend}.")
     unbounded = course.intent.with_learned(learned.with_facts(thresholds=Thresholds(0, 0)))
     asker = Asker(course.engine, unbounded, _kept_in(course, learned), course.options.concurrency)
     sampled = len(lessons) / len(reaching)
@@ -55,6 +58,21 @@ async def calibrate(
     if not course.options.dry_run:
         asker.forget()
     return thresholds
+
+
+def _too_few(course: Course, spec: ConfidenceSpec, count: int, fewest: int, is_sample: bool) -> str:
+    bound = as_percentage(spec.max_error)
+    needs = f"confidence at max_error: {bound} needs at least {fewest:,}"
+    cause = f"Too few cases reach the model: {count:,}, and {needs}."
+    if is_sample:
+        return f"{cause} Raise --sample."
+    if not course.report.stages:
+        return f"{cause} Add cases, or loosen that bound."
+    return (
+        f"{cause} It gets only those that the specialist declines, of "
+        f"{course.report.stages[0].cases:,} that are held out. "
+        "Add cases, loosen the bound of `confidence`, or remove `confidence`."
+    )
 
 
 def _kept_in(course: Course, learned: Learned) -> Path:

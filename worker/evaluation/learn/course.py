@@ -78,6 +78,7 @@ class Course:
         """`sampled` is the share that was tried, of the cases that could have been."""
         report, behind = self.report, round(sampled * len(self.lessons))
         report.stages.append(stage := certify(name, tried, max_error, self.intent.shape, behind))
+        stage.is_sample = sampled < 1
         listed = {one.where for one in report.suspects}
         report.suspects += [s for s in suspects.by_answers(stage, tried) if s.where not in listed]
         return stage

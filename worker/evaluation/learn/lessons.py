@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
 from worker.checks.issues import summarize
-from worker.errors import WorkerError, hint
-from worker.evaluation.cases import Case, completed
+from worker.errors import WorkerError
+from worker.evaluation.cases import Case, completed, misfit_of
 from worker.evaluation.scoring import meaning
 from worker.formats import strictjson
 from worker.formats.words import counted
@@ -49,21 +49,7 @@ def mistake_in(case: Case, intent: Intent) -> str | None:
         intent.user_turn(case.request.input, bool(case.request.attachments))
     except Exception as error:
         return f"The prompt fails on this input: {error}."
-    shape = intent.shape.current()
-    for issue in () if case.fails else shape.check(shape.as_shown(case.expected)):
-        if issue.code != "required":
-            steps = (issue.path or "").split("/")[1:]
-            given = (
-                case.expected.get(steps[0])
-                if steps and isinstance(case.expected, dict)
-                else case.expected
-            )
-            labels = [
-                v for one in shape.root.at(steps).each("enum") for v in one if isinstance(v, str)
-            ]
-            nearest = hint(given, labels) if isinstance(given, str) else ""
-            return issue.message[:300] + nearest * nearest.endswith("?")
-    return None
+    return None if case.fails else misfit_of(case.expected, intent.shape.current())
 
 
 def read_lessons(

@@ -42,6 +42,7 @@ class Stage(msgspec.Struct, kw_only=True):
     name: StageName
     max_error: float
     cases: int
+    is_sample: bool = False  # of the cases that reach it
     threshold: float | None  # None where none keeps the bound
     answered: int
     wrong: int

@@ -43,7 +43,7 @@ def _table(*header: str) -> Table:
 
 
 def _curve(stage: Stage) -> Table:
-    table, curve = _table("The surest", "Wrong", ""), stage.curve
+    table, curve = _table("If it answers its surest", "Of those, wrong", ""), stage.curve
     points = [next((p for p in curve if p.answered >= n / 10), curve[-1]) for n in range(1, 11)]
     scale = _BAR / max(stage.max_error, *(point.wrong for point in points))
     for answered, wrong in {point.answered: point.wrong for point in points}.items():

@@ -23,6 +23,7 @@ from worker.learning.vectors import Packed, packed
 from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 
 _NOISE = 0.05  # of the way from chance to full agreement between neighbours
+_TO_TELL_NOISE = 100  # cases
 _NO_EXAMPLE = (
     f"break a rule, give no whole answer, have attachments or take over {EXAMPLE_TOKENS:,} tokens"
 )
@@ -102,7 +103,7 @@ def _examples(course: Course, nearest: int) -> list[bytes]:
 def _look_at_labels(course: Course, vectors: Packed) -> None:
     with course.audience.step("Comparing the labels of similar cases", None):
         found, beyond_chance = suspects.by_neighbours(course.lessons, vectors)
-    if beyond_chance >= _NOISE:
+    if beyond_chance >= _NOISE or len(vectors) < _TO_TELL_NOISE:
         course.report.suspects = found
     else:
         course.note(

@@ -36,7 +36,8 @@ def no_threshold(stage: Stage) -> str:
         return f"{cause}: {counted(stage.cases, 'case')} reached it, of the {fewest:,} needed."
     if not stage.curve:
         return f"{cause}: none of its answers passed the checks. `eval` shows why."
-    cures = [f"add about {own.more_cases:,} cases"] if own.more_cases else ["check the labels"]
+    more = "raise --sample" if stage.is_sample else f"add about {own.more_cases or 0:,} cases"
+    cures = [more if own.more_cases else "check the labels"]
     if looser := next(
         (one for one in stage.bounds if one.now and one.max_error > own.max_error), None
     ):
@@ -50,10 +51,10 @@ def no_threshold(stage: Stage) -> str:
 
 
 def headline(report: Report) -> str:
-    text = f"{counted(report.cases, 'case')} from {' and '.join(report.sources)}"
+    text = f"{report.intent}: {counted(report.cases, 'case')} from {' and '.join(report.sources)}"
     text += f", {report.distinct_cases:,} of them distinct."
     if report.is_from_topic:
-        text += " The labels are the model's own answers, so "
+        text += " The topic's labels are the model's own answers, so "
         text += '"wrong" here means "not what the model would say".'
     return text
 
@@ -66,7 +67,7 @@ def blocks(report: Report) -> Iterator[Block]:
             "So the text of a case reaches the provider in other people's requests.",
         )
     for stage in report.stages:
-        header = ("max_error", "Answered", "Wrong", "With more cases")
+        header = ("At max_error", "It answers", "Of those, wrong", "With more cases")
         rows = [_row(bound) for bound in stage.bounds]
         yield Block(_WHO[stage.name], _verdict(stage, report), header, rows, stage)
         if confused := [(mix_up(one), f"{one.cases:,}") for one in stage.confusions]:
@@ -96,6 +97,8 @@ def _verdict(stage: Stage, report: Report) -> str:
         f"wrong. With 95% confidence, at most {as_percentage(stage.max_error)} are, on traffic "
         "like them."
     )
+    if stage.name != "specialist":
+        text += f" Its threshold is a confidence of {stage.threshold:g}."
     if stage.name == "specialist" and report.saved_per_thousand:
         text += f" In 1,000 requests that saves about {spend(report.saved_per_thousand)}."
     return text
@@ -105,5 +108,5 @@ def _row(bound: Bound) -> Sequence[str]:
     now = (percent(bound.now.answered), percent(bound.now.wrong)) if bound.now else ("-", "-")
     later = "" if bound.now else "not in sight"
     if bound.later:
-        later = f"{bound.later.answered:.0%} with about {bound.more_cases:,} more"
+        later = f"about {bound.more_cases:,} more would answer {bound.later.answered:.0%}"
     return as_percentage(bound.max_error), *now, later
