@@ -17,7 +17,6 @@ from tests.bench.stacks import python_with
 from worker.learning.embedders import LocalEmbedder
 from worker.learning.learned import Learned
 from worker.learning.settings import EmbeddingSettings
-from worker.learning.vectors import packed, similarities
 
 HERE = Path(__file__).parent
 
@@ -34,9 +33,7 @@ def our_guesses(task, folder, texts, vectors):
     learned = Learned.from_bytes((folder / "intents/task.learned").read_bytes())
     ours = learned.specialist
     guesses = [
-        ours.guess(text, vector)
-        if ours.knows(text, similarities(packed(vector), learned.vectors))
-        else None
+        ours.guess(text, vector) if ours.knows(text, vector, learned.vectors) else None
         for text, vector in zip(texts, vectors, strict=True)
     ]
     return guesses, ours.facts.threshold

@@ -63,14 +63,13 @@ class Learned:
 
     def advise(self, text: str, vector: Floats, nearest: int, asks_specialist: bool) -> Advice:
         guess, specialist = None, self.specialist
-        alike = similarities(packed(vector), self.vectors)
-        if asks_specialist and specialist and specialist.knows(text, alike):
+        if asks_specialist and specialist and specialist.knows(text, vector, self.vectors):
             guess = specialist.guess(text, vector)
             guess = guess if guess.margin >= specialist.facts.threshold else None
         if not nearest:
             return Advice(guess, [])
         own = texts.digest(text)
-        found = largest(alike, _SPARE * nearest + 1)
+        found = largest(similarities(packed(vector), self.vectors), _SPARE * nearest + 1)
         return Advice(guess, [n for n in found if self.cases[n] and self.digests[n] != own])
 
     def examples(self, advice: Advice) -> Iterator[tuple[Any, Any]]:

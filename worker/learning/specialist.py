@@ -9,7 +9,9 @@ import msgspec
 import numpy as np
 
 from worker.learning.texts import ANALYZERS
-from worker.learning.vectors import Floats
+from worker.learning.vectors import Floats, Packed, packed, similarities
+
+_BLOCK = 1000  # cases. Most inputs are like one of the first
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -55,10 +57,13 @@ class Specialist:
         is_whole = len(self._rows) == len(ANALYZERS) and all(labels)
         return is_whole and (self.idf.shape, self.weights.shape) == shapes
 
-    def knows(self, text: str, similarities: Floats) -> bool:
+    def knows(self, text: str, vector: Floats, cases: Packed) -> bool:
         """Whether the input is like some case. A margin says nothing about one that is not."""
-        facts = self.facts
-        return len(text) <= facts.longest and similarities[: facts.fitted].max() >= facts.floor
+        facts, own, fitted = self.facts, packed(vector), cases[: self.facts.fitted]
+        return len(text) <= facts.longest and any(
+            similarities(own, fitted[start : start + _BLOCK]).max() >= facts.floor
+            for start in range(0, len(fitted), _BLOCK)
+        )
 
     def guess(self, text: str, vector: Floats) -> Guess:
         scores = np.einsum("i,ij->j", vector, self._dense[:-1]) + self._dense[-1]

@@ -11,7 +11,7 @@ from worker.learning import fitting
 from worker.learning.bounds import fewest_cases
 from worker.learning.settings import SpecialistSpec
 from worker.learning.specialist import Guess, Specialist
-from worker.learning.vectors import Floats, packed, similarities
+from worker.learning.vectors import Floats, packed
 from worker.runtime.policy import Policy
 from worker.runtime.retries import Patience
 
@@ -46,8 +46,7 @@ async def specialize(
     tried, known = [], packed(vectors[:fitted])
     with course.audience.step("Trying it on other cases", len(held_out)) as advance:
         for lesson, vector in zip(held_out, vectors[fitted : fitted + held], strict=True):
-            alike = similarities(packed(vector), known)
-            if specialist.knows(lesson.text, alike) and not lesson.case.request.attachments:
+            if specialist.knows(lesson.text, vector, known) and not lesson.case.request.attachments:
                 tried.append(await _checked(course, lesson, specialist.guess(lesson.text, vector)))
             else:
                 tried.append(Tried(lesson, None, None, False))
