@@ -134,6 +134,7 @@ def test_requests_and_their_calls_are_spans_that_continue_the_trace(rig, provide
         "intent.attempts": 1,
         "intent.model_calls": 2,
         "intent.from_memory": False,
+        "intent.answered_by": "model",
     }
     refused, answered = collector.children(traced)
     assert (refused.status, refused.attributes["error.type"]) == (ERROR, "server_error")

@@ -100,7 +100,11 @@ def test_each_failure_is_sent_once_as_it_came_and_again_if_it_fails_again(rig, r
     cases, first = tmp_path / "cases.jsonl", f"{rig.requests}-2-0"
     assert redrive("--to-cases", cases, "--intent", "lat*")["totals"] == {"written": 2}
     rows = [json.loads(line) for line in cases.read_text().splitlines()]
-    assert rows == [{"input": "no id", "id": first}, {"input": large, "id": "shed"}]
+    assert [row.pop("origin")["offset"] for row in rows] == [0, 1]
+    assert rows == [
+        {"input": "no id", "id": first, "draft": None},
+        {"input": large, "id": "shed", "draft": None},
+    ]
     assert resent(rig) == []
 
     assert redrive("--intent", "later")["sent"] == 2

@@ -37,6 +37,7 @@ def test_a_corrected_answer_and_a_hopeless_one_reach_their_topics_and_the_metric
     assert refused["failure"] == {
         "reason": "attempts_exhausted",
         "summary": "Quantity must be a positive number.",
+        "draft": {"contact": "Dana", "sku": "A-1192", "quantity": None},
     }
     assert (len(refused["attempts"]), refused["value"]) == (3, None)
     assert refused["request"]["input"] == bad
