@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from rich.console import Console
-from rich.text import Text
 from typer import Argument, Exit, Option
 
 from worker.app.runtime import Runtime
@@ -17,7 +15,7 @@ from worker.app.settings import load_settings
 from worker.catalog.intent import Intent
 from worker.cli.arguments import check_writable, run_async, split_version
 from worker.cli.options import ConfigPath
-from worker.cli.terminal import out, plain, progress_bar, tell, working
+from worker.cli.terminal import out, plain, print_report, progress_bar, tell, working
 from worker.errors import WorkerError, file_errors
 from worker.evaluation import page, table
 from worker.evaluation.cases import Case, cases_beside, read_cases, warnings
@@ -29,8 +27,6 @@ from worker.formats.words import counted
 from worker.observe import logs
 from worker.records.intake import Intake
 from worker.records.routes import RouteSettings, choose_route
-
-_WIDE = 400  # in a file or a pipe no cell is folded
 
 
 class Format(StrEnum):
@@ -175,22 +171,17 @@ def _run(
         raise Exit(1) from None
 
 
-def _print_table(report: Report, console: Console) -> None:
-    for part in table.render(report, plain):
-        console.print(part, soft_wrap=isinstance(part, Text))
-
-
 def _write(report: Report, form: Format, path: Path | None) -> None:
     if form is Format.JSON:
         content = msgspec.json.format(strictjson.encode(report), indent=2) + b"\n"
     elif form is Format.HTML:
         content = page.render(report).encode()
     elif path is None and out.is_terminal:
-        _print_table(report, out)
+        print_report(table.render(report, plain))
         return
     else:
         text = io.StringIO()
-        _print_table(report, Console(file=text, width=_WIDE, color_system=None))
+        print_report(table.render(report, plain), text)
         content = text.getvalue().encode()
     if path is None:
         sys.stdout.buffer.write(content)

@@ -1,26 +1,21 @@
 """`learn`: from cases to an intent's .learned file."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
-from rich.text import Text
 from typer import Exit, Option
 
 from worker.app.runtime import Runtime
 from worker.app.settings import load_settings
 from worker.cli.arguments import check_writable, run_async, split_version
 from worker.cli.options import ConfigPath, Name
-from worker.cli.terminal import err, out, plain, print_json, progress_bar, tell, working
+from worker.cli.terminal import err, plain, print_json, print_report, progress_bar, tell, working
 from worker.errors import WorkerError, file_errors
 from worker.evaluation import page
 from worker.learning.settings import lacking_extra
 from worker.observe import logs
-
-_WIDE = 400  # in a file or a pipe no cell is folded
 
 
 class Terminal:
@@ -93,11 +88,7 @@ def command(
     if as_json:
         print_json(report, indent=2)
     else:
-        console = (
-            out if out.is_terminal else Console(file=sys.stdout, width=_WIDE, color_system=None)
-        )
-        for part in table.render(report, plain):
-            console.print(part, soft_wrap=isinstance(part, Text))
+        print_report(table.render(report, plain))
     if html:
         with file_errors("written", html):
             html.write_bytes(

@@ -3,13 +3,13 @@
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import msgspec
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.status import Status
@@ -22,6 +22,7 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONGEST_REPLY = 600
+_WIDE = 400
 _ANSWERERS = {"memory": "from memory", "specialist": "by the specialist", "person": "by a person"}
 
 
@@ -70,6 +71,15 @@ def show_indented(text: str, style: str = "") -> None:
         out.print(Padding.indent(plain(text, style), 2))
     else:
         out.print(plain(textwrap.indent(text, "  "), style), soft_wrap=True)
+
+
+def print_report(parts: Iterable[RenderableType], file: IO[str] | None = None) -> None:
+    """To `file`, else to standard output. Only at a terminal is a cell folded."""
+    console = out
+    if file or not out.is_terminal:
+        console = Console(file=file or sys.stdout, width=_WIDE, color_system=None)
+    for part in parts:
+        console.print(part, soft_wrap=isinstance(part, Text))
 
 
 def print_result(result: Result[Any], as_json: bool) -> None:
