@@ -1,6 +1,5 @@
 """The catalog as OpenAPI components, and the configured topics as an AsyncAPI document."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -102,5 +101,5 @@ def _components(schemas: Iterable[IntentSchema], definitions: Definitions) -> tu
 
 def _with_info(head: Json, **body: Any) -> Json:
     """The version changes whenever the content does."""
-    version = hashlib.sha256(strictjson.canonical(body)).hexdigest()[:12]
+    version = strictjson.digest(body, 12)
     return head | {"info": {"title": "intent-worker", "version": version}} | body

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from worker.app.runtime import Runtime
-from worker.catalog.files import FileCatalog
+from worker.app.runtime import Runtime, only_for
+from worker.catalog.files import FileCatalog, all_definitions
 from worker.catalog.intent import Intent
 from worker.errors import DefinitionError, WorkerError, file_errors
 from worker.evaluation.cases import Case, cases_beside, read_cases
@@ -24,7 +24,7 @@ from worker.records.routes import choose_route
 
 @dataclass(frozen=True)
 class Sources:
-    files: Sequence[Path] = ()  # default: the one beside the intent, unless the topic is read
+    files: Sequence[Path] = ()
     from_topic: bool = False
     route: str | None = None
     window: int = 10_000
@@ -32,7 +32,7 @@ class Sources:
 
 def learner(runtime: Runtime, name: str, version: str | None) -> Intent:
     """Without a version, the highest that has `learn`. Raises WorkerError."""
-    definitions = runtime.definitions()
+    definitions = all_definitions(runtime.catalog)
     learners = [one for one in definitions.versions(name) if one.learn]
     intent = learners[0] if learners and version is None else definitions.find(name, version)
     if intent.learn:
@@ -45,6 +45,12 @@ def learner(runtime: Runtime, name: str, version: str | None) -> Intent:
     )
 
 
+def default_cases(runtime: Runtime, intent: Intent) -> Path:
+    """Raises WorkerError."""
+    siblings = [intent, *all_definitions(runtime.catalog).versions(intent.name)]
+    return cases_beside(runtime.settings.catalog.path, siblings)
+
+
 async def learn(
     runtime: Runtime, intent: Intent, sources: Sources, options: Options, audience: Audience
 ) -> Report:
@@ -55,7 +61,7 @@ async def learn(
     report = Report(intent=f"{intent.name}@{intent.version}", is_from_topic=sources.from_topic)
     if not os.access(folder := next(one for one in path.parents if one.exists()), os.W_OK):
         raise WorkerError(f"{folder} cannot be written to. `catalog.learned` can name another.")
-    async with runtime.only_for(_providers(runtime, intent)):
+    async with only_for(runtime, _providers(runtime, intent)):
         lessons = await _gather(runtime, intent, sources, audience, report)
         course = Course(runtime.engine, intent, options, audience, report)
         try:
@@ -83,9 +89,6 @@ async def _gather(
     runtime: Runtime, intent: Intent, sources: Sources, audience: Audience, report: Report
 ) -> list[Lesson]:
     files = sources.files
-    if not (files or sources.from_topic):
-        siblings = [intent, *runtime.definitions().versions(intent.name)]
-        files = [cases_beside(runtime.settings.catalog.path, siblings)]
     cases: list[Case] = [case for file in files for case in read_cases(file, intent)]
     lessons = read_lessons(intent, cases, report.notes.append)
     report.sources, report.cases = [strictjson.encodable(str(file)) for file in files], len(cases)

@@ -14,7 +14,7 @@ from worker.catalog.files import FileCatalog
 from worker.catalog.in_memory import InMemoryCatalog
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
-from worker.catalog.snapshot import Catalog, Snapshot
+from worker.catalog.snapshot import Catalog
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import ConfigError, hint
 from worker.extensions import loading
@@ -127,11 +127,6 @@ class Project:
     def from_config(cls, path: str | Path | None = None, **parts: Any) -> Self:
         """Raises ConfigError. `parts` are the constructor's keyword arguments."""
         return cls(load_settings(path), **parts)
-
-    def definitions(self) -> Snapshot:
-        """Also those that only their .learned file keeps out of the catalog."""
-        catalog = self.catalog
-        return catalog.definitions() if isinstance(catalog, FileCatalog) else catalog.snapshot
 
     def preview(self, intent: Intent) -> Plan:
         """How a runtime would run it."""

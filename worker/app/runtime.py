@@ -42,11 +42,6 @@ class Runtime(Project):
             engine.events.subscribe(observer)
         return engine
 
-    def only_for(self, providers: Collection[str]) -> Self:
-        """Opening it then starts no other provider, so no other needs its key."""
-        self._started = providers
-        return self
-
     async def __aenter__(self) -> Self:
         if self._open:
             raise WorkerError("This runtime is already open.")
@@ -147,6 +142,12 @@ class Runtime(Project):
             state = "paused" if chosen.enabled else "disabled"
             raise IntentDisabledError(f"{chosen.name} version {chosen.version} is {state}.")
         return chosen
+
+
+def only_for(runtime: Runtime, providers: Collection[str]) -> Runtime:
+    """Opening it then starts no other provider, so no other needs its key."""
+    runtime._started = providers
+    return runtime
 
 
 @overload

@@ -12,7 +12,7 @@ from typing import Self
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.intent import Intent
 from worker.catalog.learned_files import LearnedFiles, Stamp
-from worker.catalog.snapshot import Snapshot
+from worker.catalog.snapshot import Catalog, Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.concurrency.watching import Watcher
 from worker.errors import DefinitionError, Problem
@@ -203,3 +203,8 @@ class FileCatalog(CheckedCatalog):
                     message = f"{intent.name} version {intent.version} is also in {owner.source}."
                     problems.append(Problem(source, intent.version_line, message, intent.name))
         return {intent.source: intent for intent in owners.values()}, problems
+
+
+def all_definitions(catalog: Catalog) -> Snapshot:
+    """Also those that only their .learned file keeps out of the catalog."""
+    return catalog.definitions() if isinstance(catalog, FileCatalog) else catalog.snapshot

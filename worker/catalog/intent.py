@@ -251,7 +251,7 @@ class Intent:
 
 
 def _fingerprint(meaning: Any) -> str:
-    return hashlib.sha256(strictjson.canonical(meaning)).hexdigest()[:16]
+    return strictjson.digest(meaning, 16)
 
 
 def _is_about_text(rule: Rule) -> bool:

@@ -1,6 +1,5 @@
 """What `learn` asks of a definition, and which edits outdate what was learned."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -87,7 +86,10 @@ def basis_of(definition: IntentDefinition, shape: Shape, scope: Scope) -> Basis:
         parts["confidence"] = {key: written.get(key) for key in _OF_CONFIDENCE}
         parts["confidence"] |= {"nearest": learn.nearest, "specialist": bound}
         parts["confidence"] |= learn.confidence.model_dump() | _of_models(definition, scope)
-    return {part: {key: digest(one) for key, one in keys.items()} for part, keys in parts.items()}
+    return {
+        part: {key: strictjson.digest(one, 12) for key, one in keys.items()}
+        for part, keys in parts.items()
+    }
 
 
 def _of_models(definition: IntentDefinition, scope: Scope) -> dict[str, Any]:
@@ -107,10 +109,6 @@ def _of_models(definition: IntentDefinition, scope: Scope) -> dict[str, Any]:
         ],
         "limits": scope.limits.overridden_by(definition.limits).model_dump(exclude={"timeout"}),
     }
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(strictjson.canonical(value)).hexdigest()[:12]
 
 
 def why_outdated(then: Basis, now: Basis) -> str | None:

@@ -49,6 +49,8 @@ def command(
         "params": prefix.params,
         "limits": plan.limits.model_dump(exclude_none=True),
     }
+    if plan.thresholds:
+        facts["thresholds"] = plan.thresholds
     no_schema = why_no_schema(plan, plan.target)
     if as_json:
         sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}

@@ -18,7 +18,8 @@ from worker.cli.options import ConfigPath
 from worker.cli.terminal import out, plain, print_report, progress_bar, tell, working
 from worker.errors import WorkerError, file_errors
 from worker.evaluation import page, table
-from worker.evaluation.cases import Case, cases_beside, read_cases, warnings
+from worker.evaluation.cases import Case, cases_beside, read_cases
+from worker.evaluation.expectations import warnings
 from worker.evaluation.report import Report, build_report
 from worker.evaluation.running import OutageError, Results, run_all
 from worker.evaluation.wording import shortfalls

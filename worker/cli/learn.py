@@ -79,9 +79,10 @@ def command(
     runtime = Runtime(load_settings(config).model_copy(update={"memory": None}))
     logs.configure(runtime.settings.log)
     intent = learning.learner(runtime, *split_version(name))
+    files = cases or ([] if from_topic else [learning.default_cases(runtime, intent)])
     if html:
-        check_writable(html, cases or ())
-    sources = learning.Sources(cases or (), from_topic, route, window)
+        check_writable(html, files)
+    sources = learning.Sources(files, from_topic, route, window)
     options = Options(runtime.settings.data_dir / ".learning", sample, concurrency, dry_run)
     report = run_async(learning.learn(runtime, intent, sources, options, Terminal()))
 

@@ -13,6 +13,7 @@ from rich.table import Table
 from typer import Exit, Option
 
 from worker.app.project import Project
+from worker.catalog.files import all_definitions
 from worker.cli.arguments import load, run_async
 from worker.cli.options import AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json, show
@@ -146,7 +147,9 @@ def command(
             f"`accept_answers: true` if all who write to {target} may be trusted to answer."
         )
     report = Report(redriven.name, str(target), dry_run)
-    answered = AnswerFile(answers, project.definitions(), report.note) if answers else None
+    answered = (
+        AnswerFile(answers, all_definitions(project.catalog), report.note) if answers else None
+    )
 
     async def work(file: _Write | None) -> None:
         async with project.kafka() as cluster:

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import UNSET
 
 from worker.catalog.snapshot import Snapshot
-from worker.evaluation.cases import answered_origins, completed, misfit_of, read_cases
+from worker.evaluation.cases import answered_origins, read_cases
+from worker.evaluation.expectations import completed, misfit_of
 from worker.runtime.result import Origin
 
 

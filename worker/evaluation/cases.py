@@ -4,21 +4,19 @@ import codecs
 import difflib
 import os
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
 from worker.catalog.intent import Intent
-from worker.checks.shapes import Shape
-from worker.errors import DefinitionError, Problem, WorkerError, close_names, file_errors, hint
+from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
 from worker.evaluation.cells import TWO_READINGS, table_origins, table_rows, two_readings
 from worker.evaluation.strays import intended_place, unlisted_fields
 from worker.formats import datafiles, strictjson
 from worker.formats.spelling import meant
 from worker.formats.tables import LineError
-from worker.formats.words import counted
 from worker.records.corrections import read_origin
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Origin, Reason
@@ -122,28 +120,6 @@ def _origin(row: Any) -> Origin | None:
     return read_origin(row.get("origin")) if isinstance(row, dict) else None
 
 
-def completed(expected: Any, place: Place) -> Any:
-    """With a null for each required field that may be one. An empty cell cannot say so."""
-    if not isinstance(expected, dict):
-        return expected
-    required = {key for schema in place.schemas for key in schema.listed("required")}
-    nulls = {key for key in required & place.keys if "null" in place.below(key).types}
-    keys = [key for key in place.keys if key in expected or key in nulls]
-    return {key: completed(expected.get(key), place.below(key)) for key in (*keys, *expected)}
-
-
-def misfit_of(expected: Any, shape: Shape) -> str | None:
-    """Why no answer could equal it, with the label that may be meant. It may leave fields out."""
-    for issue in shape.check(shape.as_shown(expected)):
-        if issue.code != "required":
-            steps = (issue.path or "").split("/")[1:]
-            given = expected.get(steps[0]) if steps and isinstance(expected, dict) else expected
-            labels = [label for enum in shape.root.at(steps).each("enum") for label in enum]
-            close = close_names(given, map(str, labels), 1) if isinstance(given, str) else []
-            return issue.message[:300] + "".join(f" Did you mean '{label}'?" for label in close)
-    return None
-
-
 def cases_beside(folder: Path, versions: list[Intent]) -> Path:
     for intent in versions:
         stem = intent.source.rpartition(".intent.")[0]
@@ -152,40 +128,6 @@ def cases_beside(folder: Path, versions: list[Intent]) -> Path:
                 return Path(os.path.relpath(path))
     cause = f"There is no file of cases beside {versions[0].source}"
     raise WorkerError(f"{cause}: give --cases FILE or --from-topic.")
-
-
-def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
-    """What to know before paying for these cases."""
-    label = f"{intent.name}@{intent.version}"
-    if tools := intent.describe().tools:
-        runs = counted(len(cases), "case")
-        yield f"{label} has tools, which will really act on {runs}: {', '.join(tools)}."
-    misfits = [
-        f"{case.request.id}: {misfit}"
-        for case in cases
-        if case.expected is not msgspec.UNSET and (misfit := misfit_of(case.expected, intent.shape))
-    ]
-    if misfits:
-        count = counted(len(misfits), "case")
-        yield f"`expected` does not fit the shape of {label} in {count}. {misfits[0]}"
-    shape = intent.shape.root
-    if unlisted := {key for case in cases for key, *_ in unlisted_fields(case.expected, shape)}:
-        yield f"`expected` has keys that the shape of {label} does not list: {_some(unlisted)}."
-    if notes := {key for case in cases for key in case.notes}:
-        yield f"Taken as notes, and neither sent nor scored: {_some(notes)}."
-
-
-def learned_from(intent: Intent, cases: list[Case]) -> int:
-    """How many of these `learn` was given too."""
-    texts = []
-    for case in cases if intent.learned else ():
-        with suppress(Exception):  # a template may raise anything
-            texts.append(intent.text_of(case.request.input))
-    return intent.learned.count_known(texts) if intent.learned else 0
-
-
-def _some(keys: set[str]) -> str:
-    return ", ".join(sorted(keys)[:10]) + ", ..." * (len(keys) > 10)
 
 
 def _refuse_unscored(numbered: list[tuple[int, Case]], shape: Place) -> None:

@@ -9,8 +9,9 @@ import msgspec
 from worker.catalog.intent import Intent
 from worker.checks.issues import errors
 from worker.evaluation import scoring
-from worker.evaluation.cases import Case, learned_from
+from worker.evaluation.cases import Case
 from worker.evaluation.confusions import Confusion, confusions
+from worker.evaluation.expectations import learned_from
 from worker.evaluation.running import Results, unanswered
 from worker.evaluation.statistics import Paired, Rate, mcnemar, percentile, rate, wilson
 from worker.runtime.result import Failure, Result

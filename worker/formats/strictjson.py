@@ -1,5 +1,6 @@
 """JSON with one reading: no repeated key, NaN, overflow or lone surrogate, and no digit lost."""
 
+import hashlib
 import json
 import math
 import re
@@ -130,6 +131,11 @@ def _load_with_care(source: str | bytes, max_depth: int) -> Any:
 def dumps(value: Any) -> str:
     """One line, with a space after `:` and `,`, which is how models have mostly seen JSON."""
     return msgspec.json.format(encode(value), indent=0).decode()
+
+
+def digest(value: Any, length: int = 64) -> str:
+    """In hex. Stored names and marks depend on it."""
+    return hashlib.sha256(canonical(value)).hexdigest()[:length]
 
 
 def _refuse_non_finite(value: Any) -> None:

@@ -39,6 +39,17 @@ def lacks_logprobs(reply: Reply) -> bool:
     return is_answer and not reply.logprobs
 
 
+async def in_time(budget: Budget, work: Awaitable[T], *, by_deadline_alone: bool = False) -> T:
+    """Raises Stop."""
+    now = time.monotonic()
+    left = budget.expires_at - now if by_deadline_alone else budget.time_left(now)
+    try:
+        async with asyncio.timeout(None if left == math.inf else left):
+            return await work
+    except TimeoutError:
+        raise expired() if by_deadline_alone else budget.out_of_time() from None
+
+
 class ModelCalls(Struct, eq=False):
     """The model calls of one run."""
 
@@ -142,14 +153,9 @@ class ModelCalls(Struct, eq=False):
         """Queues for something other than a model, on the same terms. Raises Stop."""
         if slot := self.waiter.left_slot:
             await self._wait(slot.take_again())
-        budget, began = self._budget, time.monotonic()
-        impatient = self._patience is Patience.NOTHING
-        longest = budget.time_left(began) if impatient else budget.expires_at - began
+        began, is_patient = time.monotonic(), self._patience is not Patience.NOTHING
         try:
-            async with asyncio.timeout(None if longest == math.inf else longest):
-                return await work()
-        except TimeoutError:
-            raise budget.out_of_time() if impatient else expired() from None
+            return await in_time(self._budget, work(), by_deadline_alone=is_patient)
         finally:
             self._count_wait(began, in_outage=True)
 

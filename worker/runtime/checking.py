@@ -1,12 +1,9 @@
 """Whether a value that fits the shape may be published, whoever gave it."""
 
-import asyncio
 import copy
 import logging
-import math
-import time
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,14 +14,13 @@ from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
 from worker.runtime import prompt
 from worker.runtime.budget import Budget
-from worker.runtime.calling import ModelCalls
+from worker.runtime.calling import ModelCalls, in_time
 from worker.runtime.plan import Plan
 from worker.runtime.request import Request
 from worker.runtime.result import Stop
 from worker.runtime.tool_rounds import what_tools_returned
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Checker(Struct, eq=False):
@@ -105,15 +101,6 @@ class Checker(Struct, eq=False):
             Issue(source="judge", code="criteria", message=finding[:2000])
             for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
         ]
-
-
-async def in_time(budget: Budget, work: Awaitable[T]) -> T:
-    left = budget.time_left(time.monotonic())
-    try:
-        async with asyncio.timeout(None if left == math.inf else left):
-            return await work
-    except TimeoutError:
-        raise budget.out_of_time() from None
 
 
 def why_refused(reply: Reply) -> str:

@@ -1,7 +1,6 @@
 """Accepted values, kept so that the same question is not paid for twice."""
 
 import asyncio
-import hashlib
 import logging
 import time
 from types import NoneType
@@ -118,8 +117,7 @@ class Memory:
         target = plan.target
         asked_of = target.upstream.name, target.model, target.upstream.settings.params
         question = plan.ref.fingerprint, asked_of, request.input, request.attachments
-        digest = hashlib.sha256(strictjson.canonical(question)).hexdigest()
-        return f"intent-worker:{plan.ref.name}:{digest}"
+        return f"intent-worker:{plan.ref.name}:{strictjson.digest(question)}"
 
     async def recall(self, key: str, plan: Plan, seconds: float) -> tuple[Any, float | None] | None:
         """A value and its confidence. An unreadable entry is a miss, and so is a fallback's."""

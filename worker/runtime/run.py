@@ -17,8 +17,8 @@ from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
-from worker.runtime.calling import ModelCalls
-from worker.runtime.checking import Checker, in_time, why_refused
+from worker.runtime.calling import ModelCalls, in_time
+from worker.runtime.checking import Checker, why_refused
 from worker.runtime.codec import ParsedReply, unparsed_tool_call
 from worker.runtime.consulting import Consultant
 from worker.runtime.memory import Memory
@@ -116,7 +116,9 @@ class Run(Struct, eq=False):
             issues += await self._checker.judge(unjudged, value, self._calls, self._count)
         if errors(issues):
             return False
-        self.answered_by, self.draft, self.confidence, self.issues = who, value, sureness, issues
+        self.answered_by, self.draft, self.confidence = who, value, sureness
+        self.issues = [*self._calls.issues, *issues]
+        self._calls.issues.clear()
         return True
 
     async def _ask_model(self, question: Turn) -> Attempt:

@@ -77,6 +77,14 @@ def test_cases_that_fall_short_exit_1_and_write_nothing(cli, project):
     assert not [*Path().rglob("*.learned*")]
 
 
+def test_the_report_does_not_overwrite_the_cases_beside_the_intent(cli, project):
+    project(intents={"t": INTENT})
+    shutil.copy(REAL_TICKETS, "intents/t.cases.csv")
+    ran = cli("learn", "T", "--html", "intents/t.cases.csv")
+    assert (ran.code, "holds the cases" in ran.err) == (2, True)
+    assert Path("intents/t.cases.csv").read_bytes() == REAL_TICKETS.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("intent", "cause"),
     [
@@ -88,6 +96,15 @@ def test_an_intent_that_cannot_learn_says_why(cli, project, intent, cause):
     project(intents={"t": intent})
     ran = cli("learn", "T")
     assert (ran.code, cause in ran.err) == (2, True), ran.err
+
+
+def test_describe_shows_the_threshold_of_confidence(cli, project):
+    intent = INTENT.rpartition("learn")[0] + "learn: {confidence: {max_error: 10%, samples: 2}}"
+    project({"value": "billing"}, intents={"t": intent})
+    cases = (f"{n} {n * 7919:x} {n**5},billing" for n in range(60))
+    Path("intents/t.cases.csv").write_text("\n".join(["input,expected", *cases]))
+    assert cli("learn", "T").code == 0
+    assert json.loads(cli("describe", "T", "--json").out)["thresholds"]["model"] == 1
 
 
 def test_a_specialist_needs_no_providers_key(cli, project, dead_address):

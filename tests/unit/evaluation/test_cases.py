@@ -4,7 +4,8 @@ from msgspec import UNSET
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.errors import WorkerError
-from worker.evaluation.cases import read_cases, warnings
+from worker.evaluation.cases import read_cases
+from worker.evaluation.expectations import warnings
 
 TYPES = {"sku": "string", "n": ["number", "null"], "rush": "boolean", "tags": "array"}
 ORDER = {

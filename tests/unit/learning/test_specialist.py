@@ -71,6 +71,16 @@ async def test_a_judge_sees_its_answer_too(school):
     assert (result.value, result.answered_by, result.usage.model_calls) == ("shipping", "model", 3)
 
 
+async def test_an_unreadable_verdict_on_its_answer_is_on_record(school):
+    school.edit(judge={"criteria": "It is right."})
+    await school.learn(CASES, **SURE)
+    replies = ["Fine by me.", {"pass": True, "findings": []}]
+    school.model.respond = lambda _: replies.pop(0)
+    (result,) = await school.run(CASES[0]["input"])
+    assert result.answered_by == "specialist"
+    assert [(issue.source, issue.code) for issue in result.issues] == [("judge", "unreadable")]
+
+
 async def test_it_serves_an_object_of_choices(school):
     fields = {"team": {"enum": list(WORDS)}, "money": {"type": "boolean"}, "tier": {"enum": [1, 2]}}
     schema = {"type": "object", "properties": fields, "required": ["team", "money"]}

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from worker.catalog.learning import digest
 from worker.evaluation.learn import wording
 from worker.evaluation.learn.asking import Asker, Question
 from worker.evaluation.learn.course import Course, UnsupportedError, threshold_of
 from worker.evaluation.learn.lessons import Lesson
 from worker.evaluation.learn.report import Spend, Tried
+from worker.formats import strictjson
 from worker.formats.words import counted
 from worker.learning import texts
 from worker.learning.bounds import fewest_cases
@@ -79,7 +79,7 @@ def _kept_in(course: Course, learned: Learned) -> Path:
     """A file that is another as soon as a case would be asked or scored in another way."""
     settings = learned.facts.basis["confidence"] | {"max_error": "", "specialist": ""}
     cases = sorted((one.digest, one.expectation) for one in course.lessons)
-    key = digest([settings, learned.facts.probe, cases])
+    key = strictjson.digest([settings, learned.facts.probe, cases], 12)
     return course.options.kept_in / f"{course.intent.name}-{key}.jsonl"
 
 

@@ -11,7 +11,8 @@ from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
 from worker.checks.issues import summarize
 from worker.errors import WorkerError
-from worker.evaluation.cases import Case, completed, misfit_of
+from worker.evaluation.cases import Case
+from worker.evaluation.expectations import completed, misfit_of
 from worker.evaluation.scoring import meaning
 from worker.formats import strictjson
 from worker.formats.words import counted

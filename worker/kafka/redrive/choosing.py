@@ -1,6 +1,5 @@
 """Which failures are a route's and are asked for, and what is sent for each. No I/O."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,9 +24,7 @@ ANSWER_MARK = "intent.answer_to"
 
 
 def answer_mark(origin: Origin, answer: Any) -> bytes:
-    return (
-        f"{origin.label} {hashlib.sha256(strictjson.canonical(answer)).hexdigest()[:16]}".encode()
-    )
+    return f"{origin.label} {strictjson.digest(answer, 16)}".encode()
 
 
 @dataclass(frozen=True)
