@@ -13,7 +13,7 @@ help: ## List these targets
 demo: $(VENV)/.has-demo ## Send sample emails through Kafka and a real model (ARGS=--stay keeps it up)
 	@$(BIN)/intent-worker demo $(ARGS)
 
-kafka: $(VENV)/.has-dev ## Run one Apache Kafka node on 127.0.0.1:9092, or ARGS=--port=N (needs Java 17 and Maven)
+kafka: $(VENV)/.has-dev ## Run Apache Kafka on 127.0.0.1:9092; ARGS takes --nodes N and --port N (needs Java 17 and Maven)
 	$(BIN)/python -m tests.cluster $(ARGS)
 
 test: lint ## Run the linters and the tests (ARGS go to pytest)

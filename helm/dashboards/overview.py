@@ -152,6 +152,18 @@ def _backlog() -> list[Panel]:
             {"{{intent}} {{reason}}": f"{ALL.by('intent, reason').gauge('sum', 'waiting')} > 0"},
             stacked=True,
         ).no_value("No request waits"),
+        graph(
+            "Losses in Kafka",
+            "Times since a replica's start that a topic turned out to have lost records.",
+            COUNT,
+            {"{{topic}} {{cause}}": ALL.by("topic, cause").gauge("sum", "log_losses_total")},
+        ),
+        graph(
+            "Throttled by Kafka",
+            "The time for which brokers ask a replica to hold off, under a quota.",
+            SHARE,
+            {"{{instance}}": ALL.by("instance").count("throttled_seconds_total")},
+        ),
     ]
 
 

@@ -137,6 +137,7 @@ networkPolicy:
 # Scales on the lag of each route's group.
 keda:
   enabled: false
+  # With 0, one pod still runs for some minutes a day, so that the group's offsets do not expire.
   minReplicas: 1
   maxReplicas: 10
   # The lag that one replica may have. Default: twice the route's concurrency, since requests that
@@ -149,5 +150,5 @@ keda:
   authentication: {}
   # Or a TriggerAuthentication of yours: {name: …}, with `kind` if it is cluster-wide.
   authenticationRef: {}
-  # Laid over each trigger's metadata.
+  # Laid over each trigger's metadata. An empty text takes a key out.
   triggerMetadata: {}

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tests.bench.workloads import INSTRUCTION
 from tests.cluster.node import CACHE
+from tests.harness.release import release_folder
 from tests.harness.rig import Rig
 
 WORKER, EXACTLY_ONCE, FLOOR = "intent-worker", "intent-worker, exactly_once", "floor"
-RELEASE_COMMIT = "5f7d0e4"
 RELEASE = "intent-worker 0.1.0"
 PEERS = {"FastStream + Instructor": "instructor", "FastStream + Pydantic AI": "pydantic-ai"}
 STACKS = (WORKER, RELEASE, EXACTLY_ONCE, FLOOR, *PEERS)
@@ -35,17 +35,6 @@ def python_with(wanted, name):
         subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", wanted], check=True)
         stamp.write_text(wanted.read_text())
     return python
-
-
-def release_folder():
-    """The released worker, out of this clone's history. It runs on the same libraries."""
-    folder = CACHE / f"release-{RELEASE_COMMIT}"
-    if not (folder / "worker").is_dir():
-        command = ["git", "archive", RELEASE_COMMIT, "worker"]
-        archive = subprocess.run(command, cwd=CACHE.parent, stdout=subprocess.PIPE, check=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return folder
 
 
 @contextmanager

@@ -2,18 +2,21 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
-from bisect import bisect
+import time
 from collections import Counter
 from pathlib import Path
 
-from tests.chaos.checkers import CHECKERS, judge
+from tests.chaos.checkers import CHECKERS, judge, silences
+from tests.chaos.faults import FAULTS, schedule
 from tests.chaos.sabotage import SABOTAGES
-from tests.chaos.scenario import Scenario, schedule
-from tests.cluster.node import KafkaNode
+from tests.chaos.scenario import Scenario
+from tests.cluster.nodes import KafkaCluster
 
 MODES = ["at_least_once", "exactly_once"]
+BROKERS = {"broker.session.timeout.ms": 6000, "broker.heartbeat.interval.ms": 1000}
 
 
 def report(history, broken):
@@ -24,21 +27,31 @@ def report(history, broken):
         f"  {len(history.faults)} faults, {len(history.commits):,} commits, "
         f"{len(repeats):,} repeated calls"
     )
-    times, names = zip((0, "before any fault"), *history.faults, strict=True)
-    blamed = Counter(names[bisect(times, time) - 1] for time in repeats)
-    for name, count in sorted(Counter(names[1:]).items()):
-        print(f"    {name:<16} {count:>3} times, {blamed[name] / count:6.1f} repeated calls each")
+    blamed, longest = Counter(map(history.fault_before, repeats)), Counter()
+    for seconds, end, _ in silences(history):
+        longest |= {history.fault_before(end): seconds}
+    for name, count in sorted(Counter(name for _, name in history.faults).items()):
+        print(
+            f"    {name:<31} {count:>3} times, {blamed[name] / count:6.1f} repeated calls each, "
+            f"silent for at most {longest[name]:4.1f} s"
+        )
     for name in (checker.__name__ for checker in CHECKERS):
         faults = broken.get(name)
         print(f"  {name:<26} {f'BROKEN {len(faults)} times: {faults[:3]}' if faults else 'holds'}")
 
 
-def promises_hold(folder, kafka, options):
+def announce(fault):
+    print(f"{time.strftime('%T', time.gmtime())} {fault}", file=sys.stderr)
+
+
+def promises_hold(folder, options):
     held = True
     for delivery in options.delivery:
         print(f"{delivery}, seed {options.seed}", flush=True)
-        scenario = Scenario(folder / delivery, kafka, delivery, options.seed)
-        history = scenario.run(options.requests, schedule(options.seed, options.faults))
+        faults = schedule(options.seed, options.faults, options.only)
+        with KafkaCluster(folder / delivery, properties=BROKERS, forwarded=True) as kafka:
+            scenario = Scenario(folder / delivery, kafka, delivery, options.seed)
+            history = scenario.run(options.requests, faults, on_fault=announce)
         report(history, broken := judge(history))
         held &= not broken
     return held
@@ -50,7 +63,7 @@ def sabotage_is_noticed(folder, kafka, options):
         program = "-m", sabotage.__module__, sabotage.__name__
         scenario = Scenario(folder / sabotage.__name__, kafka, delivery, options.seed, program)
         faults = ["kill"] * (2 if len(expected) > 1 else 0)
-        broken = judge(scenario.run(3000, faults, drain_seconds=15))
+        broken = judge(scenario.run(3000, faults, drain_seconds=40))
         missed = expected - broken.keys()
         print(f"{sabotage.__name__}: caught by {', '.join(broken)}", flush=True)
         if missed:
@@ -61,17 +74,20 @@ def sabotage_is_noticed(folder, kafka, options):
 
 def main():
     parser = argparse.ArgumentParser("make chaos ARGS=", description=__doc__)
-    parser.add_argument("--requests", type=int, default=110_000, help="at least, for each mode")
-    parser.add_argument("--faults", type=int, default=56)
+    parser.add_argument("--requests", type=int, default=100_000, help="at least, for each mode")
+    parser.add_argument("--faults", type=int, default=len(FAULTS), help="for each mode")
+    parser.add_argument("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--delivery", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--sabotage", action="store_true", help="run broken workers instead")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="chaos-"))
-    with KafkaNode(folder / "kafka") as kafka:
-        passed = (sabotage_is_noticed if options.sabotage else promises_hold)(
-            folder, kafka, options
-        )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Kafka is stopped too
+    if options.sabotage:
+        with KafkaCluster(folder, properties=BROKERS, forwarded=True) as kafka:
+            passed = sabotage_is_noticed(folder, kafka, options)
+    else:
+        passed = promises_hold(folder, options)
     if not passed:
         sys.exit(f"The workers' logs are in {folder}")
     shutil.rmtree(folder)

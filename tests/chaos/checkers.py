@@ -3,8 +3,11 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from worker.kafka.consuming.checkpoint import Checkpoint
+
+LONGEST_SILENCE = 25
 
 
 def _requests(history):
@@ -53,7 +56,7 @@ def no_phantoms(history):
     for record in history.documents:
         if record.document["id"] not in history.sent:
             yield f"{record.document['id']} was never sent"
-    for id in sorted({id for _, id in history.calls} - history.sent):
+    for id in sorted({id for _, id in history.calls} - history.sent.keys()):
         yield f"{id} was run, but never sent"
 
 
@@ -131,6 +134,35 @@ def repeats_are_bounded(history):
         yield f"{count} calls were repeated; the faults explain {history.repeats_allowed}"
 
 
+def silences(history):
+    """(seconds, end, partition) for each time that a partition had work and showed no document.
+
+    The time in which no worker could have worked does not count.
+    """
+    if history.exactly_once:
+        shown = dict(_finishes(history))
+    else:
+        shown = {origin: record.timestamp for origin, record in history.first_documents().items()}
+    spans = defaultdict(list)
+    for origin, request in _requests(history).items():
+        ended = shown[origin] / 1000 if origin in shown else history.ended
+        spans[origin[:2]].append((ended, history.sent.get(request.document["id"], ended)))
+    for tp, own in spans.items():
+        own.sort(reverse=True)
+        waiting_since = math.inf
+        for (end, sent), (before, _) in pairwise([*own, (0, 0)]):
+            waiting_since = min(waiting_since, sent)
+            if end - (start := max(before, waiting_since)) > 0.5:
+                excused = sum(max(0, min(end, z) - max(start, a)) for a, z in history.standstills)
+                yield end - start - excused, end, tp
+
+
+def silence_is_bounded(history):
+    for seconds, end, tp in silences(history):
+        if seconds > LONGEST_SILENCE:
+            yield f"{tp} was silent for {seconds:.0f} s, after {history.fault_before(end)}"
+
+
 def workers_end_cleanly(history):
     yield from history.bad_exits
 
@@ -146,6 +178,7 @@ CHECKERS = (
     lag_drains,
     no_open_transaction,
     repeats_are_bounded,
+    silence_is_bounded,
     workers_end_cleanly,
 )
 

@@ -19,12 +19,14 @@ class Commit:
 class History:
     exactly_once: bool
     repeats_allowed: int = 0
-    sent: set = field(default_factory=set)  # ids in committed input, compacted away or not
+    sent: dict = field(default_factory=dict)  # when each id was committed, compacted away or not
     inputs: list = field(default_factory=list)  # the records that are still in the input topics
     documents: list = field(default_factory=list)  # under read_committed, with the broker's times
     commits: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # (time, id) of each call that would be billed
     faults: list = field(default_factory=list)  # (time, name)
+    standstills: list = field(default_factory=list)  # (from, until) when no worker could work
+    ended: float = 0
     lag: int = 0
     open_transactions: list = field(default_factory=list)
     bad_exits: list = field(default_factory=list)
@@ -36,6 +38,9 @@ class History:
             origin = record.document["origin"]
             firsts.setdefault((origin["topic"], origin["partition"], origin["offset"]), record)
         return firsts
+
+    def fault_before(self, time):
+        return max([(0, "no fault"), *(one for one in self.faults if one[0] <= time)])[1]
 
     def repeats(self):
         """The time of each call for a request that had been paid for already."""

@@ -3,16 +3,18 @@
 python -m tests.chaos.sabotage NAME serve --config FILE
 """
 
+import asyncio
 import sys
 
 from msgspec.structs import replace
 
 from worker.app import process
 from worker.cli import main
-from worker.kafka.client import reader
+from worker.kafka.client import protocol
 from worker.kafka.consuming import partition, progress
 from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.kafka.publishing import exactly_once
+from worker.kafka.route import Route
 from worker.records import documents
 from worker.records.record import Outgoing
 
@@ -32,7 +34,7 @@ def ignore_keys():
 
 
 def read_aborted_records():
-    reader._READ_COMMITTED = 0
+    protocol.READ_COMMITTED = 0
 
 
 def garble_answers():
@@ -64,6 +66,16 @@ def leave_a_transaction_open():
     )(self, partitions, seconds)
 
 
+def doze_at_first():
+    keep_taking = Route._keep_taking
+
+    async def doze_and_take(self):
+        await asyncio.sleep(35)
+        await keep_taking(self)
+
+    Route._keep_taking = doze_and_take
+
+
 def crash_at_sigterm():
     end = process._exit
     process._exit = lambda status: end(70)
@@ -81,6 +93,7 @@ SABOTAGES = {
     garble_answers: ("at_least_once", {"right_answers"}),
     stop_before_transaction_markers: ("at_least_once", {"lag_drains"}),
     leave_a_transaction_open: ("exactly_once", {"no_open_transaction"}),
+    doze_at_first: ("at_least_once", {"silence_is_bounded"}),
     crash_at_sigterm: ("at_least_once", {"workers_end_cleanly"}),
 }
 

@@ -1,11 +1,17 @@
 """The input: transactions of which some abort, and a topic that is compacted as it is read."""
 
+import contextlib
+import itertools
 import json
 import random
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from confluent_kafka import KafkaException, Producer
 
+from tests.harness.topics import IMPATIENT
 from tests.harness.waiting import wait_for
 
 COMPACTED = {
@@ -17,37 +23,41 @@ _BATCH = 40
 
 
 class Traffic:
-    """Sends as many requests as it is allowed, so that the schedule sets the pace."""
+    """`sent` has the time at which each request was known to be in its topic."""
 
     def __init__(self, rig, compacted, seed):
-        self.sent = set()
-        self.allowed = 0
+        self.sent = {}
         self._rig, self._compacted = rig, compacted
         self._random = random.Random(seed)
-        self._count = 0
-        self._stop = threading.Event()
-        self._producer = Producer(rig.topics.options | {"transactional.id": rig.name("traffic")})
+        self._numbers = itertools.count(1)
+        self._allowed = 0
+        options = rig.topics.options | IMPATIENT | {"enable.idempotence": True}
+        self._plain = Producer(options)
+        self._producer = Producer(options | {"transactional.id": rig.name("traffic")})
         self._producer.init_transactions(60)
-        self._thread = threading.Thread(target=self._run, daemon=True)
 
     def _request(self, prefix="r"):
-        self._count += 1
-        id = f"{'bad' if self._random.random() < 0.05 else prefix}-{self._count}"
+        id = f"{'bad' if self._random.random() < 0.05 else prefix}-{next(self._numbers)}"
         return id, json.dumps({"id": id, "intent": "Echo", "input": id}).encode()
 
     def _to_compacted(self, count):
         for _ in range(count):
             id, payload = self._request()
             key = f"same-{self._random.randrange(20)}" if self._random.random() < 0.5 else id
-            self._rig.topics.produce(self._compacted, payload, key)
-            self.sent.add(id)
+            noted = partial(self._delivered, id)
+            self._plain.produce(self._compacted, payload, key, on_delivery=noted)
+        self._plain.poll(0)
+
+    def _delivered(self, id, error, _):
+        if not error:
+            self.sent[id] = time.time()
 
     def make_gaps(self):
         """Before any worker reads, so that the gaps are certain."""
 
         def has_gaps():
             self._to_compacted(30)
-            self._rig.topics.flush()
+            self._plain.flush(60)
             return len(self._rig.topics.read(self._compacted)) < len(self.sent)
 
         wait_for(has_gaps, "compaction")
@@ -55,17 +65,15 @@ class Traffic:
     def _transaction(self, aborted):
         requests = [self._request("aborted" if aborted else "r") for _ in range(_BATCH)]
         self._producer.begin_transaction()
-        for _, payload in requests:
-            key = None if self._random.random() < 0.1 else f"k{self._random.randrange(2000)}"
-            self._producer.produce(self._rig.requests, payload, key)
+        with contextlib.suppress(KafkaException):  # its commit then fails too
+            for _, payload in requests:
+                key = None if self._random.random() < 0.1 else f"k{self._random.randrange(2000)}"
+                self._producer.produce(self._rig.requests, payload, key)
         self._producer.flush(120)
         while True:
+            end = self._producer.abort_transaction if aborted else self._producer.commit_transaction
             try:
-                (
-                    self._producer.abort_transaction
-                    if aborted
-                    else self._producer.commit_transaction
-                )(120)
+                end(120)
                 break
             except KafkaException as error:
                 if not error.args[0].retriable():
@@ -73,24 +81,37 @@ class Traffic:
                     if not error.args[0].txn_requires_abort():
                         raise
         if not aborted:
-            self.sent.update(id for id, _ in requests)
+            self.sent.update(dict.fromkeys((id for id, _ in requests), time.time()))
 
-    def _run(self):
-        while not self._stop.is_set() or len(self.sent) < self.allowed:
-            if len(self.sent) < self.allowed:
+    def _keep_pace(self, rate, is_over):
+        """The compacted topic gets its share from here, also while a transaction is stuck."""
+        began = time.monotonic()
+        while not is_over.wait(0.1):
+            self._allowed = rate * (time.monotonic() - began)
+            self._to_compacted(max(1, rate // 100))
+
+    def _transact(self, is_over):
+        while not is_over.is_set():
+            if len(self.sent) < self._allowed:
                 self._transaction(aborted=self._random.random() < 0.1)
-                self._to_compacted(_BATCH // 8)
             else:
-                self._stop.wait(0.02)
+                is_over.wait(0.02)
 
-    def start(self):
+    @contextlib.contextmanager
+    def flowing(self, rate, total):
+        """So many a second, and afterwards at once whatever is missing to `total`."""
         self._transaction(aborted=True)
-        self._thread.start()
-
-    def finish(self, total):
-        self.allowed = total
-        self._stop.set()
-        self._thread.join()
+        is_over = threading.Event()
+        with ThreadPoolExecutor() as threads:
+            parts = [threads.submit(self._keep_pace, rate, is_over)]
+            parts.append(threads.submit(self._transact, is_over))
+            try:
+                yield
+            finally:
+                is_over.set()
+        for part in parts:
+            part.result()
         self._transaction(aborted=False)  # so that the input ends in a transaction's marker
-        self._rig.topics.flush()
-        assert len(self.sent) >= total, "the traffic's producer gave up"
+        while len(self.sent) < total:
+            self._transaction(aborted=self._random.random() < 0.1)
+        assert self._plain.flush(120) == 0

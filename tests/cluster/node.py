@@ -1,8 +1,12 @@
 """One Apache Kafka node (KRaft, broker and controller in one JVM) on loopback."""
 
 import base64
+import contextlib
 import hashlib
+import itertools
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -30,10 +34,20 @@ def missing_tools():
     return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
 
 
+# Below the ports that the system hands out, or a stopped node's would be taken.
+_PORTS = (10_000 + n % 22_000 for n in itertools.count(os.getpid() % 55 * 400))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("the ports never end")
+
+
+def new_cluster_id():
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 def jars():
@@ -50,29 +64,38 @@ def jars():
 
 
 class KafkaNode:
-    """Keeps its ports and data across restarts: aiokafka never looks for a broker elsewhere."""
+    """Keeps its ports and data across restarts. `member` is its id, and its cluster's id and
+    controllers, if it is one of several."""
 
-    def __init__(self, folder, port=None, listeners=None, properties=None, format_args=()):
+    def __init__(
+        self, folder, port=None, listeners=None, properties=None, format_args=(), member=None
+    ):
         self.folder = Path(folder)
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = self.folder / "kafka.log"
         self.process = None
-        self._format_args = format_args
-        controller = f"127.0.0.1:{free_port()}"
+        self.id, cluster_id, voters = member or (1, new_cluster_id(), {})
+        self._format_args = [f"--cluster-id={cluster_id}", *format_args]
+        controller = voters.get(self.id) or f"127.0.0.1:{free_port()}"
+        if member:
+            quorum = {"controller.quorum.voters": ",".join(f"{n}@{a}" for n, a in voters.items())}
+        else:
+            quorum = {"controller.quorum.bootstrap.servers": controller}
+            self._format_args.append("--standalone")
         endpoints = {"PLAINTEXT": ("PLAINTEXT", self.address), **(listeners or {})}
         endpoints["CONTROLLER"] = ("PLAINTEXT", controller)
         addresses = ",".join(f"{name}://{at}" for name, (_, at) in endpoints.items())
         self._properties = {
             "process.roles": "broker,controller",
-            "node.id": 1,
+            "node.id": self.id,
             "log.dirs": self.folder / "data",
             "listeners": addresses,
             "advertised.listeners": addresses,
             "listener.security.protocol.map": ",".join(
                 f"{name}:{protocol}" for name, (protocol, _) in endpoints.items()
             ),
-            "controller.quorum.bootstrap.servers": controller,
+            **quorum,
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",
             "offsets.topic.replication.factor": 1,
@@ -95,21 +118,24 @@ class KafkaNode:
 
     def _java(self, *arguments):
         logging = f"-Dlog4j2.configurationFile={self.folder / 'log4j2.properties'}"
-        return ["java", "-Xmx768m", "-XX:+UseSerialGC", logging, "-cp", jars(), *arguments]
+        options = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        return ["java", *options, logging, "-cp", jars(), *arguments]
 
     def _format(self, settings):
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "log4j2.properties").write_text(LOGGING)
         settings.write_text("".join(f"{k}={v}\n" for k, v in self._properties.items()))
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        command = ["format", "--standalone", f"--cluster-id={cluster}", "-c", settings]
         subprocess.run(
-            self._java("kafka.tools.StorageTool", *command, *self._format_args),
+            self._java("kafka.tools.StorageTool", "format", "-c", settings, *self._format_args),
             check=True,
             stdout=subprocess.DEVNULL,
         )
 
     def start(self):
+        self.launch()
+        return self.wait_until_started()
+
+    def launch(self):
         settings = self.folder / "server.properties"
         if not settings.exists():
             self._format(settings)
@@ -117,6 +143,8 @@ class KafkaNode:
             self.process = subprocess.Popen(
                 self._java("kafka.Kafka", settings), stdout=log, stderr=subprocess.STDOUT
             )
+
+    def wait_until_started(self):
         deadline = time.monotonic() + 120
         while "Kafka Server started" not in self.log.read_text():
             if self.process.poll() is not None or time.monotonic() > deadline:
@@ -132,6 +160,12 @@ class KafkaNode:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
 
     def __enter__(self):
         return self.start()

@@ -250,3 +250,23 @@ tests:
               summary: The specialist of T version 1 no longer agrees with the model.
               description: They differed on 50% of the audits of the last 6 hours, which is beyond max_error.
               runbook: docs/runbook.md#intentspecialistdrifting
+
+  - name: a loss alerts for an hour, also one that was found before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'intent_log_losses_total{job="w", instance="a", topic="t", cause="deleted"}', values: 0x70 1x100}
+      - {series: 'intent_log_losses_total{job="w", instance="a", topic="t", cause="truncated"}', values: 0x170}
+      - {series: 'intent_log_losses_total{job="w", instance="b", topic="t", cause="recreated"}', values: _x71 1x3 stale}
+    alert_rule_test:
+      - {alertname: IntentRecordsLost, eval_time: 70m}
+      - alertname: IntentRecordsLost
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, topic: t, cause: deleted}
+            exp_annotations: &lost
+              summary: The topic t has lost records (deleted).
+              description: Requests among them that had no document will get none. The log has the offsets.
+              runbook: docs/runbook.md#intentrecordslost
+          - exp_labels: {severity: critical, job: w, topic: t, cause: recreated}
+            exp_annotations: {<<: *lost, summary: The topic t has lost records (recreated).}
+      - {alertname: IntentRecordsLost, eval_time: 140m}

@@ -255,12 +255,13 @@ def triggers(rendered):
                 "kafka": {"bootstrap_servers": ["a:1", "b:2"], "group_id": "007"},
                 "routes": {
                     "bulk": {"requests": "in", "concurrency": 1_000_000},
-                    "live": {"requests": "in", "group_id": "own", "start": "latest"},
+                    "live": {"requests": "in", "group_id": "own", "start": "latest", "retry": "re"},
                 },
             },
             [
                 ("a:1,b:2", "in", "007", "2000000", "earliest"),
                 ("a:1,b:2", "in", "own", "512", "latest"),
+                ("a:1,b:2", "re", "own", "512", "earliest"),
             ],
         ),
     ],
@@ -269,7 +270,7 @@ def test_keda_has_a_trigger_for_each_routes_topic_and_group(helm, settings_of, c
     rendered = helm.render({"config": config, "keda": {"enabled": True}})
     keys = ("bootstrapServers", "topic", "consumerGroup", "lagThreshold", "offsetResetPolicy")
     assert [t["metadata"] for t in triggers(rendered)] == [
-        dict(zip(keys, row, strict=True)) for row in expected
+        dict(zip(keys, row, strict=True), excludePersistentLag="true") for row in expected
     ]
     settings = settings_of(rendered)
     assert [row[1:3] for row in expected] == [
@@ -295,4 +296,16 @@ def test_keda_logs_in_as_the_brokers_ask(helm):
     own = {"enabled": True, "authenticationRef": {"name": "mine"}}
     (trigger,) = triggers(helm.render(values | {"keda": own}))
     assert trigger["authenticationRef"] == {"name": "mine"}
+    assert (trigger["metadata"]["tls"], trigger["metadata"]["sasl"]) == ("enable", "scram_sha512")
+    own["triggerMetadata"] = {"tls": "", "sasl": ""}
+    (trigger,) = triggers(helm.render(values | {"keda": own}))
     assert not trigger["metadata"].keys() & {"tls", "sasl"}
+
+
+def test_keda_logs_in_to_msk_and_wakes_a_deployment_that_is_scaled_to_zero(helm):
+    security = {"protocol": "SASL_SSL", "mechanism": "AWS_MSK_IAM", "region": "eu-west-1"}
+    keda = {"enabled": True, "minReplicas": 0, "authenticationRef": {"name": "mine"}}
+    lag, daily = triggers(helm.render({"config": {"kafka": {"security": security}}, "keda": keda}))
+    login = {"sasl": "oauthbearer", "saslTokenProvider": "aws_msk_iam", "awsRegion": "eu-west-1"}
+    assert login.items() <= lag["metadata"].items()
+    assert (daily["type"], daily["metadata"]["desiredReplicas"]) == ("cron", "1")

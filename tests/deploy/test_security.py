@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl
 import pytest
 import trustme
 from aiohttp import web
-from aiokafka.errors import KafkaConnectionError
 from confluent_kafka import admin as kafka_admin
 from cryptography.hazmat.primitives import serialization as formats
 
@@ -247,6 +246,19 @@ def test_doctor_names_each_permission_that_is_missing(rig):
     wait_for(lambda: not failures(), "no failure")
 
 
+def test_redrive_and_eval_work_on_a_secured_broker(rig, provider):
+    rig.connect("LOGIN", SCRAM)
+    rig.intent("Echo", rules=[{"pattern": "^good"}], limits={"attempts": 1})
+    rig.start()
+    rig.send("bad")
+    rig.records(1)
+    provider.respond = lambda text, _: "good"
+    report = json.loads(rig.command("eval", "Echo", "--from-topic", "--json").stdout)
+    assert [case["input"] for case in report["cases"]] == ["bad"]
+    assert json.loads(rig.command("redrive", "--json").stdout)["sent"] == 1
+    assert rig.documents(1, rig.results)["bad"]["value"] == "good"
+
+
 def test_the_documented_acls_are_enough(rig, delivery):
     grants = [
         ("TOPIC", rig.requests, "LITERAL", "READ"),
@@ -401,12 +413,11 @@ async def test_rotated_files_apply_to_a_clients_new_connections(
     async with Runtime.from_config(rig.config).kafka() as cluster:
         client = await cluster.connect(Health())
         swap()
-        with pytest.raises(KafkaConnectionError):
-            await client.bootstrap()
+        assert not await client.ready(1)
         await cluster.find_cause()
         assert cause in cluster.unreachable()
         swap()
-        await client.bootstrap()
+        assert await client.ready(1)
         await client.close()
 
 

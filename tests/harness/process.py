@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,11 +13,11 @@ from tests.harness.waiting import wait_for
 
 
 class Worker:
-    def __init__(self, config, log, env=None, program=("-m", "worker")):
+    def __init__(self, config, log, env=None, program=("-m", "worker"), **options):
         self.log = log
         with log.open("w") as stream:
             command = [sys.executable, *program, "serve", "--config", config]
-            self.process = subprocess.Popen(command, stderr=stream, env=env)
+            self.process = subprocess.Popen(command, **{"stderr": stream, "env": env} | options)
         self._address = None
         self._http = httpx.Client(trust_env=False, verify=False, timeout=30)
 
@@ -58,6 +59,14 @@ class Worker:
 
     def signal(self, number):
         self.process.send_signal(number)
+
+    @contextmanager
+    def frozen(self):
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
 
     def stop(self):
         """SIGTERM, and the exit status."""

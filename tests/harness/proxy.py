@@ -8,28 +8,29 @@ from collections import Counter
 
 from aiokafka.protocol.api import Response
 
+from tests.cluster.forwarder import hang_up
 from tests.cluster.node import KafkaNode, free_port
+from worker.kafka.client import protocol  # noqa: F401 (it adds kinds of response)
 
-PRODUCE, METADATA, OFFSET_FETCH, JOIN_GROUP, END_TXN = 0, 3, 9, 11, 26
+PRODUCE, FETCH, METADATA, OFFSET_FETCH, JOIN_GROUP, END_TXN = 0, 1, 3, 9, 11, 26
 
 
 def decoded(api, version, body):
-    """As aiokafka's object, whose `encode` gives a body again. Not for flexible versions."""
-    kinds = Response.__subclasses__()
-    return next(k for k in kinds if (api, version) == (k.API_KEY, k.API_VERSION)).decode(body)
+    """As aiokafka's object, which `encoded` turns into a body again."""
+    kind = next(
+        k for k in Response.__subclasses__() if (api, version) == (k.API_KEY, k.API_VERSION)
+    )
+    return kind.decode(body[kind.SCHEMA.has_tagged_fields :])  # past the header's own tags
+
+
+def encoded(response):
+    return bytes(response.SCHEMA.has_tagged_fields) + response.encode()
 
 
 def _frames(connection):
     with connection.makefile("rb") as stream:
         while len(size := stream.read(4)) == 4:
             yield stream.read(int.from_bytes(size))
-
-
-def _hang_up(*connections):
-    for connection in connections:
-        with contextlib.suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
-        connection.close()
 
 
 class Proxy:
@@ -44,12 +45,14 @@ class Proxy:
         self._upstream = "127.0.0.1", free_port()
         self._connections = []
 
-    def node(self, folder):
+    def node(self, folder, properties=None):
         """Clients that begin at the proxy stay on it; those at the node's address never meet it."""
         port = free_port()
         advertised = f"PLAINTEXT://127.0.0.1:{port},PROXIED://{self.address}"
         listeners = {"PROXIED": ("PLAINTEXT", "{}:{}".format(*self._upstream))}
-        return KafkaNode(folder, port, listeners, {"advertised.listeners": advertised})
+        return KafkaNode(
+            folder, port, listeners, {"advertised.listeners": advertised, **(properties or {})}
+        )
 
     def reset(self):
         self.requests.clear()
@@ -63,7 +66,7 @@ class Proxy:
                 try:
                     broker = socket.create_connection(self._upstream)
                 except OSError:
-                    _hang_up(client)
+                    hang_up(client)
                     continue
                 asked = {}
                 for carry, *ends in ((self._ask, client, broker), (self._answer, broker, client)):
@@ -78,7 +81,7 @@ class Proxy:
                 if (passed := carry(frame, asked)) is None:
                     break
                 target.sendall(len(passed).to_bytes(4) + passed)
-        _hang_up(source, target)
+        hang_up(source, target)
 
     def _ask(self, frame, asked):
         api, version, correlation = struct.unpack_from(">hh4s", frame)
@@ -98,4 +101,4 @@ class Proxy:
         return self
 
     def __exit__(self, *_):
-        _hang_up(self._listener, *self._connections)
+        hang_up(self._listener, *self._connections)

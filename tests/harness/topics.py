@@ -8,11 +8,18 @@ from functools import cached_property
 import aiokafka
 from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from tests.harness.waiting import wait_for
 
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
+# For a producer that has to get past a frozen node.
+IMPATIENT = {
+    "socket.timeout.ms": 4000,
+    "request.timeout.ms": 3000,
+    "socket.connection.setup.timeout.ms": 2000,
+    "topic.metadata.refresh.interval.ms": 1000,
+}
 
 
 @dataclass
@@ -47,10 +54,17 @@ class Topics:
         """`max_message_bytes=...` sets max.message.bytes. The embedded cluster ignores all this."""
         if not self.embedded:
             settings = {key.replace("_", "."): str(value) for key, value in config.items()}
-            self.admin.create_topics([NewTopic(topic, partitions, 1, config=settings)])[
-                topic
-            ].result()
+            self.admin.create_topics([NewTopic(topic, partitions, config=settings)])[topic].result()
         wait_for(lambda: self.partitions(topic), f"the topic {topic}")
+
+    def add_partition(self, topic):
+        count = len(self.partitions(topic)) + 1
+        self.admin.create_partitions([NewPartitions(topic, count)])[topic].result()
+        wait_for(lambda: len(self.partitions(topic)) == count, "the new partition")
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in self.admin.list_topics(timeout=30).topics, "the deletion")
 
     def partitions(self, topic):
         return list(self.producer.list_topics(topic, 30).topics[topic].partitions)

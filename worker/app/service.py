@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING, Self
@@ -96,7 +97,8 @@ class Service:
     async def _observe(self, stack: AsyncExitStack) -> None:
         settings, engine = self._settings, self._runtime.engine
         metrics = stack.enter_context(closing(Metrics(engine, settings.routes)))
-        metrics.lag = self._lag
+        metrics.lag, metrics.log_losses = self._lag, self._log_losses
+        metrics.throttled_seconds = lambda: self.cluster.throttled_seconds
         metrics.oldest_request = lambda: [((r.name,), r.workload.oldest_age()) for r in self.routes]
         served = http.serving(settings.http, metrics, self.health)
         self.address = await stack.enter_async_context(served) + "/metrics"
@@ -107,6 +109,12 @@ class Service:
     def _lag(self) -> Iterable[tuple[tuple[str, ...], float]]:
         """Where two routes read one partition, the larger of their lags."""
         return dict(sorted(one for route in self.routes for one in route.workload.lag())).items()
+
+    def _log_losses(self) -> Iterable[tuple[tuple[str, ...], float]]:
+        losses: Counter[tuple[str, ...]] = Counter()
+        for route in self.routes:
+            losses.update(route.positions.losses)
+        return losses.items()
 
     async def _become_ready(self) -> None:
         await until(lambda: all(route.has_started for route in self.routes))

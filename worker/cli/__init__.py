@@ -41,7 +41,16 @@ def _options(
     pass
 
 
+def _fill_closed_streams() -> None:
+    """Else a socket gets the number of one, and with it whatever a library prints."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
 def main() -> None:
+    _fill_closed_streams()
     # A local model would draw its own log and progress bars over ours.
     os.environ.setdefault("RUST_LOG", "off")
     os.environ.setdefault("MISTRALRS_NO_PROGRESS", "1")

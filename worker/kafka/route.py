@@ -10,6 +10,7 @@ from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.fetcher import Fetcher
 from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Job, Partition
+from worker.kafka.consuming.positions import Positions
 from worker.kafka.consuming.slots import Slot
 from worker.kafka.consuming.workload import Workload
 from worker.kafka.publishing.at_least_once import AtLeastOnce
@@ -51,12 +52,13 @@ class Route:
         self._traces = traces
         self._intake = Intake(settings, max_request_bytes)
         self._forward = matcher(settings.forward_headers)
-        self._fetcher = Fetcher(context, workload)
+        self.positions = Positions(context, workload)
+        self._fetcher = Fetcher(context, workload, self.positions)
         self._lease = Lease(
             context.group, kafka.session_timeout, context.tasks, workload.look_again
         )
         mode = ExactlyOnce if kafka.delivery == "exactly_once" else AtLeastOnce
-        self._delivery = mode(context, workload, self._lease, self._fetcher.first_offset)
+        self._delivery = mode(context, workload, self._lease, self.positions)
         self._comparisons = (
             Comparisons(context.cluster, settings.shadow) if settings.shadow else None
         )

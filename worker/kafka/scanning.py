@@ -9,6 +9,7 @@ from typing import TypeVar
 from worker.kafka.client.chunks import BatchHeader, Chunk
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import BrokerError
+from worker.kafka.client.protocol import Log
 from worker.kafka.client.reader import EARLIEST, LATEST, LogReader
 from worker.records.record import Record, TopicPartition
 from worker.runtime.result import Origin
@@ -35,6 +36,7 @@ class Scanner:
     def __init__(self, reader: LogReader, seconds: float) -> None:
         self.reader = reader
         self._seconds = seconds
+        self._ids: dict[str, bytes] = {}  # of the topics, as they were found
         self._last_found: tuple[Chunk, Record] | None = None
 
     async def _retrying(self, ask: Callable[[], Awaitable[T]]) -> T:
@@ -49,13 +51,9 @@ class Scanner:
             await asyncio.sleep(0.2)
 
     async def find(self, topics: Sequence[str]) -> None:
-        async def look_up() -> None:
-            if not (await self.reader.follow(topics) and all(map(self.reader.partitions, topics))):
-                raise BrokerError(f"cannot find {' and '.join(topics)}", retriable=True)
-
-        if faults := await self.reader.topic_faults(topics):
+        if faults := await self._retrying(lambda: self.reader.follow(topics)):
             raise BrokerError(f"Kafka: {'; '.join(faults.values())}")
-        await self._retrying(look_up)
+        self._ids = {t: self.reader.log(TopicPartition(t, 0)).topic_id for t in topics}
 
     async def ends(self, *topics: str, committed: bool = True) -> dict[TopicPartition, int]:
         """With `committed`, a partition ends where its oldest open transaction starts."""
@@ -70,7 +68,10 @@ class Scanner:
 
         async def ask() -> Chunk | None:
             cause = f"cannot read {tp.topic}: the broker did not answer in time"  # or it throttles
-            for fetched in (await self.reader.fetch({tp: offset}, size, size, 200)).values():
+            if self.reader.log(tp).topic_id != (topic_id := self._ids[tp.topic]):
+                raise BrokerError(f"the topic {tp.topic} was deleted while it was read")
+            place = {tp: (Log(topic_id), offset)}
+            for fetched in (await self.reader.fetch(place, size, size, 200)).values():
                 if isinstance(fetched, BrokerError):
                     raise fetched
                 if fetched.chunk or fetched.out_of_range or offset >= fetched.end:

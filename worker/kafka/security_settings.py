@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from worker.formats.sections import Lowered, RelativePath, Section, Uppered, WebAddress
 
 _Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
-_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
 _TLS_KEYS = ("ca_file", "cert_file", "key_file", "key_password_env", "key_password_file")
 _LOGIN_KEYS = ("username", "password_env", "password_file")
 
@@ -86,6 +86,8 @@ class SecuritySettings(Section):
     key_password_env: str | None = None
     key_password_file: RelativePath | None = None
     oauth: OAuthSettings | None = None
+    region: str | None = Field(None, pattern=r"^[a-z]+(-[a-z]+)+-\d+$")
+    """For AWS_MSK_IAM: the cluster's, such as eu-west-1."""
 
     @property
     def uses_tls(self) -> bool:
@@ -110,9 +112,16 @@ class SecuritySettings(Section):
     @model_validator(mode="after")
     def _keys_fit_the_mechanism(self) -> Self:
         if self.uses_sasl and not self.mechanism:
-            choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+            choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
             raise ValueError(f"{self.protocol} needs a mechanism: {choices}")
-        if self.mechanism == "OAUTHBEARER":
+        if self.region and self.mechanism != "AWS_MSK_IAM":
+            raise ValueError("'region' needs the mechanism AWS_MSK_IAM")
+        if self.mechanism == "AWS_MSK_IAM":
+            if keys := _given(self, *_LOGIN_KEYS, "oauth"):
+                raise ValueError(f"AWS_MSK_IAM uses the credentials of AWS, not '{keys[0]}'")
+            if not self.region:
+                raise ValueError("AWS_MSK_IAM needs region")
+        elif self.mechanism == "OAUTHBEARER":
             if keys := _given(self, *_LOGIN_KEYS):
                 raise ValueError(f"OAUTHBEARER takes its credentials from oauth, not '{keys[0]}'")
             if not self.oauth:

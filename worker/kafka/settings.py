@@ -24,6 +24,11 @@ class KafkaSettings(Section):
     """No more than the brokers' offset.metadata.max.bytes."""
     security: SecuritySettings = Field(default_factory=SecuritySettings)
 
+    @property
+    def quick_timeout(self) -> float:
+        """For what a broker answers at once. Two such waits fit into the group's session."""
+        return min(self.request_timeout, max(self.session_timeout / 3, 2))
+
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
     def _addresses(cls, given: Any) -> Any:

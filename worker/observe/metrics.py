@@ -67,6 +67,8 @@ class Metrics:
     ) -> None:
         self.lag: Readings = tuple
         self.oldest_request: Readings = tuple
+        self.log_losses: Readings = tuple
+        self.throttled_seconds: Callable[[], float] = float
         self._engine = engine
         self._routes = routes
         self._clock = clock
@@ -228,6 +230,13 @@ class Metrics:
         for route, count in self._skipped.items():
             skipped.add_metric([route], count)
         yield skipped
+        about = "Times that a partition turned out to have lost records."
+        losses = CounterMetricFamily("intent_log_losses", about, labels=["topic", "cause"])
+        for labels, times in self.log_losses():
+            losses.add_metric(labels, times)
+        yield losses
+        about = "For which brokers have asked the worker to hold off, under a quota."
+        yield CounterMetricFamily("intent_throttled_seconds", about, self.throttled_seconds())
 
 
 def _gauges(readings: dict[str, list[Reading]]) -> Iterator[Metric]:

@@ -4,6 +4,7 @@ It uses aiohttp, since httpx's pool slows down sharply with many calls in flight
 """
 
 import contextlib
+import errno
 import ipaddress
 import ssl
 import urllib.request
@@ -60,6 +61,8 @@ def in_words(error: Exception, url: URL) -> str:
     """Without the address or the proxy's, either of which may hold a password."""
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered {error.status}"
+    if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+        return "the worker has run out of file descriptors: raise `ulimit -Hn`"
     if isinstance(error, (*NEVER_CONNECTED, httpx.RequestError)):
         return str(error).replace(str(url), url.host or "")
     return type(error).__name__

@@ -82,6 +82,23 @@ groups:
           description: "Its oldest request has waited {{ $value | humanizeDuration }}."
           runbook: docs/runbook.md#intentbacklogageing
 
+      # A loss is mostly found as a worker starts, so the first sample of a series counts too.
+      - alert: IntentRecordsLost
+        expr: |
+          count by (namespace, job, topic, cause) (
+            increase(intent_log_losses_total[1h]) > 0
+            or (
+              max_over_time(intent_log_losses_total[1h]) > 0
+              unless present_over_time(intent_log_losses_total[1h] offset 1h)
+            )
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: "The topic {{ $labels.topic }} has lost records ({{ $labels.cause }})."
+          description: Requests among them that had no document will get none. The log has the offsets.
+          runbook: docs/runbook.md#intentrecordslost
+
       # Abstaining and being unsure are ends that the intent asks for. The floor keeps a quiet
       # version's few failures from being a high rate.
       - alert: IntentFailureRateHigh

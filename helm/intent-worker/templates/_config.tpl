@@ -69,6 +69,7 @@
 {{- $route = $route | default dict }}
 {{- $_ := set $routes $name (dict
       "topic" ($route.requests | default "intents.requests")
+      "retry" $route.retry
       "group" ($route.group_id | default $kafka.group_id | default "intent-worker")
       "concurrency" ($route.concurrency | default 256)
       "start" ($route.start | default "earliest" | toString | lower)) }}

@@ -14,6 +14,7 @@ from tests.harness.proxy import (
     PRODUCE,
     Proxy,
     decoded,
+    encoded,
 )
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
@@ -68,16 +69,16 @@ def test_publishing_resumes_without_new_calls_when_a_leader_returns(rig, deliver
 
     def without_leader(version, body):
         response = decoded(METADATA, version, body)
-        for *_, topic, _, rows in response.topics:
+        for _, topic, _, _, rows, _ in response.topics:
             if topic == rig.results:
                 rows[:] = [(LEADER_NOT_AVAILABLE, row[1], -1, *row[3:]) for row in rows]
-        return response.encode()
+        return encoded(response)
 
     def refused(version, body):
         response = decoded(PRODUCE, version, body.replace(unknown, name))
         for _, rows in response.topics if unknown in body else ():
             rows[:] = [(row[0], NOT_LEADER, *row[2:]) for row in rows]
-        return response.encode()
+        return encoded(response)
 
     proxy.responses |= {METADATA: without_leader, PRODUCE: refused}
     # The broker must not store the batch, so that its sequence numbers are spent for nothing.
@@ -105,7 +106,7 @@ def test_a_failed_read_of_the_offsets_is_tried_again(rig, delivery, proxy, provi
             return body
         response = decoded(OFFSET_FETCH, version, body)
         response.topics, response.error_code = [], errors.pop()
-        return response.encode()
+        return encoded(response)
 
     proxy.responses[OFFSET_FETCH] = without_rows
     rig.start()

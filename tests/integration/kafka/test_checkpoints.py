@@ -10,7 +10,8 @@ from worker.kafka.consuming.checkpoint import Checkpoint
 
 def stored(rig):
     offset, _ = rig.topics.committed(rig.group, rig.requests)[0]
-    return Checkpoint.decode(offset, rig.topics.metadata(rig.group, rig.requests)[0])
+    checkpoint = Checkpoint.decode(offset, rig.topics.metadata(rig.group, rig.requests)[0])
+    return Checkpoint(checkpoint.frontier, checkpoint.unfinished)
 
 
 def test_more_stragglers_than_a_checkpoint_can_list_lose_nothing(rig, provider, delivery):

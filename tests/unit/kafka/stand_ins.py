@@ -3,6 +3,8 @@
 import asyncio
 import json
 import math
+import uuid
+from bisect import bisect
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, nullcontext
 
@@ -10,6 +12,7 @@ from worker import InMemoryCatalog, Runtime
 from worker.app.service import Service
 from worker.kafka.client import errors
 from worker.kafka.client.group import RELEASE_SECONDS
+from worker.kafka.client.protocol import NO_ID, Log
 from worker.kafka.client.reader import EARLIEST, Fetched
 from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.records.record import Record, TopicPartition
@@ -34,6 +37,9 @@ class Cluster:
         self.faults = defaultdict(lambda: iter(()))
         self.max_message_bytes = math.inf
         self.epochs = Counter()
+        self.topic_id = NO_ID  # as on a broker that has none
+        self.leader_starts = defaultdict(lambda: [0])  # where each leader epoch began
+        self.throttled_seconds = 0
         self.groups, self.generation = [], 0
 
     def service(self, model, observers=(), delivery="at_least_once", **route):
@@ -62,6 +68,17 @@ class Cluster:
                 intent = "Spare" if value.startswith("spare") else "Echo"
                 value = json.dumps({"id": value, "intent": intent, "input": value}).encode()
             log.append(Record(Origin(*tp(partition), len(log)), 0, key, value, ()))
+
+    def make_anew(self):
+        self.logs.clear()
+        self.leader_starts.clear()
+        self.topic_id = self.topic_id if self.topic_id == NO_ID else uuid.uuid4().bytes
+
+    def elect(self, keeping=None, partition=0):
+        """A new leader, which may have only so many of the records."""
+        log, starts = self.logs[tp(partition)], self.leader_starts[tp(partition)]
+        del log[len(log) if keeping is None else keeping :]
+        starts[:] = [min(start, len(log)) for start in (*starts, len(log))]
 
     @property
     def ids(self):
@@ -95,6 +112,8 @@ class Cluster:
         answered = {Origin(**document["origin"]) for document in self.documents}
         for partition, row in checkpoints.items():
             checkpoint = Checkpoint.decode(*row)
+            if self.topic_id != NO_ID:
+                continue  # it may be of an earlier log
             for offset, record in enumerate(self.logs[partition][: checkpoint.frontier]):
                 if record.value and offset not in checkpoint.unfinished:
                     self.committed_early += {record.origin} - answered
@@ -107,15 +126,23 @@ class Cluster:
 
 
 class Chunk:
-    def __init__(self, records):
-        self._records, self.position = iter(records), records[0].origin.offset
+    size = unpacked = 0
 
-    def next(self):
+    def __init__(self, records, leader_starts):
+        self._records, self.position = iter(records), records[0].origin.offset
+        self._leader_starts, self.epoch, self.is_used_up = leader_starts, -1, False
+
+    def next(self, may_unpack=True):
         if record := next(self._records, None):
             if record.value == UNDECODABLE:
                 raise errors.BrokerError("cannot decode a batch")
+            self.epoch = bisect(self._leader_starts, self.position) - 1
             self.position += 1
+        self.is_used_up = not record
         return record
+
+    def close(self):
+        pass
 
 
 class LogReader:
@@ -126,29 +153,49 @@ class LogReader:
         pass
 
     async def follow(self, topics):
-        return True
-
-    async def topic_faults(self, topics):
         return {}
+
+    def partitions(self, topic):
+        return [tp(n) for n in range(1 + max((one.partition for one in self._logs), default=0))]
 
     def leader(self, tp):
         return 0
 
+    def log(self, tp):
+        topic_id, starts = self._cluster.topic_id, self._cluster.leader_starts[tp]
+        return Log() if topic_id == NO_ID else Log(topic_id, len(starts) - 1)
+
+    async def confirmed_log(self, tp):
+        return self.log(tp)
+
+    async def epoch_end(self, tp, log, epoch):
+        async with self._cluster.request("fetch"):
+            if log != self.log(tp):
+                raise errors.BrokerError("cannot read: fenced")
+            ends = [*self._cluster.leader_starts[tp][1:], len(self._logs[tp])]
+            return epoch, ends[epoch]
+
     def forget_leaders(self):
+        pass
+
+    async def unthrottled(self, node):
         pass
 
     async def offsets(self, partitions, at, *, committed=False):
         return {tp: 0 if at == EARLIEST else len(self._logs[tp]) for tp in partitions}
 
-    async def fetch(self, offsets, each_bytes, all_bytes, wait_ms):
-        if all(offset == len(self._logs[tp]) for tp, offset in offsets.items()):
+    async def fetch(self, places, each_bytes, all_bytes, wait_ms):
+        if all(offset == len(self._logs[tp]) for tp, (_, offset) in places.items()):
             await asyncio.sleep(wait_ms / 1000)
         async with self._cluster.request("fetch"):
-            fetched = {}
-            for tp, offset in offsets.items():
-                records, end = self._logs[tp][offset : offset + 8], len(self._logs[tp])
-                fetched[tp] = Fetched(Chunk(records) if records else None, end, end, offset > end)
-            return fetched
+            return {tp: self._fetched(tp, *place) for tp, place in places.items()}
+
+    def _fetched(self, tp, log, offset):
+        if log != self.log(tp):
+            return errors.BrokerError("cannot read: fenced")
+        records, end = self._logs[tp][offset : offset + 8], len(self._logs[tp])
+        chunk = Chunk(records, self._cluster.leader_starts[tp][:]) if records else None
+        return Fetched(chunk, end, end, offset > end)
 
 
 class Producer:
@@ -164,6 +211,9 @@ class Producer:
         pass
 
     async def locate(self, topics):
+        pass
+
+    async def unthrottled(self):
         pass
 
     def partition_for(self, topic, key):
@@ -219,9 +269,9 @@ class Group:
         async with self._cluster.request("confirm"):
             self._check_generation()
 
-    async def stored(self, tp):
+    async def stored(self, partitions):
         async with self._cluster.request("read the checkpoint"):
-            return self._cluster.checkpoints.get(tp)
+            return {tp: row for tp, row in self._cluster.checkpoints.items() if tp in partitions}
 
     async def commit(self, checkpoints):
         async with self._cluster.request("commit"):

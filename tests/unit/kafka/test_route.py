@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import json
 import random
 import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import repeat
+from itertools import islice, repeat
 
 import pytest
 
@@ -419,3 +420,42 @@ async def test_waiting_requests_of_a_partition_that_moves_give_everything_back(w
         await until(lambda: world.offset() == 10)
         assert (counts(worker), worker._runtime.engine.waiting.counts) == ((0, 0, 0), {})
     assert len(world.calls) == 10
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_random_cuts_and_new_topics_lose_no_record_that_lasts(world, seed):
+    chance, world.topic_id = random.Random(seed), b"i" * 16
+    world.seconds = lambda: chance.expovariate(2)
+    for kind in ("fetch", "write", "commit", "read the checkpoint"):
+        world.faults[kind] = iter(chance.choices([None, REFUSED, UNANSWERED], [12, 1, 1], k=200))
+    log, numbers = lambda: world.logs[tp(0)], map(str, range(10**6))
+    async with world.workers([0], []) as first:
+        await first.ready()
+        for _ in range(40):
+            world.produce(*islice(numbers, chance.randrange(6)))
+            await asyncio.sleep(chance.expovariate(0.5))
+            if (step := chance.random()) < 0.3:
+                world.elect(max(0, len(log()) - chance.randrange(5)))
+            elif step < 0.35:
+                world.make_anew()
+            elif step < 0.55:
+                await world.rebalance(*chance.choice([([0], []), ([], [0])]))
+        await asyncio.sleep(1000)
+        assert world.offset() == len(log())
+    lasting = [json.loads(record.value)["id"] for record in log()]
+    assert set(lasting) <= set(world.ids)
+    assert world.delivery == "at_least_once" or len(set(world.ids)) == len(world.ids)
+
+
+async def test_a_change_of_leader_that_cuts_nothing_repeats_and_reports_nothing(world):
+    world.topic_id = b"i" * 16
+    world.produce("slow", "a")
+    async with world.workers() as worker:
+        for text in "bcd":
+            await all_that_can_happen()
+            world.elect()
+            world.produce(text)
+        world.answer("slow")
+        await until(lambda: world.offset() == 5)
+        assert not any(worker.routes[0].positions.losses.values())
+    assert world.calls == ["slow", *"abcd"]

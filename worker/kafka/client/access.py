@@ -14,6 +14,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import EndTxnRequest
 
+from worker.kafka.client.client import Client
 from worker.kafka.client.errors import BrokerError, trying_to
 
 _BROKER_RESOURCE = 4
@@ -23,9 +24,9 @@ _SECONDS = 5.0
 class Access:
     """Its methods raise BrokerError."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._node: int = client.get_random_node()
+        self._node = client.get_random_node()
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -37,11 +38,11 @@ class Access:
     async def brokers(self) -> dict[str, bool]:
         """Whether each answers at the address that it advertises. Call it first."""
         answers = {}
-        for broker in sorted(self._client.cluster.brokers()):
-            address = f"{broker.host}:{broker.port}"
+        for node, (host, port) in sorted(self._client.brokers.view.brokers.items()):
+            address = f"{host}:{port}"
             try:
-                await self._ask(MetadataRequest([]), broker.nodeId)
-                self._node, answers[address] = broker.nodeId, True
+                await self._ask(MetadataRequest([]), node)
+                self._node, answers[address] = node, True
             except BrokerError:
                 answers[address] = False
         return answers

@@ -1,15 +1,13 @@
 """Every Kafka client is made here, with the same address and security."""
 
-import asyncio
 import time
 from collections.abc import Mapping
-from typing import Any
-
-from aiokafka import AIOKafkaClient
 
 from worker.errors import ConfigError
+from worker.kafka.client.brokers import Brokers
+from worker.kafka.client.client import Client
 from worker.kafka.client.diagnosis import Finding, diagnose
-from worker.kafka.client.errors import AIOKAFKA_ERRORS, BrokerError
+from worker.kafka.client.errors import BrokerError
 from worker.kafka.client.internals import patch_aiokafka
 from worker.kafka.client.producer import Producer
 from worker.kafka.client.reader import LogReader
@@ -30,41 +28,39 @@ class Cluster:
         patch_aiokafka()
         self.settings = settings
         self._security = Security(settings.security, token_functions or {})
+        self._brokers = Brokers(settings, self._security)
         self._finding: Finding | None = None
         self._diagnose_after = 0.0
+
+    @property
+    def throttled_seconds(self) -> float:
+        return self._brokers.throttles.seconds
 
     async def reader(self, health: Health | None = None) -> LogReader:
         return LogReader(await self.connect(health))
 
     def producer(self, transactional_id: str | None = None, *, idempotent: bool = True) -> Producer:
-        return Producer(self._options(), transactional_id, idempotent)
+        return Producer(self._brokers, transactional_id, idempotent)
 
-    async def connect(self, health: Health | None, request_timeout: float | None = None) -> Any:
-        """An aiokafka client. With `health` to report to, it waits for as long as that takes,
-        since a worker may well start before its brokers. Without, it raises BrokerError."""
-        client = AIOKafkaClient(**self._options(request_timeout))
-        while True:
-            try:
-                await client.bootstrap()
-            except AIOKAFKA_ERRORS:
+    async def connect(
+        self, health: Health | None, seconds: Mapping[int, float] | None = None
+    ) -> Client:
+        """With `health` to report to, it waits for as long as that takes, since a worker may well
+        start before its brokers. Without, it raises BrokerError."""
+        client = Client(self._brokers, seconds)
+        try:
+            while not (self._brokers.answer or await self._brokers.refresh()):
                 if health is None:
-                    raise BrokerError(self.unreachable()) from None
+                    raise BrokerError(self.unreachable())
                 health.report("kafka", self.unreachable())
-                await asyncio.gather(self.find_cause(), asyncio.sleep(0.5))
-            else:
-                self._finding = None
-                if health:
-                    health.report("kafka", None)
-                return client
-
-    def _options(self, request_timeout: float | None = None) -> dict[str, Any]:
-        return {
-            "bootstrap_servers": self.settings.bootstrap_servers,
-            "client_id": "intent-worker",
-            "request_timeout_ms": int((request_timeout or self.settings.request_timeout) * 1000),
-            "metadata_max_age_ms": 30_000,
-            **self._security.options,
-        }
+                await self.find_cause()
+        except BaseException:
+            await client.close()
+            raise
+        self._finding = None
+        if health:
+            health.report("kafka", None)
+        return client
 
     def unreachable(self) -> str:
         """Says that Kafka cannot be reached, and why, if `find_cause` found out."""

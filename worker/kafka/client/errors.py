@@ -39,7 +39,11 @@ class FencedError(BrokerError):
 
 
 class TooLargeError(BrokerError):
-    """A batch is beyond its topic's max.message.bytes."""
+    """A batch is beyond its topic's max.message.bytes, or the broker's limit on a request."""
+
+
+class RequestTooLargeError(BrokerError):
+    """Batches were too large to go together, and from now on will go apart."""
 
 
 class InvalidRecordError(BrokerError):
@@ -50,6 +54,14 @@ class CheckpointTooLargeError(BrokerError):
     """A commit's metadata is beyond the broker's offset.metadata.max.bytes."""
 
 
+class DroppedBatch(codes.KafkaError):  # type: ignore[misc]
+    """The broker hangs up on a request with only this batch, and not on a small one."""
+
+
+class DroppedRequest(codes.KafkaError):  # type: ignore[misc]
+    """The same, for a request with several."""
+
+
 _TOO_LARGE = TooLargeError, "the record is larger than its max.message.bytes"
 _NO_ANSWER = NoAnswerError, "the broker did not answer in time"
 _UNREACHABLE = BrokerError, "the broker cannot be reached"
@@ -58,6 +70,8 @@ _MEANINGS: dict[type[Exception], tuple[type[BrokerError], str | None]] = {
     codes.UnknownTopicOrPartitionError: (BrokerError, "the topic does not exist"),
     codes.MessageSizeTooLargeError: _TOO_LARGE,
     codes.RecordListTooLargeError: _TOO_LARGE,
+    DroppedBatch: (TooLargeError, "the record is larger than the broker takes in one request"),
+    DroppedRequest: (RequestTooLargeError, "the request is larger than the broker takes"),
     TimeoutError: _NO_ANSWER,
     codes.RequestTimedOutError: _NO_ANSWER,
     OSError: _UNREACHABLE,

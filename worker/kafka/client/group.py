@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
 from aiokafka import ConsumerRebalanceListener
@@ -20,9 +20,11 @@ from aiokafka.protocol.group import HeartbeatRequest, LeaveGroupRequest
 
 from worker.kafka.client import internals
 from worker.kafka.client.assignment import Assignor, Strategy
+from worker.kafka.client.client import LOOKUPS
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import BrokerError, NotOwnerError, raise_for, translated, trying_to
-from worker.kafka.client.reader import LogReader, by_topic
+from worker.kafka.client.protocol import JOIN_GROUP, OFFSET_COMMIT, SYNC_GROUP, by_topic
+from worker.kafka.client.reader import LogReader
 from worker.observe.health import Health
 from worker.records.record import TopicPartition
 
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 RELEASE_SECONDS = 5.0  # for publishing and committing what is finished before a rebalance
 _LOOK_EVERY = 0.5
 _WRONG_COORDINATOR = (15, 16)
+_COMMIT_SECONDS = 6.0  # beyond the five that a coordinator waits for its replicas
 
 
 class Member(Protocol):
@@ -65,13 +68,20 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         topics = {topic for member in self.members for topic in member.topics}
         # A join is answered only when the rebalance is over.
         join_timeout = self._rebalance_timeout + self._settings.request_timeout
+        quick = self._settings.quick_timeout
+        seconds = {
+            HeartbeatRequest.API_KEY: quick,
+            OffsetFetchRequest.API_KEY: quick,
+            OFFSET_COMMIT: max(quick, _COMMIT_SECONDS),
+            JOIN_GROUP: join_timeout,
+            SYNC_GROUP: join_timeout,
+        }
         while True:
             self._watchdog.rest()
-            self._client = await self._cluster.connect(self._health, join_timeout)
+            self._client = await self._cluster.connect(self._health, seconds)
             try:
                 with contextlib.suppress(BrokerError):  # spares a rebalance if they are made now
-                    await LogReader(self._client).topic_faults(topics)
-                await self._client.set_topics(topics)
+                    await LogReader(self._client).follow(topics)
                 try:
                     await self._stay_in_group(topics, 2 * join_timeout)
                 finally:
@@ -116,8 +126,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 if now - reached_at > longest_join:
                     break
                 if now - reached_at > 3:
-                    self._health.report(self._subject, self._cluster.unreachable())
-                    await self._find_brokers_again(topics)
+                    self._health.report(self._subject, await self._why_no_coordinator())
                 continue
             reached_at = now
             if self._granted_to and not coordinator.need_rejoin(subscription.subscription):
@@ -129,13 +138,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._client.force_metadata_update()  # a topic that appears starts a rebalance
         log.warning("membership_restarted", extra={"group": self.id})
 
-    async def _find_brokers_again(self, topics: set[str]) -> None:
-        try:
-            async with trying_to("find the brokers", self._settings.request_timeout):
-                if not await LogReader(self._client).follow(topics):
-                    await self._client.force_metadata_update()
-        except BrokerError:
-            await self._cluster.find_cause()
+    async def _why_no_coordinator(self) -> str:
+        if self._client.brokers.answer:
+            return f"brokers answer, but the one that coordinates the group {self.id} does not"
+        await self._cluster.find_cause()
+        return self._cluster.unreachable()
 
     async def _leave(self) -> None:
         self._granted_to = None
@@ -167,7 +174,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         node = self._coordinator.coordinator_id
         if node is None:
             raise codes.NodeNotReadyError
-        return await self._client.send(node, request)
+        is_commit = request.API_KEY == OFFSET_COMMIT  # which may wait for replicas
+        return await self._client.send(node, request, group=0 if is_commit else LOOKUPS)
 
     def _check(self, code: int, topic: str = "") -> None:
         if code in _WRONG_COORDINATOR:
@@ -185,16 +193,23 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             response = await self._send(HeartbeatRequest(self.id, *self._as_owner()))
             self._check(response.error_code)
 
-    async def stored(self, tp: TopicPartition) -> tuple[int, str | None] | None:
-        """Offset and metadata. None only where the broker says outright that there are none."""
+    async def stored(
+        self, partitions: Collection[TopicPartition]
+    ) -> dict[TopicPartition, tuple[int, str | None]]:
+        """Offsets and metadata. One is left out only if the broker says that there is none."""
+        asked = by_topic(dict.fromkeys(partitions, ()))
+        request = OffsetFetchRequest(self.id, [(t, [row[0] for row in rows]) for t, rows in asked])
         async with trying_to("read the checkpoint", self._settings.request_timeout):
-            response = await self._send(OffsetFetchRequest(self.id, [(tp.topic, [tp.partition])]))
+            response = await self._send(request)
             self._check(getattr(response, "error_code", 0))
-            for _, rows in response.topics:
-                for _, offset, metadata, code in rows:
-                    self._check(code, tp.topic)
-                    return None if offset < 0 else (offset, metadata)
-            raise codes.GroupLoadInProgressError
+            found = {}
+            for topic, rows in response.topics:
+                for number, offset, metadata, code in rows:
+                    self._check(code, topic)
+                    found[TopicPartition(topic, number)] = offset, metadata
+            if len(found) < len(partitions):
+                raise codes.GroupLoadInProgressError
+        return {tp: row for tp, row in found.items() if row[0] >= 0}
 
     async def commit(self, checkpoints: Mapping[TopicPartition, tuple[int, str]]) -> None:
         """One try, as the generation that was given these partitions."""

@@ -8,18 +8,33 @@ import asyncio
 import contextlib
 import random
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import aiokafka
+from aiokafka.errors import KafkaConnectionError, RequestTimedOutError
+from aiokafka.protocol.produce import ProduceRequest
 
 from worker.kafka.client import internals
-from worker.kafka.client.errors import AIOKAFKA_ERRORS, BrokerError, translated, trying_to
+from worker.kafka.client.brokers import Brokers
+from worker.kafka.client.client import Client
+from worker.kafka.client.errors import (
+    AIOKAFKA_ERRORS,
+    BrokerError,
+    DroppedBatch,
+    DroppedRequest,
+    translated,
+    trying_to,
+)
+from worker.kafka.client.protocol import OF_A_TRANSACTION, PRODUCE
 from worker.records.documents import Document
 from worker.records.record import Outgoing, TopicPartition
 from worker.runtime.result import Origin
 
 Batches = Mapping[TopicPartition, Sequence[Outgoing | Document]]
+_SMALL = 32 * 1024  # a request that every broker takes
+_DROPS = 3
 
 
 def murmur2(key: bytes) -> int:
@@ -35,23 +50,48 @@ def murmur2(key: bytes) -> int:
     return hashed ^ hashed >> 15
 
 
+class _Client(Client):
+    async def send(self, node: int | None, request: Any, *, group: int = 0) -> Any:
+        if request.API_KEY == PRODUCE and sum(sizes := internals.batch_sizes(request)) > _SMALL:
+            return await self._send_large(node, request, sizes)
+        try:
+            return await super().send(node, request, group=group)
+        except (KafkaConnectionError, RequestTimedOutError) as error:
+            if request.API_KEY not in OF_A_TRANSACTION:
+                raise
+            # It may yet arrive, and would count for the next transaction unless a new producer has
+            # fenced it. aiokafka would try again after an error of its own, and ends at this one.
+            raise TimeoutError from error
+
+    async def _send_large(self, node: int | None, request: Any, sizes: list[int]) -> Any:
+        """A broker has no error for a request beyond its socket.request.max.bytes: it hangs up."""
+        for _ in range(_DROPS):
+            with contextlib.suppress(KafkaConnectionError):
+                return await super().send(node, request)
+            await super().send(node, ProduceRequest(None, 1, 1000, []))
+        if len(sizes) == 1:
+            raise DroppedBatch
+        self.brokers.request_bytes = min(self.brokers.request_bytes, sum(sizes) // 2)
+        raise DroppedRequest
+
+
 class Producer:
     """Its methods raise BrokerError, and each waits for at most the request timeout."""
 
-    def __init__(
-        self, options: dict[str, Any], transactional_id: str | None, idempotent: bool
-    ) -> None:
+    def __init__(self, brokers: Brokers, transactional_id: str | None, idempotent: bool) -> None:
         self.is_transactional = transactional_id is not None
-        self._seconds = options["request_timeout_ms"] / 1000
+        self._brokers = brokers
+        self._seconds = brokers.request_timeout
         self._producer = aiokafka.AIOKafkaProducer(
-            **options,
             acks="all",
             enable_idempotence=idempotent,
             transactional_id=transactional_id,
-            transaction_timeout_ms=2 * options["request_timeout_ms"],
+            request_timeout_ms=int(self._seconds * 1000),
+            transaction_timeout_ms=int(2 * self._seconds * 1000),
             max_batch_size=2**30,  # callers decide the size of a batch
             retry_backoff_ms=50,
         )
+        internals.give_client(self._producer, _Client(brokers))
         self._action = "write"
         self._partitions: dict[str, tuple[int, int]] = {}  # how many, and the one for no key
         self._transaction: asyncio.Future[None] | None = None  # the outcome of an open one
@@ -67,13 +107,18 @@ class Producer:
 
     async def locate(self, topics: Iterable[str]) -> None:
         """Before `partition_for`. Keyless records then share a partition, for larger batches."""
-        known = self._producer.client.cluster
+        known = self._brokers.metadata
         for topic in topics:
+            self._producer.client.topics.add(topic)
             if not (existing := known.partitions_for_topic(topic)):
                 async with trying_to(f"write to the topic {topic}", self._seconds):
                     existing = await self._producer.partitions_for(topic)
             led = known.available_partitions_for_topic(topic)
             self._partitions[topic] = len(existing), random.choice(tuple(led or existing))
+
+    async def unthrottled(self) -> None:
+        """Returns when the brokers' quotas allow another write, however long that takes."""
+        await self._brokers.throttles.wait_out(PRODUCE)
 
     def partition_for(self, topic: str, key: bytes | None) -> int:
         """As Kafka's Java client chooses."""
@@ -82,18 +127,36 @@ class Producer:
 
     async def send(self, batches: Batches) -> dict[TopicPartition, int | BrokerError]:
         """For each batch its first offset, or why it is not known to be written."""
-        answers = {tp: await self._start(tp, records) for tp, records in batches.items()}
-        if answers:
-            await asyncio.wait(answers.values(), timeout=self._seconds)
         outcomes: dict[TopicPartition, int | BrokerError] = {}
-        for tp, answer in answers.items():
-            error = TimeoutError() if answer.cancel() or answer.cancelled() else answer.exception()
-            if error is None:
-                outcomes[tp] = answer.result().offset
-            else:
-                cause = self._transaction_error() or error
-                outcomes[tp] = translated(cause, f"write to the topic {tp.topic}")
+        failure, ends_at = None, time.monotonic() + self._seconds
+        for part in self._in_requests(batches):
+            if failure:
+                outcomes |= dict.fromkeys(part, failure)
+                continue
+            answers = {tp: await self._start(tp, batches[tp]) for tp in part}
+            await asyncio.wait(answers.values(), timeout=ends_at - time.monotonic())
+            for tp, answer in answers.items():
+                is_late = answer.cancel() or answer.cancelled()
+                if (error := TimeoutError() if is_late else answer.exception()) is None:
+                    outcomes[tp] = answer.result().offset
+                else:
+                    cause = self._transaction_error() or error
+                    outcomes[tp] = translated(cause, f"write to the topic {tp.topic}")
+                    failure = BrokerError(f"cannot write to the topic {tp.topic}")
         return outcomes
+
+    def _in_requests(self, batches: Batches) -> Iterator[list[TopicPartition]]:
+        """aiokafka would put all that it has for a broker in one."""
+        part: list[TopicPartition] = []
+        total = 0
+        for tp, records in batches.items():
+            total += (size := sum([one.size for one in records]))
+            if part and total > self._brokers.request_bytes:
+                yield part
+                part, total = [], size
+            part.append(tp)
+        if part:
+            yield part
 
     async def _start(
         self, tp: TopicPartition, records: Sequence[Outgoing | Document]
@@ -129,6 +192,7 @@ class Producer:
         return await self._send_or_raise(batches)
 
     async def _send_or_raise(self, batches: Batches) -> Origin:
+        await self.unthrottled()
         for tp, outcome in (await self.send(batches)).items():
             if isinstance(outcome, BrokerError):
                 raise outcome

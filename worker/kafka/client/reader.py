@@ -1,16 +1,16 @@
 """Reads logs at offsets that the caller keeps. It is in no group, and fetches nothing ahead."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from aiokafka import errors as codes
 from aiokafka.protocol.admin import DescribeConfigsRequest
-from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from worker.kafka.client.chunks import Chunk
+from worker.kafka.client.client import LOOKUPS, Client
 from worker.kafka.client.errors import (
     AIOKAFKA_ERRORS,
     BrokerError,
@@ -18,10 +18,19 @@ from worker.kafka.client.errors import (
     translated,
     trying_to,
 )
+from worker.kafka.client.protocol import (
+    FETCH,
+    READ_COMMITTED,
+    Describe,
+    EpochEnd,
+    Fetch,
+    Log,
+    View,
+    by_topic,
+)
 from worker.records.record import TopicPartition
 
 EARLIEST, LATEST = -2, -1
-_READ_COMMITTED = 1
 _TOPIC_RESOURCE = 2
 _KAFKAS_MAX_MESSAGE_BYTES = 1_048_588
 
@@ -33,14 +42,6 @@ class Fetched(NamedTuple):
     out_of_range: bool  # the log does not have the offset that was asked for
 
 
-def by_topic(values: Mapping[TopicPartition, tuple[Any, ...]]) -> list[tuple[str, list[Any]]]:
-    """As Kafka's requests list partitions."""
-    topics: dict[str, list[Any]] = {}
-    for tp, fields in values.items():
-        topics.setdefault(tp.topic, []).append((tp.partition, *fields))
-    return list(topics.items())
-
-
 def _reading(partitions: Iterable[TopicPartition]) -> str:
     return f"read {' and '.join(dict.fromkeys(tp.topic for tp in partitions))}"
 
@@ -48,42 +49,86 @@ def _reading(partitions: Iterable[TopicPartition]) -> str:
 class LogReader:
     """Its methods make one try, and raise BrokerError."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
+        self._brokers = client.brokers
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def follow(self, topics: Iterable[str]) -> bool:
-        """Looks these topics up afresh, and keeps track of them. False if no known broker told."""
-        async with trying_to("find the topics"):
-            self._client.set_topics(list(topics))
-            if await self._client.force_metadata_update():
-                return True
-            await self._client.bootstrap()  # aiokafka never does so again, though brokers may move
-            return False
+    async def follow(self, topics: Collection[str]) -> dict[str, str]:
+        """Keeps track of these topics from now on, and says why each unusable one is so."""
+        self._client.set_topics(topics)
+        known = self._brokers.view.topics
+        if self._brokers.answer and all(name in known and not known[name].code for name in topics):
+            return {}
+        for pause in (0.1, 0.3, 0.6, 1, 0):  # for brokers that make topics on first use
+            if not await self._brokers.refresh():
+                raise translated(codes.NodeNotReadyError(), "find the topics")
+            faults = {
+                name: translated(codes.for_code(topic.code)(name), f"use the topic {name}")
+                for name, topic in self._brokers.view.topics.items()
+                if topic.code and name in topics
+            }
+            if not any(fault.retriable for fault in faults.values()):
+                break
+            await asyncio.sleep(pause)
+        return {name: fault.cause for name, fault in faults.items()}
 
     def partitions(self, topic: str) -> list[TopicPartition]:
-        numbers = self._client.cluster.partitions_for_topic(topic) or ()
-        return [TopicPartition(topic, number) for number in sorted(numbers)]
+        known = self._brokers.view.topics.get(topic)
+        return [TopicPartition(topic, number) for number in sorted(known.leaders if known else ())]
+
+    def _leadership(self, tp: TopicPartition, view: View) -> tuple[int | None, Log]:
+        topic = view.topics.get(tp.topic)
+        if not topic or tp.partition not in topic.leaders:
+            return None, Log()
+        node, epoch = topic.leaders[tp.partition]
+        return node if node >= 0 else None, Log(topic.id, epoch)
 
     def leader(self, tp: TopicPartition) -> int | None:
-        node: int | None = self._client.cluster.leader_for_partition(tp)
-        if node is None or node < 0:
+        if (node := self._leadership(tp, self._brokers.view)[0]) is None:
             self.forget_leaders()
-            return None
         return node
 
+    def log(self, tp: TopicPartition) -> Log:
+        """As some broker said lately."""
+        return self._leadership(tp, self._brokers.view)[1]
+
+    async def confirmed_log(self, tp: TopicPartition) -> Log:
+        """As its leader says now."""
+        async with trying_to(_reading([tp])):
+            await self._brokers.refresh()
+            asked = self.leader(tp)
+            view = Describe.read(await self._ask_leader([tp], Describe([tp.topic])))
+            node, log = self._leadership(tp, view)
+            if node != asked:
+                raise codes.NotLeaderForPartitionError
+        return log
+
     def forget_leaders(self) -> None:
-        self._client.force_metadata_update()
+        self._brokers.refresh()
+
+    async def unthrottled(self, node: int) -> None:
+        """Returns when that broker's quota allows another fetch."""
+        await self._brokers.throttles.wait_out(FETCH, self._brokers.view.brokers.get(node))
 
     async def _ask_leader(self, partitions: Iterable[TopicPartition], request: Any) -> Any:
         if (node := self.leader(next(iter(partitions)))) is None:
             raise codes.LeaderNotAvailableError
-        return await self._client.send(node, request)
+        return await self._client.send(node, request, group=LOOKUPS * (request.API_KEY != FETCH))
 
-    async def _ask_any(self, request: Any) -> Any:
-        return await self._client.send(self._client.get_random_node(), request)
+    async def epoch_end(self, tp: TopicPartition, log: Log, epoch: int) -> tuple[int, int]:
+        """The last epoch up to this one that the log has, and the offset at which it ends."""
+        if 0 <= epoch < log.epoch:
+            async with trying_to(_reading([tp])):
+                with contextlib.suppress(NotImplementedError):
+                    response = await self._ask_leader([tp], EpochEnd(tp, log, epoch))
+                    ((_, ((code, _, found, end),)),) = response.topics
+                    raise_for(code, tp.topic)
+                    if end >= 0:
+                        return found, end
+        return epoch, (await self.offsets([tp], LATEST))[tp]
 
     async def offsets(
         self, partitions: Iterable[TopicPartition], at: int, *, committed: bool = False
@@ -95,7 +140,7 @@ class LogReader:
         offsets = {}
         for asked in by_leader.values():
             async with trying_to(_reading(asked)):
-                request = OffsetRequest(-1, _READ_COMMITTED * committed, by_topic(asked))
+                request = OffsetRequest(-1, READ_COMMITTED * committed, by_topic(asked))
                 for topic, rows in (await self._ask_leader(asked, request)).topics:
                     for number, code, _, offset, *_ in rows:
                         raise_for(code, topic)
@@ -103,51 +148,38 @@ class LogReader:
         return offsets
 
     async def fetch(
-        self, offsets: Mapping[TopicPartition, int], each_bytes: int, all_bytes: int, wait_ms: int
+        self,
+        places: Mapping[TopicPartition, tuple[Log, int]],
+        each_bytes: int,
+        all_bytes: int,
+        wait_ms: int,
     ) -> dict[TopicPartition, Fetched | BrokerError]:
         """Committed records only. The partitions must all have the same leader."""
-        asked = {tp: (offset, each_bytes) for tp, offset in offsets.items()}
-        request = FetchRequest(wait_ms, 1, all_bytes, _READ_COMMITTED, by_topic(asked))
-        async with trying_to(_reading(asked)):
-            response = await self._ask_leader(asked, request)
+        request = Fetch(places, each_bytes, all_bytes, wait_ms)
+        async with trying_to(_reading(places)):
+            response = await self._ask_leader(places, request)
+            raise_for(getattr(response, "error_code", 0))
         fetched: dict[TopicPartition, Fetched | BrokerError] = {}
-        for topic, rows in response.topics:
+        for named, rows in response.topics:
             for number, code, end, stable_end, *more, data in rows:
-                tp = TopicPartition(topic, number)
+                tp = TopicPartition(request.names.get(named, named), number)
                 if code in (0, codes.OffsetOutOfRangeError.errno):
                     aborted = more[1] if response.API_VERSION >= 5 else more[0]
-                    chunk = Chunk(tp, data, aborted, offsets[tp]) if data else None
+                    chunk = Chunk(tp, data, aborted, places[tp][1]) if data else None
                     fetched[tp] = Fetched(chunk, end, stable_end, out_of_range=bool(code))
                 else:
-                    fetched[tp] = translated(codes.for_code(code)(topic), _reading([tp]))
+                    fetched[tp] = translated(codes.for_code(code)(tp.topic), _reading([tp]))
         return fetched
 
-    async def topic_faults(self, topics: Iterable[str]) -> dict[str, str]:
-        """Why each unusable topic is so. Brokers that make topics on first use make these now."""
-        request = MetadataRequest(list(topics))
-        for pause in (0.1, 0.3, 0.6, 1, 0):
-            async with trying_to("find the topics"):
-                response = await self._ask_any(request)
-            faults = {
-                topic: translated(codes.for_code(code)(topic), f"use the topic {topic}")
-                for code, topic, *_ in response.topics
-                if code
-            }
-            if not any(fault.retriable for fault in faults.values()):
-                break
-            await asyncio.sleep(pause)
-        return {topic: fault.cause for topic, fault in faults.items()}
-
-    async def is_embedded(self) -> bool:
+    @property
+    def is_embedded(self) -> bool:
         """Whether this is librdkafka's in-memory cluster."""
-        async with trying_to("ask for the cluster's id"):
-            response = await self._ask_any(MetadataRequest([]))
-        return str(getattr(response, "cluster_id", "")).startswith("mockCluster")
+        return str(self._brokers.view.cluster_id).startswith("mockCluster")
 
     async def max_message_bytes(self, topic: str) -> int:
         """Kafka's default where the broker will not tell."""
         request = DescribeConfigsRequest([(_TOPIC_RESOURCE, topic, ["max.message.bytes"])])
         try:
-            return int((await self._ask_any(request)).resources[0][4][0][1])
+            return int((await self._brokers.ask_any(request)).resources[0][4][0][1])
         except (*AIOKAFKA_ERRORS, NotImplementedError, IndexError, TypeError):
             return _KAFKAS_MAX_MESSAGE_BYTES

@@ -9,7 +9,7 @@ from typing import Any
 
 from worker.errors import ConfigError, file_errors
 from worker.formats.credentials import Secret
-from worker.kafka.client.tokens import ClientCredentials, Tokens
+from worker.kafka.client.tokens import ClientCredentials, MskSigner, Tokens
 from worker.kafka.security_settings import SecuritySettings
 from worker.plugin import TokenFunction
 
@@ -32,6 +32,10 @@ class Security:
         if oauth := settings.oauth:
             fetch = functions[oauth.function] if oauth.function else ClientCredentials(oauth)
             self.tokens = Tokens(fetch, oauth.extensions)
+        elif settings.region:
+            self.tokens = Tokens(MskSigner(settings.region), {})
+        if self.tokens:
+            self.options["sasl_mechanism"] = "OAUTHBEARER"
             self.options["sasl_oauth_token_provider"] = self.tokens
         elif settings.uses_sasl:
             self._password.get()

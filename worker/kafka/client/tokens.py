@@ -7,6 +7,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -25,6 +26,9 @@ FETCH_SECONDS = 10.0
 _RENEW_AT = 0.8  # of a token's life
 _RETRY_SECONDS = 1.0
 _UNSTATED_LIFE = 60.0
+_MSK_LIFE = (
+    240.0  # it is valid for 900 s, but the credentials that signed it may have only 300 left
+)
 _VISIBLE = re.compile(r"[!-~]+")  # printable ASCII, with no space
 
 
@@ -157,3 +161,28 @@ class ClientCredentials:
                     cause = f"{self._name} is not trusted: {link.verify_message.rstrip('.')}"
                     raise TokenError(cause, is_final=True) from None
             raise TokenError(f"{self._name} cannot be reached", is_final=False) from None
+
+
+class MskSigner:
+    """A token function for Amazon MSK, whose tokens are addresses signed with AWS credentials."""
+
+    def __init__(self, region: str) -> None:
+        try:
+            from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token
+        except ImportError:
+            cure = "AWS_MSK_IAM needs the `aws` extra: pip install '.[aws]' in a clone"
+            raise ConfigError(f"kafka.security.mechanism: {cure}.") from None
+        self._sign = partial(generate_auth_token, region)
+
+    async def __call__(self) -> Token:
+        from botocore import exceptions
+
+        try:
+            token, _ = await asyncio.to_thread(self._sign)
+        except AttributeError:  # how the signer takes it when there are none
+            raise TokenError("AWS's libraries found no credentials", is_final=True) from None
+        except Exception as error:  # its words may quote a secret
+            is_away = isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError)
+            cause = f"AWS's libraries gave no credentials: {type(error).__name__}"
+            raise TokenError(cause, is_final=not is_away) from None
+        return Token(token, _MSK_LIFE)

@@ -2,11 +2,11 @@
 
 from enum import Enum, auto
 from operator import attrgetter
-from typing import Literal
 
 from msgspec import Struct
 
-from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.kafka.client.protocol import Log
+from worker.kafka.consuming.checkpoint import Checkpoint, Mark
 from worker.kafka.consuming.progress import Progress
 from worker.records.documents import Document
 from worker.records.record import TopicPartition
@@ -70,11 +70,14 @@ class Partition:
         self.tp = tp
         self.state = State.RELEASED
         self.progress: Progress[Job] = Progress(Checkpoint(0))
+        self.has_position = False  # whether `progress` means anything yet
+        self.log: Log | None = None  # the one that `progress` was last found to fit
         self.log_end = 0
         self.stored: Checkpoint | None = None  # what the group holds, if that is of any use
         self.ready: dict[int, Job] = {}  # has run, and is the first of its key
         self._last_of_key: dict[bytes, Job] = {}
-        self._progress_from: Literal["nothing", "checkpoint", "rewind"] = "nothing"
+        # Until the group's checkpoint is replaced: where the log was cut, and the mark before.
+        self._cut: tuple[int, Mark] | None = None
 
     def on(self, change: Change) -> None:
         self.state = _TRANSITIONS[change].get(self.state, self.state)
@@ -88,37 +91,44 @@ class Partition:
         return self.state in _PUBLISHING
 
     @property
-    def has_position(self) -> bool:
-        """Whether `progress` means anything yet."""
-        return self._progress_from != "nothing"
-
-    @property
     def is_committed(self) -> bool:
         return not self.has_position or self.progress.checkpoint() == self.stored
 
-    def restore(self, stored: Checkpoint | None, first_offset: int) -> list[Job]:
+    def restore(self, stored: Checkpoint | None, start: Checkpoint) -> list[Job]:
         """Takes in the group's checkpoint, and returns the open jobs that it shows to be done.
 
-        `first_offset` is where to begin if there is neither a checkpoint nor a position.
+        `start` is what that checkpoint is worth in the log as it is now, or what stands in for it.
         """
         self.on(Change.RESTORED)
-        if self._progress_from == "rewind":
-            return []  # that checkpoint is of a log that is gone
-        self.stored = stored
-        if self._progress_from == "nothing":
-            self.progress = Progress(stored or Checkpoint(first_offset))
-            self._progress_from = "checkpoint"
-        return self.progress.merge(stored) if stored else []
+        self.stored = None if self._cut else stored
+        if not self.has_position:
+            self.progress, self.has_position = Progress(start), True
+        return self.progress.merge(start)
 
-    def rewind(self, offset: int) -> None:
-        """Starts afresh there. The caller has removed every job."""
-        self.progress, self.stored = Progress(Checkpoint(offset)), None
-        self._progress_from = "rewind"
+    def cut(self, offset: int, before: Mark, now: Mark) -> None:
+        """From there on, the log has other records. The caller has removed their jobs."""
+        self.progress, self.log_end = self.progress.cut(offset, now), min(self.log_end, offset)
+        self.disbelieve(offset, before)
+
+    def disbelieve(self, offset: int, before: Mark) -> None:
+        """What a checkpoint with that mark, or an earlier one, says from that offset on."""
+        self.stored = None
+        self._cut = min(offset, self._cut[0] if self._cut else offset), before
+
+    def after_cut(self, stored: Checkpoint, now: Mark) -> Checkpoint:
+        """One from before a cut must not count again once the log has grown back."""
+        if self._cut:
+            (offset, before), mark = self._cut, stored.mark
+            is_later = before.topic_id not in (0, now.topic_id) or mark.epoch > before.epoch
+            if not (is_later and mark.topic_id == now.topic_id):
+                return stored.cut(offset, now._replace(since=offset))
+            self._cut = None
+        return stored
 
     def committed(self, progress: Progress[Job], checkpoint: Checkpoint) -> None:
-        """`progress` is the one that it was taken from, which a rewind may have replaced since."""
+        """`progress` is the one that it was taken from, which a cut may have replaced since."""
         if progress is self.progress:
-            self.stored, self._progress_from = checkpoint, "checkpoint"
+            self.stored, self._cut = checkpoint, None
 
     def add(self, job: Job) -> None:
         self.progress.open[job.offset] = job

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection
 from typing import Generic, TypeVar
 
-from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint, Mark
 
 T = TypeVar("T")
 
@@ -14,6 +14,7 @@ class Progress(Generic[T]):
 
     def __init__(self, start: Checkpoint) -> None:
         self.frontier = start.frontier
+        self.mark = start.mark
         self.open: dict[int, T] = {}  # read and unfinished, ascending; the caller adds and removes
         self._unread = deque(start.unfinished)  # left unfinished by an earlier owner
 
@@ -29,6 +30,16 @@ class Progress(Generic[T]):
         while self._unread and self._unread[0] < offset:
             self._unread.popleft()
         self.frontier = max(self.frontier, offset)
+
+    def entered(self, epoch: int) -> None:
+        """What is read next beyond the frontier was written in this leader epoch."""
+        self.mark = self.mark._replace(epoch=epoch, since=self.frontier)
+
+    def cut(self, offset: int, mark: Mark) -> "Progress[T]":
+        """Another, for a log with other records from there on. None of those may be open."""
+        kept = Progress[T](Checkpoint(min(self.frontier, offset), (), mark))
+        kept.open, kept._unread = self.open, deque(one for one in self._unread if one < offset)
+        return kept
 
     def take(self, offset: int) -> bool:
         """Whether the record needs work. The caller adds it to `open`, unless it skips it."""
@@ -51,7 +62,8 @@ class Progress(Generic[T]):
 
         beyond = [offset for offset in stored.unfinished if offset >= self.frontier]
         self._unread = deque([offset for offset in self._unread if not is_done(offset)] + beyond)
-        self.frontier = max(self.frontier, stored.frontier)
+        if stored.frontier > self.frontier:
+            self.frontier, self.mark = stored.frontier, stored.mark
         return [work for offset, work in self.open.items() if is_done(offset)]
 
     def _unfinished(self, done: Collection[int]) -> list[int]:
@@ -59,7 +71,7 @@ class Progress(Generic[T]):
 
     def checkpoint(self, done: Collection[int] = ()) -> Checkpoint:
         """Offset and metadata from one moment, as if `done` were finished too."""
-        return Checkpoint.of(self.frontier, self._unfinished(done))
+        return Checkpoint.of(self.frontier, self._unfinished(done), self.mark)
 
     def least_checkpoint(self, stored: Checkpoint, done: Collection[int]) -> Checkpoint:
         """For when `checkpoint` is too long: it adds only `done` to the stored one.
@@ -70,6 +82,5 @@ class Progress(Generic[T]):
         lowest = unfinished[0] if unfinished else self.frontier
         frontier = max(stored.frontier, max(done, default=-1) + 1, lowest)
         kept = [offset for offset in stored.unfinished if offset >= lowest and offset not in done]
-        return Checkpoint.of(
-            frontier, kept + [o for o in unfinished if stored.frontier <= o < frontier]
-        )
+        beyond = [offset for offset in unfinished if stored.frontier <= offset < frontier]
+        return Checkpoint.of(frontier, kept + beyond, self.mark)

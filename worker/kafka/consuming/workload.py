@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 from worker.kafka.consuming.admission import Admission
+from worker.kafka.consuming.checkpoint import Mark
 from worker.kafka.consuming.partition import Change, Job, Partition
 from worker.kafka.consuming.slots import Slot, Slots
 from worker.records.documents import Document
@@ -33,14 +34,15 @@ class Workload:
         for tp in sorted(assigned):
             self.partitions.setdefault(tp, Partition(tp)).on(Change.ASSIGNED)
 
-    def rewind(self, partition: Partition, offset: int) -> None:
-        self._drop_jobs(partition)
-        partition.rewind(offset)
+    def cut(self, partition: Partition, offset: int, before: Mark, now: Mark) -> None:
+        self._drop_jobs(partition, offset)
+        partition.cut(offset, before, now)
         self.changed(partition)
 
-    def _drop_jobs(self, partition: Partition) -> None:
+    def _drop_jobs(self, partition: Partition, start: int = 0) -> None:
         for job in list(partition.progress.open.values()):
-            self.finish(job, delivered=False)
+            if job.offset >= start:
+                self.finish(job, delivered=False)
 
     def start(self, job: Job, slot: Slot, run: Coroutine[Any, Any, None]) -> None:
         job.partition.add(job)

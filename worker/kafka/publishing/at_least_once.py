@@ -69,6 +69,8 @@ class AtLeastOnce(Delivery):
                         watchdog.rest()
                         self._to_publish.clear()
                         await self._to_publish.wait()
+                    watchdog.rest()
+                    await producer.unthrottled()
                     watchdog.expect_within(route.step_limit)
                     began, is_clogged = time.monotonic(), self._workload.admission.is_clogged
                     took_all = await self._publish(producer)

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from worker.kafka.consuming.checkpoint import Checkpoint, UnreadableCheckpointError
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Change, Partition
+from worker.kafka.consuming.positions import Positions
 from worker.kafka.consuming.workload import Workload
 from worker.kafka.publishing.rounds import TopicLimits
-from worker.records.record import TopicPartition
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class Delivery(ABC):
     _route: RouteContext
     _workload: Workload
     _lease: Lease
-    _first_offset: Callable[[TopicPartition], Awaitable[int]]  # of a partition with no checkpoint
+    _positions: Positions
     can_publish: bool = True  # while it cannot, the route pays for no new calls
 
     def __post_init__(self) -> None:
@@ -77,15 +77,13 @@ class Delivery(ABC):
 
     async def _restore(self, partition: Partition) -> None:
         """Reads the stored checkpoint, and only then lets the partition take and publish."""
-        stored, first_offset = None, 0
-        if row := await self._route.group.stored(partition.tp):
+        stored = None
+        for row in (await self._route.group.stored([partition.tp])).values():
             try:
                 stored = Checkpoint.decode(*row)
             except UnreadableCheckpointError as error:
                 stored = self._unreadable(partition, row[0], error)
-        elif not partition.has_position:
-            first_offset = await self._first_offset(partition.tp)
-        for job in partition.restore(stored, first_offset):
+        for job in await self._positions.restore(partition, stored):
             # Acknowledged here: this worker's transaction, of which only the reply was lost.
             self._workload.finish(job, delivered=job.is_acknowledged)
         self._route.report(partition, None)

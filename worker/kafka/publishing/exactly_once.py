@@ -97,6 +97,7 @@ class ExactlyOnce(Delivery):
         while True:
             watchdog.rest()
             await work.wait()
+            await producer.unthrottled()
             work.clear()
             watchdog.expect_within(self._route.step_limit + self._kafka.commit_interval)
             began = time.monotonic()
@@ -128,8 +129,8 @@ class ExactlyOnce(Delivery):
         self, partition: Partition, producer: Producer
     ) -> tuple[Round, Checkpoint, str] | None:
         """As many documents as a checkpoint has room to record. The others are held back."""
-        # After a rewind the group's checkpoint is ignored until one of ours replaces it. So that
-        # one goes alone: if its answer were lost, nothing would show which documents were sent.
+        # After a cut the group's checkpoint counts only in part, until one of ours replaces it. So
+        # that goes alone: if its answer were lost, nothing might show which documents were sent.
         progress, up_to = partition.progress, math.inf if partition.stored else -1
         stored = partition.stored or Checkpoint(0)
         while True:
@@ -143,8 +144,10 @@ class ExactlyOnce(Delivery):
             if len(metadata := checkpoint.encode()) > room:
                 checkpoint = progress.least_checkpoint(stored, done)
                 metadata = checkpoint.encode()
-            is_oldest = done == {next(iter(progress.open), None)}
-            if len(metadata) <= room + _RESERVE * is_oldest:
+            is_least = done <= {next(iter(progress.open), None)}
+            if is_least and len(metadata) > self._checkpoint_size:  # one from 0.1.0 had no mark
+                metadata = Checkpoint(checkpoint.frontier, checkpoint.unfinished).encode()
+            if len(metadata) <= room + _RESERVE * is_least:
                 unchanged = checkpoint == partition.stored and not done
                 return None if unchanged else (round_, checkpoint, metadata)
             if not done:

@@ -8,13 +8,18 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 
-from worker.kafka.client.errors import BrokerError, InvalidRecordError, TooLargeError
+from worker.kafka.client.errors import (
+    BrokerError,
+    InvalidRecordError,
+    RequestTooLargeError,
+    TooLargeError,
+)
 from worker.kafka.consuming.partition import Job
 from worker.records.documents import Document
 from worker.records.record import LARGEST_RECORD, TopicPartition
 
 _BATCH_BYTES = 512 * 1024
-_ROUND_BYTES = 8 * 1024 * 1024
+_ROUND_BYTES = 1_000_000  # one request, so that no quota can halt a round halfway
 _REMEMBER_SECONDS = 60.0  # so that a topic whose limit was raised is used in full again
 
 
@@ -40,7 +45,7 @@ class TopicLimits:
         elif isinstance(error, InvalidRecordError) and has_keyless:
             self._need_keys.add(topic)
             return True
-        return False
+        return isinstance(error, RequestTooLargeError)
 
     def fit(self, document: Document) -> int:
         """Returns the room of the topic that it then goes to."""
@@ -76,6 +81,7 @@ class Round:
         self.batches: dict[TopicPartition, list[Document]] = {}
         self._sizes: dict[TopicPartition, int] = {}
         self._total = 0
+        self._is_full = False
         self.took_all = True
         self._partition_for = partition_for
         self._limits = limits
@@ -88,8 +94,7 @@ class Round:
                 job = job.next
             if job and job.documents:
                 self.took_all = False
-            if self._total > _ROUND_BYTES:
-                self.took_all = False
+            if self._is_full:
                 break
 
     def _add(self, job: Job) -> bool:
@@ -108,6 +113,9 @@ class Round:
                     return False
                 key_goes_to = destination
             placed.append((destination, document))
+        if self._total and self._total + sum([one.size for _, one in placed]) > _ROUND_BYTES:
+            self._is_full = True
+            return False
         for destination, document in placed:
             self.batches.setdefault(destination, []).append(document)
             self._sizes[destination] = self._sizes.get(destination, 0) + document.size

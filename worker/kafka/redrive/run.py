@@ -218,7 +218,7 @@ class Redrive:
             room, resender = await self._scanner.reader.max_message_bytes(target), None
             if not report.dry_run:
                 # librdkafka writes transaction markers with no checksum, which stop a reader.
-                if transactional and await self._scanner.reader.is_embedded():
+                if transactional and self._scanner.reader.is_embedded:
                     transactional = False
                     report.note("On the embedded cluster, run one redrive at a time.")
                 name = f"{self._cluster.settings.group_id}:redrive:{target}"

@@ -29,6 +29,14 @@ def private_key():
     return rsa.generate_private_key(65537, 2048)
 
 
+def signature_of(request_lines, secret, date, scope):
+    digest = hashlib.sha256("\n".join(request_lines).encode()).hexdigest()
+    key = f"AWS4{secret}".encode()
+    for step in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{date}\n{scope}\n{digest}"]:
+        key = hmac.digest(key, step.encode(), "sha256")
+    return key.hex()
+
+
 def signer_of(call, secrets):
     """The key id, region and service of a right signature, else None. It uses no AWS library."""
     parts = re.fullmatch(
@@ -43,12 +51,8 @@ def signer_of(call, secrets):
     lines = ["POST", quote(path), "&".join(sorted(query.split("&")))]
     lines += [f"{name}:{call.headers[name]}" for name in names.split(";")]
     lines += ["", names, hashlib.sha256(call.body).hexdigest()]
-    digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
-    key = f"AWS4{secrets[key_id]}".encode()
-    text = f"AWS4-HMAC-SHA256\n{call.headers['x-amz-date']}\n{scope}\n{digest}"
-    for step in [*scope.split("/"), text]:
-        key = hmac.digest(key, step.encode(), "sha256")
-    is_right = key.hex() == signature and required <= set(names.split(";"))
+    right = signature_of(lines, secrets[key_id], call.headers["x-amz-date"], scope)
+    is_right = right == signature and required <= set(names.split(";"))
     return (key_id, *scope.split("/")[1:3]) if is_right else None
 
 

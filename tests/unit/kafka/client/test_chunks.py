@@ -10,11 +10,12 @@ from aiokafka.record.util import calc_crc32c
 from worker.kafka.client import chunks
 from worker.kafka.client.chunks import BatchHeader, Chunk
 from worker.kafka.client.errors import BrokerError
+from worker.kafka.consuming.buffer import Buffer
 from worker.records.record import Record, TopicPartition, Unread
 from worker.runtime.result import Origin
 
 CODECS = [bytes, codec.gzip_encode, codec.snappy_encode, codec.lz4_encode, codec.zstd_encode]
-GZIP, ZSTD, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 1, 4, 8, 16, 32
+GZIP, LZ4, ZSTD, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 1, 3, 4, 8, 16, 32
 ABORT, COMMIT = 0, 1
 each_codec = pytest.mark.parametrize("codec_id", range(len(CODECS)))
 
@@ -88,7 +89,7 @@ def test_a_header_key_that_is_not_utf8_costs_no_record_and_repeats_none(codec_id
     assert records[2].headers == [("\ufffd", b"1")]
 
 
-@pytest.mark.parametrize("codec_id", [GZIP, ZSTD])
+@pytest.mark.parametrize("codec_id", [GZIP, LZ4, ZSTD])
 def test_a_record_that_unpacks_to_too_much_is_not_read_but_its_neighbour_is(codec_id, monkeypatch):
     monkeypatch.setattr(chunks, "LARGEST_RECORD", 2**20)
     chunk = chunk_of(batch(0, record(0, bytes(5 * 2**20), b"k"), record(1), attributes=codec_id))
@@ -121,7 +122,7 @@ def test_a_last_batch_that_is_cut_off_anywhere_is_left_for_the_next_fetch():
     first, last = batch(0, record(0)), batch(1, record(0))
     for kept in range(len(last)):
         chunk = chunk_of(first, last[:kept])
-        assert list(chunk.headers()) == [BatchHeader(0, 0, 0, 5000, 9000, 1)]
+        assert list(chunk.headers()) == [BatchHeader(0, 0, 0, 0, 5000, 9000, 1)]
         assert read(chunk) == ([0], 1)
 
 
@@ -151,3 +152,21 @@ def test_formats_from_before_kafka_0_11_are_read(format):
     found = [(r.origin.offset, r.timestamp, r.value, *r.headers) for r in iter(chunk.next, None)]
     assert found == [(4, 5 * format, b"a"), (5, 5 * format, b"b"), (6, 5 * format, b"c")]
     assert (chunk.position, list(chunk.headers())) == (7, [])
+
+
+@pytest.mark.parametrize("codec_id", range(1, len(CODECS)))
+@pytest.mark.parametrize("size", [2**18, 2**20])
+def test_a_route_unpacks_only_so_many_batches_at_once_and_in_the_end_all(codec_id, size):
+    packed = batch(0, *(record(n, bytes(size)) for n in range(6)), attributes=codec_id)
+    buffer, taken, most = Buffer(), 0, 0
+    for partition in range(40):
+        buffer.add(partition, chunk_of(packed))
+    while buffer.chunks:
+        for partition, chunk in [*buffer.chunks.items()]:
+            taken += bool(buffer.next(chunk))
+            if chunk.is_used_up:
+                buffer.drop(partition)
+        begun = [chunk for chunk in buffer.chunks.values() if chunk.position]
+        most = max(most, len(begun))
+    assert (taken, buffer.is_full) == (240, False)
+    assert 1 < most <= 32 * 2**20 / (6 * size) + 1

@@ -3,6 +3,8 @@
 import ast
 import asyncio
 import gc
+import inspect
+import re
 import socket
 import struct
 import subprocess
@@ -14,12 +16,17 @@ import pytest
 import uvloop
 from aiokafka import AIOKafkaClient, AIOKafkaProducer
 from aiokafka.conn import AIOKafkaConnection
+from aiokafka.consumer import group_coordinator
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.consumer.subscription_state import SubscriptionState
 from aiokafka.errors import KafkaConnectionError, ProducerFenced
+from aiokafka.producer import producer as producer_module
+from aiokafka.producer import sender
 from aiokafka.protocol.admin import ApiVersionRequest
+from aiokafka.protocol.produce import ProduceRequest
 
 from worker.kafka.client import internals
+from worker.kafka.client.client import Client
 
 PINNED = set()
 
@@ -112,6 +119,25 @@ async def test_a_connection_has_negotiated_once_the_other_side_has_told_its_vers
         await connection.connect()
         await connection.close()
         assert internals.has_negotiated(connection)
+
+
+@pins("_metadata _message_accumulator _cluster _topics")
+async def test_a_producer_that_is_given_a_client_keeps_nothing_of_its_own(dead_address):
+    producer = AIOKafkaProducer(bootstrap_servers=dead_address)
+    own, given = producer.client, AIOKafkaClient(bootstrap_servers=dead_address)
+    internals.give_client(producer, given)
+    for part in (producer, producer._sender, producer._message_accumulator):
+        assert not any(value is own or value is own.cluster for value in vars(part).values())
+    await internals.stop_producer(producer)
+    request = ProduceRequest(None, 1, 1, [("a", [(0, b"12"), (1, b"1")]), ("b", [(0, b"123")])])
+    assert internals.batch_sizes(request) == [2, 1, 3]
+
+
+def test_our_client_has_all_that_the_producer_and_the_coordinator_ask_of_theirs():
+    source = "".join(map(inspect.getsource, (group_coordinator, producer_module, sender)))
+    asked = set(re.findall(r"client\.(\w+)", source)) - {"cluster"}
+    assert "_wait_on_metadata" in asked
+    assert not asked - set(dir(Client))
 
 
 @pins("_txn_manager _transaction_waiter")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.kafka.consuming.checkpoint import Checkpoint, UnreadableCheckpointError
+from worker.kafka.consuming.checkpoint import Checkpoint, Mark, UnreadableCheckpointError
 from worker.kafka.consuming.progress import Progress
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
@@ -91,3 +91,11 @@ def test_over_any_crashes_and_handovers_each_record_is_finished_exactly_once(log
         assert finished(stored, log) - skipped == set(published)
     assert sorted(published) == sorted(log - skipped)
     assert owner.checkpoint() == Checkpoint(max(log) + 2)
+
+
+@pytest.mark.parametrize("unfinished", [(), (3, 5), tuple(range(0, 4000, 2))])
+@pytest.mark.parametrize("mark", [Mark(2**56 - 1, 2**31 - 1, 2**62, 5000), Mark(began_with=1)])
+def test_a_mark_comes_back(unfinished, mark):
+    checkpoint = Checkpoint(5000, unfinished, mark)
+    assert Checkpoint.decode(checkpoint.offset, checkpoint.encode()) == checkpoint
+    assert len(Checkpoint(2**62, (), mark).encode()) <= 64  # the least that a limit shrinks to

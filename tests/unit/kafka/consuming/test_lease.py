@@ -25,7 +25,7 @@ from worker.observe.health import Health
     ],
 )
 async def test_only_the_brokers_own_word_renews_a_lease(jumping_clock, is_assigned, answer, holds):
-    async def send(node, request):
+    async def send(node, request, group):
         return SimpleNamespace(error_code=answer.errno) if answer else await asyncio.Future()
 
     group = Group("g", SimpleNamespace(settings=KafkaSettings()), Health(), None)

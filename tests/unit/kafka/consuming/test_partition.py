@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.kafka.consuming.checkpoint import Checkpoint, Mark
 from worker.kafka.consuming.partition import Change, Job, Partition, State
 from worker.records.record import TopicPartition
 
@@ -56,7 +56,7 @@ def test_a_new_partition_begins_at_its_checkpoint_or_else_the_first_offset(
 ):
     partition = partition_in()
     assert not partition.has_position
-    assert partition.restore(stored, 7) == []
+    assert partition.restore(stored, stored or Checkpoint(7)) == []
     assert (partition.progress.next_wanted, partition.is_committed) == (wanted, is_committed)
 
 
@@ -66,22 +66,25 @@ def test_a_new_partition_begins_at_its_checkpoint_or_else_the_first_offset(
 )
 def test_a_partition_that_comes_back_learns_what_another_worker_finished(stored, done, wanted):
     partition = partition_in()
-    partition.restore(None, 0)
+    partition.restore(None, Checkpoint(0))
     jobs = [take(partition, offset) for offset in range(3)]
-    assert partition.restore(stored, 7) == [jobs[offset] for offset in done]
+    assert partition.restore(stored, stored or Checkpoint(0)) == [jobs[offset] for offset in done]
     assert partition.progress.next_wanted == wanted
 
 
-def test_after_a_rewind_the_old_checkpoint_counts_for_nothing_until_it_is_replaced():
-    partition, old = partition_in(), Checkpoint(9)
-    partition.restore(old, 0)
-    before = partition.progress
-    partition.rewind(0)
-    partition.committed(before, old)  # it was under way
-    job = take(partition, 0)
-    assert (partition.restore(old, 0), partition.stored) == ([], None)
-    partition.committed(partition.progress, Checkpoint(0))
-    assert partition.restore(Checkpoint(1), 0) == [job]
+def test_after_a_cut_the_old_checkpoint_counts_only_below_it_until_it_is_replaced():
+    before, now = Mark(1, 0), Mark(1, 1, 5)
+    partition, old = partition_in(), Checkpoint(9, (2, 7), before)
+    partition.restore(old, old)
+    progress = partition.progress
+    partition.cut(5, before, now)
+    partition.committed(progress, old)  # it was under way
+    assert (
+        partition.after_cut(old, now) == partition.progress.checkpoint() == Checkpoint(5, (2,), now)
+    )
+    assert partition.stored is None
+    later = Checkpoint(9, (), now)
+    assert partition.after_cut(later, now) == later
 
 
 @pytest.mark.parametrize("seed", range(5))
