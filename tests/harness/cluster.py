@@ -50,7 +50,7 @@ class Operator:
     def elect(self, kind="PREFERRED", partitions=None, asking=1):
         places = partitions and [TopicPartition(*place) for place in partitions]
         admin = self._admin(asking)
-        admin.elect_leaders(ElectionType[kind], places, request_timeout=60).result()
+        admin.elect_leaders(ElectionType[kind], places).result()
 
     def reassign(self, topic, partition, replicas):
         async def ask():

@@ -21,7 +21,7 @@ KEY_ID, SECRET = "AKIAMADEUP", "made-up-secret"
 def is_signed(token):
     address = urlsplit(base64.urlsafe_b64decode(token + b"==").decode())
     query = dict(parse_qsl(address.query))
-    signed = sorted(p for p in address.query.split("&") if not re.match("X-Amz-Sig|User-Agent", p))
+    signed = sorted(p for p in address.query.split("&") if not re.match("X-Amz-Signature|User", p))
     lines = ["GET", "/", "&".join(signed), f"host:{address.netloc}", "", "host"]
     key_id, _, scope = query["X-Amz-Credential"].partition("/")
     right = signature_of([*lines, hashlib.sha256().hexdigest()], SECRET, query["X-Amz-Date"], scope)

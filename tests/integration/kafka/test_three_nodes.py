@@ -41,7 +41,7 @@ def rigs(kafka, operator, provider, tmp_path):
         Rig(tmp_path / modes[1], kafka.address, provider.url) as other,
     ):
         for rig, mode in zip((one, other), modes, strict=True):
-            limits = {"request_timeout": "10m", "session_timeout": "10m"}
+            limits = {"request_timeout": "7m", "session_timeout": "10m"}
             rig.configure(kafka=limits | {"delivery": mode})
             rig.configure(kafka={"bootstrap_servers": kafka.forwarders[1].address})
             rig.mode = mode
