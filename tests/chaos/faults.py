@@ -3,11 +3,13 @@
 import contextlib
 import random
 import time
+from functools import partial
 
 from aiohttp import web
 
 from tests.harness.cluster import OFFSETS, TRANSACTIONS, Operator
 from tests.harness.provider import failure
+from tests.harness.waiting import wait_for
 
 SESSION_TIMEOUT, CALL_TIMEOUT, CONCURRENCY = 6, 4, 64
 FAULTS = (
@@ -54,8 +56,18 @@ class Faults:
         self._history.standstills.append((began, time.time()))
 
     def _settle(self):
+        """Until every partition moves again, so that one fault's silence is not the next one's."""
         for worker in self.workers:
             worker.ready()
+        committed = partial(self._rig.topics.committed, self._rig.group, self._rig.requests)
+        before = committed()
+
+        def all_move():
+            now = committed()
+            return all(now[n][0] > offset or offset == end for n, (offset, end) in before.items())
+
+        with contextlib.suppress(AssertionError):  # the checkers will say so
+            wait_for(all_move, seconds=40)
 
     def _pick(self):
         if len(self.workers) < 2:
@@ -78,7 +90,8 @@ class Faults:
     def kill(self):
         self._pick().kill()
         self._may_repeat(1)
-        self.workers.append(self._rig.launch(program=self._program).ready())
+        self.workers.append(self._rig.launch(program=self._program))
+        self._settle()
 
     def pause(self):
         worker = self._pick()

@@ -19,7 +19,6 @@ COMPACTED = {
     "segment_ms": 500,
     "min_cleanable_dirty_ratio": 0.01,
 }
-_BATCH = 40
 
 
 class Traffic:
@@ -63,7 +62,9 @@ class Traffic:
         wait_for(has_gaps, "compaction")
 
     def _transaction(self, aborted):
-        requests = [self._request("aborted" if aborted else "r") for _ in range(_BATCH)]
+        """The further behind its pace, the larger."""
+        count = min(max(int(self._allowed) - len(self.sent), 40), 400)
+        requests = [self._request("aborted" if aborted else "r") for _ in range(count)]
         self._producer.begin_transaction()
         with contextlib.suppress(KafkaException):  # its commit then fails too
             for _, payload in requests:
@@ -112,6 +113,7 @@ class Traffic:
         for part in parts:
             part.result()
         self._transaction(aborted=False)  # so that the input ends in a transaction's marker
+        self._allowed = total
         while len(self.sent) < total:
             self._transaction(aborted=self._random.random() < 0.1)
         assert self._plain.flush(120) == 0

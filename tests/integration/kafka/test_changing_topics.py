@@ -7,6 +7,7 @@ import pytest
 from tests.cluster.node import KafkaNode
 from tests.conftest import need_apache_kafka
 from tests.harness.rig import Rig
+from tests.harness.topics import Topics
 from tests.harness.waiting import wait_for
 
 
@@ -34,7 +35,11 @@ def ids(rig, count):
 
 def make_anew(rig, topic):
     rig.topics.delete(topic)
-    rig.topics = type(rig.topics)(rig.topics.address)  # whose producer knew the old one
+    create_again(rig, topic)
+
+
+def create_again(rig, topic):
+    rig.topics = Topics(rig.topics.address)  # whose producer knew the old one
     rig.topics.create(topic)
 
 
@@ -68,6 +73,11 @@ def test_a_topic_that_appears_after_the_worker_is_read_from_its_start(rig):
     wait_for(lambda: "does not exist" in worker.get("/readyz").text)
     rig.send("first")
     assert ids(rig, 1) == {"first": 1}
+    rig.topics.delete(rig.requests)
+    wait_for(lambda: worker.partitions() == [])
+    create_again(rig, rig.requests)
+    rig.send("second")
+    assert (ids(rig, 2), losses(worker, "recreated")) == ({"first": 1, "second": 1}, 1)
 
 
 @pytest.mark.parametrize("is_seen_missing", [False, True])
@@ -79,8 +89,7 @@ def test_a_topic_that_is_made_anew_is_read_from_its_start(rig, provider, deliver
     if is_seen_missing:
         rig.topics.delete(rig.requests)
         wait_for(lambda: worker.partitions() == [])
-        rig.topics = type(rig.topics)(rig.topics.address)
-        rig.topics.create(rig.requests)
+        create_again(rig, rig.requests)
         rig.send(*texts("new", 600))
     else:
         with worker.frozen():
@@ -107,6 +116,7 @@ def test_a_checkpoint_of_an_earlier_topic_counts_for_nothing(rig, delivery):
 
 
 def test_documents_reach_a_results_topic_that_is_made_anew(rig, provider, delivery):
+    rig.create(rig.results, 8)
     rig.start()
     rig.send("before")
     rig.drained()

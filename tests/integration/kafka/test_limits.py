@@ -60,6 +60,21 @@ def test_no_request_is_too_large_for_a_broker_that_just_hangs_up(rig, provider, 
     assert (set(provider.calls.values()), worker.events("trouble")) == ({1}, [])
 
 
+def test_lost_answers_do_not_make_a_size_too_large_that_was_taken_before(rig, proxy, provider):
+    def lose(version, body):
+        return None if rig.results.encode() in body and next(losses, None) else body
+
+    rig.configure(kafka={"bootstrap_servers": proxy.address})
+    provider.respond = lambda text, _: "x" * (100_000 if text == "a" else 90_000)
+    rig.start()
+    rig.send("a")
+    rig.drained()
+    losses, proxy.responses[PRODUCE] = iter([True] * 12), lose
+    rig.send("b")
+    rig.drained()
+    assert {record.document["attempts"][0]["reply"][0] for record in rig.records(2)} == {"x"}
+
+
 def test_checkpoints_shrink_to_what_the_broker_takes(rig, provider, delivery):
     texts = [f"r{n}" for n in range(6000)]
     provider.hold(*random.Random(1).sample(texts, 1800))

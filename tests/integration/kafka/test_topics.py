@@ -111,6 +111,19 @@ def test_each_denied_permission_is_named_and_work_resumes_once_it_is_granted(
     assert provider.calls == {"a": 1}
 
 
+def test_a_topic_that_was_only_hidden_at_first_is_not_taken_for_a_new_one(rig, provider):
+    rig.route(start="latest")
+    create_all(rig)
+    rig.send("old")
+    with denied(rig, "TOPIC", rig.requests, "ALL"):
+        worker = rig.launch()
+        complains(worker, f"an ACL on the topic {rig.requests} is missing")
+    worker.ready()
+    rig.send("new")
+    rig.drained()
+    assert provider.calls == {"new": 1}
+
+
 def test_a_denied_transactional_id_is_named(rig):
     rig.configure(kafka={"delivery": "exactly_once"})
     create_all(rig)

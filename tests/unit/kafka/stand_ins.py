@@ -39,13 +39,13 @@ class Cluster:
         self.epochs = Counter()
         self.topic_id = NO_ID  # as on a broker that has none
         self.leader_starts = defaultdict(lambda: [0])  # where each leader epoch began
-        self.throttled_seconds = 0
+        self.throttled_seconds, self.kafka_settings = 0, {}
         self.groups, self.generation = [], 0
 
     def service(self, model, observers=(), delivery="at_least_once", **route):
         """With its runtime, which the caller opens. `worker.app.service.Group` must be patched."""
         settings = {
-            "kafka": {"delivery": delivery},
+            "kafka": {"delivery": delivery, **self.kafka_settings},
             "routes": {"default": route},
             "http": {"host": "127.0.0.1", "port": 0},
         }
@@ -157,6 +157,9 @@ class LogReader:
 
     def partitions(self, topic):
         return [tp(n) for n in range(1 + max((one.partition for one in self._logs), default=0))]
+
+    def is_missing(self, topic):
+        return False
 
     def leader(self, tp):
         return 0

@@ -459,3 +459,36 @@ async def test_a_change_of_leader_that_cuts_nothing_repeats_and_reports_nothing(
         await until(lambda: world.offset() == 5)
         assert not any(worker.routes[0].positions.losses.values())
     assert world.calls == ["slow", *"abcd"]
+
+
+@exactly_once
+async def test_a_cut_does_not_make_a_full_checkpoint_forget_what_is_published(world):
+    chance, world.topic_id = random.Random(1), b"i" * 16
+    ids = [chance.choice(["slow", "a", "b"]) + str(n) for n in range(900)]
+    world.produce(*ids)
+    world.kafka_settings = {"max_checkpoint_size": 128}
+    async with world.workers([0], [], concurrency=1000):
+        await all_that_can_happen()
+        world.elect(899)
+        await all_that_can_happen()
+        await world.rebalance([], [0])
+        for one in ids:
+            world.answer(one)
+        await until(lambda: world.offset() == 899)
+    assert Counter(world.ids) == Counter(ids[:899])
+
+
+async def test_a_route_goes_on_when_another_worker_has_published_what_it_could_not(world):
+    world.produce("slow")
+    async with world.workers([0], []):
+        await until(lambda: world.calls)
+        world.faults["write"] = repeat(REFUSED)
+        world.answer("slow")
+        await world.rebalance(None, [0])
+        await asyncio.sleep(120)
+        del world.faults["write"]
+        await until(lambda: world.offset() == 1)
+        await asyncio.sleep(5)
+        await world.rebalance([0], [])
+        world.produce("b")
+        await until(lambda: world.offset() == 2)

@@ -23,6 +23,7 @@ from worker.concurrency.tasks import cancel_and_wait
 from worker.kafka.client.lines import Line, Throttles
 from worker.kafka.client.protocol import NO_ID, Address, Describe, View
 from worker.kafka.client.security import Security
+from worker.kafka.client.sizes import RequestSizes
 from worker.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,6 @@ _SPACING, _AFTER_FAILURE = 0.1, 0.5
 _ASK_NEXT_AFTER = 0.5
 _SOURCES = 3  # take turns: a broker that is cut off from the rest still lists itself
 _SUSPECT_FOR = 30.0
-_REQUEST_BYTES = 1_000_000  # as librdkafka sends. Event Hubs hangs up at 1,046,528
 
 
 class User(Protocol):
@@ -44,7 +44,7 @@ class Brokers:
         self.metadata = ClusterMetadata()  # the same, in aiokafka's form
         self.answer = False  # whether the last refresh worked
         self.throttles = Throttles()
-        self.request_bytes = _REQUEST_BYTES  # the most to write at once, where there is a choice
+        self.request_sizes = RequestSizes()
         self.request_timeout = settings.request_timeout
         self._quick_timeout = settings.quick_timeout
         self._security = security
@@ -54,7 +54,7 @@ class Brokers:
         self._users: set[User] = set()
         self._lines: set[Line] = set()  # of those users
         self._own_lines: dict[Address, Line] = {}
-        self._asks: set[asyncio.Task[Any]] = set()
+        self._asks: dict[asyncio.Task[Any], Address] = {}
         self._viewed_at = -math.inf
         self._watching: asyncio.Task[None] | None = None
 
@@ -113,9 +113,7 @@ class Brokers:
         while untried or (asks and time.monotonic() < give_up_at):
             if untried or (failed and not done):
                 address = (untried or failed).popleft()
-                asks[ask := asyncio.create_task(self._ask(address, request))] = address
-                self._asks.add(ask)  # one that comes second runs on, and finds a dead line out
-                ask.add_done_callback(self._asked)
+                asks[self._start_asking(address, request)] = address
             done, _ = await asyncio.wait(
                 asks, timeout=_ASK_NEXT_AFTER, return_when=asyncio.FIRST_COMPLETED
             )
@@ -125,10 +123,17 @@ class Brokers:
                 failed.append(asks.pop(ask))
         raise codes.NodeNotReadyError
 
-    def _asked(self, ask: "asyncio.Task[Any]") -> None:
-        self._asks.discard(ask)
-        if not ask.cancelled():
-            ask.exception()
+    def _start_asking(self, address: Address, request: Any) -> "asyncio.Task[Any]":
+        """It runs on if nobody waits for it, and so finds a dead line out."""
+
+        def ended(ask: "asyncio.Task[Any]") -> None:
+            del self._asks[ask]
+            if not ask.cancelled():
+                ask.exception()
+
+        self._asks[ask := asyncio.create_task(self._ask(address, request))] = address
+        ask.add_done_callback(ended)
+        return ask
 
     async def _ask(self, address: Address, request: Any) -> Any:
         line, began = self._own_lines.get(address), time.monotonic()
@@ -151,6 +156,9 @@ class Brokers:
         self._is_wanted.set()
         return asyncio.shield(self._next)
 
+    async def are_reached(self) -> bool:
+        return self.answer or await self.refresh()
+
     async def _watch(self) -> None:
         is_wanted = self._is_wanted
         while True:
@@ -159,7 +167,10 @@ class Brokers:
                     await is_wanted.wait()
             self._lines = {line for line in self._lines if not line.is_dropped}
             is_old = time.monotonic() - self._viewed_at > _REFRESH_EVERY
-            if is_wanted.is_set() or is_old or any(line.is_overdue for line in self._lines):
+            overdue = {line.address for line in self._lines if line.is_overdue}
+            for address in overdue.difference(self._asks.values()):
+                self._start_asking(address, Describe([]))
+            if is_wanted.is_set() or is_old or overdue:
                 is_wanted.clear()
                 outcome, self._next = self._next, asyncio.Future()
                 self.answer = await self._look()

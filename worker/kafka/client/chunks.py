@@ -98,8 +98,7 @@ class Chunk:
         aborting: set[int] = set()
         for piece, format in self._batches():
             header = _header(piece) if format >= 2 else None
-            is_compressed = (header.attributes if header else piece[17]) & _CODEC_BITS
-            while is_compressed and not self._may_unpack:
+            while _codec_of(piece) and not self._may_unpack:
                 yield None
             while aborted and header and aborted[-1][1] <= header.base_offset:
                 aborting.add(aborted.pop()[0])
@@ -130,10 +129,10 @@ class Chunk:
         """By aiokafka where it can, which is faster. It unpacks a batch whole however large that
         is, and stops at a header key that is not UTF-8: then all records come from a stream."""
         if not header:
-            self.unpacked = _LEGACY_EXPANDS * len(piece) * bool(piece[17] & _CODEC_BITS)
+            self.unpacked = _LEGACY_EXPANDS * len(piece) * bool(_codec_of(piece))
             yield from map(_FIELDS, batch)
             return
-        body, codec_id = piece[_HEADER.size :], header.attributes & _CODEC_BITS
+        body, codec_id = piece[_HEADER.size :], _codec_of(piece)
         if opener := _STREAMED.get(codec_id):
             self.unpacked = opener(io.BytesIO(body)).seek(_UNPACKED_WHOLE)
         elif codec_id == _SNAPPY:
@@ -154,6 +153,11 @@ class Chunk:
             began, fields = stream.tell(), _read_record(stream, header)
             self.unpacked = beside_record + min(stream.tell() - began, LARGEST_RECORD)
             yield fields
+
+
+def _codec_of(piece: memoryview) -> int:
+    """0 for none. It is in the attributes, which format 2 has moved."""
+    return piece[22 if piece[16] >= 2 else 17] & _CODEC_BITS
 
 
 def _zstd_window(frame: memoryview) -> int:

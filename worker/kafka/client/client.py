@@ -30,7 +30,7 @@ class Client(ClientContract):
         brokers.add_user(self)
 
     async def bootstrap(self) -> None:
-        if not (self.brokers.answer or await self.brokers.refresh()):
+        if not await self.brokers.are_reached():
             raise codes.KafkaConnectionError
 
     async def close(self) -> None:

@@ -49,7 +49,7 @@ class Cluster:
         start before its brokers. Without, it raises BrokerError."""
         client = Client(self._brokers, seconds)
         try:
-            while not (self._brokers.answer or await self._brokers.refresh()):
+            while not await self._brokers.are_reached():
                 if health is None:
                     raise BrokerError(self.unreachable())
                 health.report("kafka", self.unreachable())

@@ -16,7 +16,7 @@ from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.protocol.admin import SaslHandShakeRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
-from worker.kafka.client.internals import has_negotiated
+from worker.kafka.client.internals import CLIENT_ID, has_negotiated
 from worker.kafka.client.security import Security
 from worker.kafka.client.tokens import TokenError, chain
 
@@ -87,7 +87,7 @@ class _Probe:
         self._settings = security.settings
 
     def _connection(self, **options: Any) -> _Connection:
-        return _Connection(*self.address, client_id="intent-worker", **options)
+        return _Connection(*self.address, client_id=CLIENT_ID, **options)
 
     async def run(self) -> Finding | None:
         connection = self._connection(**self._security.options)

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from aiokafka import ConsumerRebalanceListener
@@ -194,11 +194,12 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._check(response.error_code)
 
     async def stored(
-        self, partitions: Collection[TopicPartition]
+        self, partitions: Sequence[TopicPartition]
     ) -> dict[TopicPartition, tuple[int, str | None]]:
-        """Offsets and metadata. One is left out only if the broker says that there is none."""
-        asked = by_topic(dict.fromkeys(partitions, ()))
-        request = OffsetFetchRequest(self.id, [(t, [row[0] for row in rows]) for t, rows in asked])
+        """Offsets and metadata, in one topic. One is left out only if the broker says that there
+        is none."""
+        asked = [(tp.topic, [one.partition for one in partitions]) for tp in partitions[:1]]
+        request = OffsetFetchRequest(self.id, asked)
         async with trying_to("read the checkpoint", self._settings.request_timeout):
             response = await self._send(request)
             self._check(getattr(response, "error_code", 0))

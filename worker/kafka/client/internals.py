@@ -11,6 +11,8 @@ from aiokafka.conn import AIOKafkaConnection, CloseReason
 
 from worker.concurrency.tasks import cancel_and_wait
 
+CLIENT_ID = "intent-worker"
+
 
 class InvalidRecord(codes.BrokerResponseError):  # type: ignore[misc]
     errno = 87
@@ -69,7 +71,7 @@ def abort(connection: Any) -> None:
 class ClientContract(ABC):
     """What aiokafka's producer and coordinator ask of their client, by private names."""
 
-    _client_id = "intent-worker"
+    _client_id = CLIENT_ID
 
     @abstractmethod
     def force_metadata_update(self) -> Awaitable[bool]: ...

@@ -108,7 +108,7 @@ class Line:
             raise ConnectionAbortedError
         connection = self._connection = _Connection(
             *self.address,
-            client_id="intent-worker",
+            client_id=internals.CLIENT_ID,
             request_timeout_ms=2**31,  # the limits here replace it
             max_idle_ms=_IDLE_MS,
             **self._security.options,

@@ -6,6 +6,7 @@ The caller keeps its records, closes it, and sends them through a new one.
 
 import asyncio
 import contextlib
+import logging
 import random
 import struct
 import time
@@ -33,8 +34,8 @@ from worker.records.record import Outgoing, TopicPartition
 from worker.runtime.result import Origin
 
 Batches = Mapping[TopicPartition, Sequence[Outgoing | Document]]
-_SMALL = 32 * 1024  # a request that every broker takes
-_DROPS = 3
+_PAUSES = (0, 0.1, 0.2, 0.4, 0.8)  # before each try of a request that may be too large
+log = logging.getLogger(__name__)
 
 
 def murmur2(key: bytes) -> int:
@@ -52,7 +53,8 @@ def murmur2(key: bytes) -> int:
 
 class _Client(Client):
     async def send(self, node: int | None, request: Any, *, group: int = 0) -> Any:
-        if request.API_KEY == PRODUCE and sum(sizes := internals.batch_sizes(request)) > _SMALL:
+        sizes = internals.batch_sizes(request) if request.API_KEY == PRODUCE else []
+        if not self.brokers.request_sizes.surely_fits(sum(sizes)):
             return await self._send_large(node, request, sizes)
         try:
             return await super().send(node, request, group=group)
@@ -64,14 +66,18 @@ class _Client(Client):
             raise TimeoutError from error
 
     async def _send_large(self, node: int | None, request: Any, sizes: list[int]) -> Any:
-        """A broker has no error for a request beyond its socket.request.max.bytes: it hangs up."""
-        for _ in range(_DROPS):
+        """It is too large if the broker hangs up on it each time, and answers an empty one."""
+        for pause in _PAUSES:
+            await asyncio.sleep(pause)
             with contextlib.suppress(KafkaConnectionError):
-                return await super().send(node, request)
+                response = await super().send(node, request)
+                self.brokers.request_sizes.taken(sum(sizes))
+                return response
             await super().send(node, ProduceRequest(None, 1, 1000, []))
+        log.warning("request_too_large", extra={"bytes": sum(sizes)})
         if len(sizes) == 1:
             raise DroppedBatch
-        self.brokers.request_bytes = min(self.brokers.request_bytes, sum(sizes) // 2)
+        self.brokers.request_sizes.dropped(sum(sizes))
         raise DroppedRequest
 
 
@@ -134,7 +140,7 @@ class Producer:
                 outcomes |= dict.fromkeys(part, failure)
                 continue
             answers = {tp: await self._start(tp, batches[tp]) for tp in part}
-            await asyncio.wait(answers.values(), timeout=ends_at - time.monotonic())
+            await self._wait_for(answers, ends_at)
             for tp, answer in answers.items():
                 is_late = answer.cancel() or answer.cancelled()
                 if (error := TimeoutError() if is_late else answer.exception()) is None:
@@ -145,13 +151,26 @@ class Producer:
                     failure = BrokerError(f"cannot write to the topic {tp.topic}")
         return outcomes
 
+    async def _wait_for(
+        self, answers: "Mapping[TopicPartition, asyncio.Future[Any]]", ends_at: float
+    ) -> None:
+        """Not for a partition that has gone, whose leader aiokafka would wait for."""
+        known, waiting = self._brokers.metadata, [*answers.values()]
+        while waiting and (seconds := ends_at - time.monotonic()) > 0:
+            await asyncio.wait(waiting, timeout=min(seconds, 1))
+            waiting = [
+                answer
+                for tp, answer in answers.items()
+                if not answer.done() and known.leader_for_partition(tp) is not None
+            ]
+
     def _in_requests(self, batches: Batches) -> Iterator[list[TopicPartition]]:
         """aiokafka would put all that it has for a broker in one."""
         part: list[TopicPartition] = []
         total = 0
         for tp, records in batches.items():
             total += (size := sum([one.size for one in records]))
-            if part and total > self._brokers.request_bytes:
+            if part and total > self._brokers.request_sizes.most:
                 yield part
                 part, total = [], size
             part.append(tp)

@@ -79,6 +79,10 @@ class LogReader:
         known = self._brokers.view.topics.get(topic)
         return [TopicPartition(topic, number) for number in sorted(known.leaders if known else ())]
 
+    def is_missing(self, topic: str) -> bool:
+        known = self._brokers.view.topics.get(topic)
+        return known is not None and known.code == codes.UnknownTopicOrPartitionError.errno
+
     def _leadership(self, tp: TopicPartition, view: View) -> tuple[int | None, Log]:
         topic = view.topics.get(tp.topic)
         if not topic or tp.partition not in topic.leaders:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from worker.kafka.client.chunks import Chunk
+from worker.kafka.client.protocol import Log
 from worker.kafka.consuming.partition import Partition
 from worker.records.record import Record
 
@@ -15,6 +16,7 @@ class Buffer:
 
     def __init__(self) -> None:
         self.chunks: dict[Partition, Chunk] = {}
+        self.logs: dict[Partition, Log] = {}  # that they are of
         self._fetched = 0
         self._unpacked = 0
 
@@ -26,8 +28,8 @@ class Buffer:
     def is_full(self) -> bool:
         return not self.has_room or self._unpacked >= _UNPACKED_BYTES
 
-    def add(self, partition: Partition, chunk: Chunk) -> None:
-        self.chunks[partition] = chunk
+    def add(self, partition: Partition, chunk: Chunk, log: Log) -> None:
+        self.chunks[partition], self.logs[partition] = chunk, log
         self._fetched += chunk.size
 
     def next(self, chunk: Chunk) -> Record | None:
@@ -41,6 +43,7 @@ class Buffer:
     def drop(self, partition: Partition) -> None:
         """What was not taken from it is fetched again."""
         if chunk := self.chunks.pop(partition, None):
+            del self.logs[partition]
             self._fetched -= chunk.size
             self._unpacked -= chunk.unpacked
             chunk.close()

@@ -35,7 +35,6 @@ class Fetcher:
         self._workload = workload
         self._positions = positions
         self._buffer = Buffer()
-        self._logs: dict[Partition, Log] = {}  # that the chunks are of
         self._turns: deque[Partition] = deque()
         self._hungriest: dict[Partition, None] = {}  # all, by how long ago they got a chunk
         self._fetching: dict[int, list[Partition]] = {}  # by broker, one fetch at a time
@@ -46,8 +45,7 @@ class Fetcher:
         self._turns = deque(self._workload.partitions.values())
         self._hungriest = ours = dict.fromkeys(self._turns)
         self._buffer.keep(ours.__contains__)
-        self._logs = {one: log for one, log in self._logs.items() if one in ours}
-        self._note_faults(dict.fromkeys(self._faults.keys() - ours.keys()))
+        self._note_faults(dict.fromkeys(self._faults))
 
     @property
     def has_records(self) -> bool:
@@ -61,7 +59,7 @@ class Fetcher:
             self._turns.rotate(-1)
             if not partition.takes or (chunk := chunks.get(partition)) is None:
                 continue
-            if self._logs[partition] == partition.log:
+            if self._buffer.logs[partition] == partition.log:
                 try:
                     if record := self._next_of(partition, chunk):
                         return partition, record
@@ -78,7 +76,7 @@ class Fetcher:
         record, progress = self._buffer.next(chunk), partition.progress
         if chunk.epoch != progress.mark.epoch and chunk.position > progress.frontier:
             # Without the broker's word for its epoch, what a batch says may be its producer's.
-            epoch = chunk.epoch if chunk.epoch <= self._logs[partition].epoch else -1
+            epoch = chunk.epoch if chunk.epoch <= self._buffer.logs[partition].epoch else -1
             if epoch != progress.mark.epoch:
                 progress.entered(epoch)
         if not record and chunk.is_used_up:
@@ -226,6 +224,5 @@ class Fetcher:
             return
         partition.log_end = fetched.end
         if fetched.chunk:
-            self._buffer.add(partition, fetched.chunk)
-            self._logs[partition] = log
+            self._buffer.add(partition, fetched.chunk, log)
             self._hungriest[partition] = self._hungriest.pop(partition)

@@ -74,6 +74,7 @@ class Partition:
         self.log: Log | None = None  # the one that `progress` was last found to fit
         self.log_end = 0
         self.stored: Checkpoint | None = None  # what the group holds, if that is of any use
+        self.recorded = Checkpoint(0)  # as much of that as holds in the log as it is now
         self.ready: dict[int, Job] = {}  # has run, and is the first of its key
         self._last_of_key: dict[bytes, Job] = {}
         # Until the group's checkpoint is replaced: where the log was cut, and the mark before.
@@ -100,7 +101,7 @@ class Partition:
         `start` is what that checkpoint is worth in the log as it is now, or what stands in for it.
         """
         self.on(Change.RESTORED)
-        self.stored = None if self._cut else stored
+        self.stored, self.recorded = None if self._cut else stored, start
         if not self.has_position:
             self.progress, self.has_position = Progress(start), True
         return self.progress.merge(start)
@@ -112,7 +113,7 @@ class Partition:
 
     def disbelieve(self, offset: int, before: Mark) -> None:
         """What a checkpoint with that mark, or an earlier one, says from that offset on."""
-        self.stored = None
+        self.stored, self.recorded = None, self.recorded.cut(offset, before)
         self._cut = min(offset, self._cut[0] if self._cut else offset), before
 
     def after_cut(self, stored: Checkpoint, now: Mark) -> Checkpoint:
@@ -128,7 +129,9 @@ class Partition:
     def committed(self, progress: Progress[Job], checkpoint: Checkpoint) -> None:
         """`progress` is the one that it was taken from, which a cut may have replaced since."""
         if progress is self.progress:
-            self.stored, self._cut = checkpoint, None
+            self.stored, self.recorded, self._cut = checkpoint, checkpoint, None
+        elif self._cut:
+            self.recorded = checkpoint.cut(*self._cut)
 
     def add(self, job: Job) -> None:
         self.progress.open[job.offset] = job

@@ -40,13 +40,14 @@ def _id_of(current: Log) -> int:
     return int.from_bytes(current.topic_id[-7:])
 
 
-def _mark_in(current: Log, offset: int, began_with: int = 0) -> Mark:
-    """For a position that has just been found to fit this log."""
-    return Mark(_id_of(current), current.epoch, offset, began_with)
-
-
 def _is_of_another(mark: Mark, current: Log) -> bool:
     return 0 != mark.topic_id != _id_of(current) != 0
+
+
+def _mark_in(current: Log, offset: int, former: Mark) -> Mark:
+    """For a position that has just been found to fit this log."""
+    began_with = 0 if _is_of_another(former, current) else former.began_with
+    return Mark(_id_of(current), current.epoch, offset, began_with)
 
 
 class Positions:
@@ -63,15 +64,20 @@ class Positions:
         self._locks: dict[TopicPartition, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def look_through(self, reader: LogReader) -> None:
-        """Whatever appears after the first call is newer than this worker."""
+        """A topic that is seen to be missing has no partition that is older than this worker."""
         self._reader = reader
         for topic in self._route.settings.reads:
-            seen = _id_of(reader.log(TopicPartition(topic, 0))), len(reader.partitions(topic))
-            self._first_seen.setdefault(topic, seen)
+            topic_id, count = (
+                _id_of(reader.log(TopicPartition(topic, 0))),
+                len(reader.partitions(topic)),
+            )
+            if count or reader.is_missing(topic):
+                first_id, count = self._first_seen.get(topic, (0, count))
+                self._first_seen[topic] = first_id or topic_id, count
 
     async def restore(self, partition: Partition, stored: Checkpoint | None) -> list[Job]:
         """Returns the open jobs that the group's checkpoint shows to be done."""
-        await until(lambda: bool(self._first_seen))
+        await until(lambda: partition.tp.topic in self._first_seen)
         async with self._locks[partition.tp]:
             marks = [partition.progress.mark, stored.mark if stored else UNMARKED]
             current = await self._current_log(partition.tp, marks)
@@ -109,7 +115,7 @@ class Positions:
         current = self._reader.log(tp)
 
         def is_behind(mark: Mark) -> bool:
-            return mark.topic_id == _id_of(current) and 0 <= current.epoch < mark.epoch
+            return 0 != mark.topic_id == _id_of(current) and 0 <= current.epoch < mark.epoch
 
         is_known = self._reader.leader(tp) is not None
         if not is_known or any(is_behind(one) or _is_of_another(one, current) for one in marks):
@@ -132,7 +138,8 @@ class Positions:
         if end >= frontier:
             return None
         # Kafka deletes a topic's offsets with it, so one with no mark is most likely of this topic.
-        if _id_of(current) and (mark.topic_id or end > frontier / 2):
+        is_same = _id_of(current) and (mark.topic_id or end > frontier / 2)
+        if is_same or 0 <= mark.epoch < current.epoch:
             return _Cut("truncated", end, "the log was cut back, as by an unclean leader election")
         why = "the log ends before the checkpoint, and nothing shows that it is the same log"
         return _Cut("truncated", await self._offset(tp, EARLIEST), why)
@@ -143,21 +150,21 @@ class Positions:
         if cut := await self._find_cut(partition.tp, frontier, mark, current):
             dropped = sum(offset >= cut.offset for offset in partition.progress.open)
             await self._report(partition.tp, cut, frontier, dropped)
-            self._workload.cut(partition, cut.offset, mark, _mark_in(current, cut.offset))
+            self._workload.cut(partition, cut.offset, mark, _mark_in(current, cut.offset, mark))
         partition.log = current
 
     async def _fitted(self, partition: Partition, stored: Checkpoint, current: Log) -> Checkpoint:
-        start = partition.after_cut(stored, _mark_in(current, 0))
+        start = partition.after_cut(stored, _mark_in(current, 0, stored.mark))
         frontier, mark = start.frontier, start.mark
         if current == Log() or (mark.topic_id, mark.epoch) == (_id_of(current), current.epoch):
             return start  # a fetch will still find out if it lies beyond the end
         if cut := await self._find_cut(partition.tp, frontier, mark, current):
             await self._report(partition.tp, cut, frontier)
             partition.disbelieve(cut.offset, mark)
-            return start.cut(cut.offset, _mark_in(current, cut.offset))
+            return start.cut(cut.offset, _mark_in(current, cut.offset, mark))
         if mark.topic_id and mark.epoch >= 0:
             return start
-        return Checkpoint(frontier, start.unfinished, _mark_in(current, frontier, mark.began_with))
+        return Checkpoint(frontier, start.unfinished, _mark_in(current, frontier, mark))
 
     async def _report(self, tp: TopicPartition, cut: _Cut, wanted: int, dropped: int = 0) -> None:
         first, end = [await self._offset(tp, at) for at in (EARLIEST, LATEST)]
@@ -173,13 +180,12 @@ class Positions:
             began_with, why = 0, "the topic has another id than when the worker started"
             if not await self._others_marks(tp):
                 await self._report(tp, _Cut("recreated", 0, why), 0)
+            self._first_seen[tp.topic] = _id_of(current), 0
         elif settings.start == "earliest" or tp.topic == settings.retry:
             began_with, why = 0, "the group has no offset: it is new, or its offsets have expired"
         else:
             for mark in await self._others_marks(tp):
-                began_with = (
-                    0 if _is_of_another(mark, current) else min(began_with, mark.began_with)
-                )
+                began_with = min(began_with, _mark_in(current, 0, mark).began_with)
             why = "the group has no offset, and the partition is newer than the group"
         offset = first = await self._offset(tp, EARLIEST)
         end = await self._offset(tp, LATEST, committed=True)
@@ -190,7 +196,7 @@ class Positions:
                 offset = found if found >= 0 else end
         where = {"partition": str(tp), "offset": offset, "first": first, "end": end, "cause": why}
         log.log(logging.WARNING if end > first else logging.INFO, "partition_started", extra=where)
-        return Checkpoint(offset, (), _mark_in(current, offset, began_with))
+        return Checkpoint(offset, (), _mark_in(current, offset, Mark(began_with=began_with)))
 
     async def _others_marks(self, tp: TopicPartition) -> list[Mark]:
         marks = []

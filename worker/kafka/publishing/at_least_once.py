@@ -36,7 +36,10 @@ class AtLeastOnce(Delivery):
         self._route.tasks.start(f"the committer of {self._route.name}", self._keep_committing())
 
     def _changed(self, partition: Partition) -> None:
-        (self._to_publish if partition.ready else self._to_commit).set()
+        if partition.ready or not self.can_publish:  # what could not be written may be gone now
+            self._to_publish.set()
+        if not partition.ready:
+            self._to_commit.set()
 
     def _owned(self) -> list[Partition]:
         return [partition for partition in self._owners if partition.publishes]
@@ -65,12 +68,12 @@ class AtLeastOnce(Delivery):
                 await producer.open(route.settings.writes)
                 await producer.locate(route.settings.writes)
                 while True:
-                    while not self._has_work():
-                        watchdog.rest()
-                        self._to_publish.clear()
-                        await self._to_publish.wait()
                     watchdog.rest()
                     await producer.unthrottled()
+                    if not self._has_work():
+                        self._to_publish.clear()
+                        await self._to_publish.wait()
+                        continue
                     watchdog.expect_within(route.step_limit)
                     began, is_clogged = time.monotonic(), self._workload.admission.is_clogged
                     took_all = await self._publish(producer)

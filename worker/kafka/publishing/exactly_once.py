@@ -132,7 +132,6 @@ class ExactlyOnce(Delivery):
         # After a cut the group's checkpoint counts only in part, until one of ours replaces it. So
         # that goes alone: if its answer were lost, nothing might show which documents were sent.
         progress, up_to = partition.progress, math.inf if partition.stored else -1
-        stored = partition.stored or Checkpoint(0)
         while True:
             ready = partition.ready.values()
             if up_to < math.inf:
@@ -142,7 +141,7 @@ class ExactlyOnce(Delivery):
             checkpoint = progress.checkpoint(done)
             room = self._checkpoint_size - _RESERVE
             if len(metadata := checkpoint.encode()) > room:
-                checkpoint = progress.least_checkpoint(stored, done)
+                checkpoint = progress.least_checkpoint(partition.recorded, done)
                 metadata = checkpoint.encode()
             is_least = done <= {next(iter(progress.open), None)}
             if is_least and len(metadata) > self._checkpoint_size:  # one from 0.1.0 had no mark

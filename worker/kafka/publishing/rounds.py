@@ -14,12 +14,13 @@ from worker.kafka.client.errors import (
     RequestTooLargeError,
     TooLargeError,
 )
+from worker.kafka.client.sizes import REQUEST_BYTES
 from worker.kafka.consuming.partition import Job
 from worker.records.documents import Document
 from worker.records.record import LARGEST_RECORD, TopicPartition
 
 _BATCH_BYTES = 512 * 1024
-_ROUND_BYTES = 1_000_000  # one request, so that no quota can halt a round halfway
+_ROUND_BYTES = REQUEST_BYTES  # one request, so that no quota can halt a round halfway
 _REMEMBER_SECONDS = 60.0  # so that a topic whose limit was raised is used in full again
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import UserDict
 from types import SimpleNamespace
 
 import pytest
@@ -24,13 +25,15 @@ def view(nodes=(1, 2, 3), epoch=0, cluster_id="ours"):
 @pytest.fixture
 async def hosts(jumping_clock, monkeypatch):
     """What each answers to everything. None if it is frozen; one that is missing refuses."""
-    hosts = {name: view() for name in ("bootstrap", "node1", "node2", "node3")}
+    hosts = UserDict({name: view() for name in ("bootstrap", "node1", "node2", "node3")})
+    hosts.connections = []
 
     class Connection:
-        renew_at = float("inf")
+        renew_at, is_dead = float("inf"), False
 
         def __init__(self, host, port, **_):
             self.host, self.closed = host, asyncio.Event()
+            hosts.connections.append(self)
 
         def connected(self):
             return not self.closed.is_set()
@@ -42,7 +45,7 @@ async def hosts(jumping_clock, monkeypatch):
             await self.send(None)
 
         async def send(self, request):
-            if hosts.get(self.host) is None:
+            if self.is_dead or hosts.get(self.host) is None:
                 await self.closed.wait()
                 raise KafkaError
             return hosts[self.host]
@@ -72,6 +75,18 @@ async def test_a_wait_ends_when_the_others_stop_listing_the_broker(hosts, client
     hosts["node2"] = hosts["node3"] = view((2, 3), 1)
     await asyncio.sleep(2)
     assert isinstance(waiting.exception(), KafkaError)
+
+
+async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts, client):
+    await asyncio.sleep(20)
+    await client.send(1, HEARTBEAT)
+    for connection in hosts.connections:
+        connection.is_dead = True
+    began = time.monotonic()
+    with pytest.raises(KafkaError):
+        await client.send(1, HEARTBEAT)
+    assert time.monotonic() - began < 15
+    assert await client.send(1, HEARTBEAT)
 
 
 async def test_a_broker_that_is_cut_off_from_the_rest_is_not_believed_for_long(hosts, client):

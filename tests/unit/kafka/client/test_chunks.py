@@ -160,7 +160,7 @@ def test_a_route_unpacks_only_so_many_batches_at_once_and_in_the_end_all(codec_i
     packed = batch(0, *(record(n, bytes(size)) for n in range(6)), attributes=codec_id)
     buffer, taken, most = Buffer(), 0, 0
     for partition in range(40):
-        buffer.add(partition, chunk_of(packed))
+        buffer.add(partition, chunk_of(packed), None)
     while buffer.chunks:
         for partition, chunk in [*buffer.chunks.items()]:
             taken += bool(buffer.next(chunk))
