@@ -66,10 +66,16 @@ async def _try_topic(access: Access, topic: str, operations: list[str]) -> Findi
     denied = [one for one in operations if partitions == "hidden" or not await tests[one](topic)]
     if denied or partitions == "hidden":
         return _allowed(False, subject, " and ".join(denied))
-    allowed = " and ".join(operations)
-    return Finding(
-        "ok", subject, f"It has {counted(partitions, 'partition')}, and allows {allowed}."
+    if leaderless := sum(not one.has_leader for one in partitions):
+        message = f"It has {counted(leaderless, 'partition')} with no leader."
+        return Finding("fail", subject, message, "Start the brokers that are down.")
+    message = (
+        f"It has {counted(len(partitions), 'partition')}, and allows {' and '.join(operations)}."
     )
+    if behind := sorted({node for one in partitions for node in one.out_of_sync}):
+        message += f" Its replicas on broker {' and '.join(map(str, behind))} are not in sync."
+        return Finding("warn", subject, message, "See whether a broker is down.")
+    return Finding("ok", subject, message)
 
 
 def _allowed(is_allowed: bool, subject: str, operation: str) -> Finding:

@@ -81,6 +81,8 @@ class Route:
 
     def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lease.granted()
+        for tp in self.workload.partitions.keys() - partitions:
+            self.positions.taken_away(self.workload.partitions[tp])
         self.workload.assign(partitions)
         self._fetcher.reassigned()
         for partition in self.workload.partitions.values():

@@ -86,7 +86,7 @@ class SecuritySettings(Section):
     key_password_env: str | None = None
     key_password_file: RelativePath | None = None
     oauth: OAuthSettings | None = None
-    region: str | None = Field(None, pattern=r"^[a-z]+(-[a-z]+)+-\d+$")
+    region: str | None = None
     """For AWS_MSK_IAM: the cluster's, such as eu-west-1."""
 
     @property
@@ -119,8 +119,8 @@ class SecuritySettings(Section):
         if self.mechanism == "AWS_MSK_IAM":
             if keys := _given(self, *_LOGIN_KEYS, "oauth"):
                 raise ValueError(f"AWS_MSK_IAM uses the credentials of AWS, not '{keys[0]}'")
-            if not self.region:
-                raise ValueError("AWS_MSK_IAM needs region")
+            if not re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", self.region or ""):
+                raise ValueError("AWS_MSK_IAM needs a region, such as eu-west-1")
         elif self.mechanism == "OAUTHBEARER":
             if keys := _given(self, *_LOGIN_KEYS):
                 raise ValueError(f"OAUTHBEARER takes its credentials from oauth, not '{keys[0]}'")

@@ -134,3 +134,14 @@ def test_an_offset_just_beyond_the_log_runs_none_of_it_again(rig, provider, deli
     assert ids(rig, 3) == provider.calls == Counter(texts("new", 3))
     (report,) = worker.events("checkpoint_beyond_log")
     assert (report["wanted"], report["resumes_at"], losses(worker, "truncated")) == (502, 500, 1)
+
+
+def test_requests_that_are_deleted_with_their_topic_are_reported(rig, provider):
+    provider.hold("b", "c")
+    rig.send(*"abc")
+    worker = rig.start()
+    wait_for(lambda: provider.total() == 3 and rig.topics.lag(rig.group, rig.requests) == 2)
+    rig.topics.delete(rig.requests)
+    (report,) = wait_for(lambda: worker.events("partition_deleted"))
+    assert (report["oldest_unanswered"], report["end"], report["runs_dropped"]) == (1, 3, 2)
+    assert losses(worker, "deleted") == 1

@@ -105,6 +105,7 @@ def test_nothing_of_its_kind_is_sent_while_a_broker_throttles(rig, proxy, provid
     rig.send("second")
     heartbeats = proxy.answered[12]
     wait_for(lambda: proxy.answered[12] > heartbeats + 4)
+    wait_for(lambda: worker.metric("intent_consumer_lag") == 1)
     assert (proxy.answered[api], len(rig.records())) == (1, 1)
     assert worker.metric("intent_throttled_seconds_total") == 3600
     assert (len(worker.events("throttled")), worker.events("trouble")) == (1, [])

@@ -81,6 +81,7 @@ def test_a_frozen_node_is_given_up_though_it_was_all_that_the_worker_knew(
             assert ids(rig, 4) == Counter(f"{rig.mode} {end}" for end in ("open", 0, 1, 2))
             rig.drained()
             rig.workers[0].ready()
+        assert "replicas on broker 1 are not in sync" in rig.command("doctor", "--json").stdout
     finally:
         kafka.nodes[1].thaw()
     assert set(provider.calls.values()) == {1}

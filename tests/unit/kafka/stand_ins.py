@@ -179,7 +179,8 @@ class LogReader:
             return epoch, ends[epoch]
 
     def forget_leaders(self):
-        pass
+        (done := asyncio.Future()).set_result(True)
+        return done
 
     async def unthrottled(self, node):
         pass

@@ -4,7 +4,7 @@ A broker checks permission before all else. So each question is a request that i
 down for another reason afterwards.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from aiokafka import errors as codes
 from aiokafka.protocol.admin import DescribeConfigsRequest
@@ -19,6 +19,13 @@ from worker.kafka.client.errors import BrokerError, trying_to
 
 _BROKER_RESOURCE = 4
 _SECONDS = 5.0
+
+
+class Replicas(NamedTuple):
+    """Of one partition."""
+
+    has_leader: bool
+    out_of_sync: set[int]
 
 
 class Access:
@@ -47,11 +54,15 @@ class Access:
                 answers[address] = False
         return answers
 
-    async def partitions(self, topic: str) -> int | Literal["missing", "hidden"]:
+    async def partitions(self, topic: str) -> list[Replicas] | Literal["missing", "hidden"]:
         ((code, _, *_, partitions),) = (await self._ask(MetadataRequest([topic], False))).topics
         if code == codes.TopicAuthorizationFailedError.errno:
             return "hidden"
-        return len(partitions) or "missing"
+        found = [
+            Replicas(leader >= 0, {*replicas} - {*in_sync})
+            for _, _, leader, replicas, in_sync, *_ in partitions
+        ]
+        return found or "missing"
 
     async def makes_topics(self) -> bool:
         """On first use. False also where the broker will not tell."""

@@ -88,6 +88,8 @@ class Client(ClientContract):
         seconds = self._seconds.get(request.API_KEY, self.brokers.request_timeout)
         try:
             return await self._line(node, group).ask(request, seconds)
-        except codes.KafkaError:
+        except codes.KafkaError as error:
+            if node in self.brokers.view.brokers:
+                error.broker = "{}:{}".format(*self.brokers.view.brokers[node])
             self._failed(node)
             raise

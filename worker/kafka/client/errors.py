@@ -103,6 +103,8 @@ def translated(error: BaseException, action: str) -> BrokerError:
         return BrokerError(f"permission denied to {action}: {acl} is missing")
     meanings = (meaning for kind, meaning in _MEANINGS.items() if isinstance(error, kind))
     ours, words = next(meanings, (BrokerError, None))
+    if words and (address := getattr(error, "broker", None)):
+        words = words.replace("the broker", f"the broker at {address}")
     return ours(f"cannot {action}: {words or name}", retriable=getattr(error, "retriable", True))
 
 

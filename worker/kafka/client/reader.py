@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from aiokafka import errors as codes
@@ -110,8 +110,9 @@ class LogReader:
                 raise codes.NotLeaderForPartitionError
         return log
 
-    def forget_leaders(self) -> None:
-        self._brokers.refresh()
+    def forget_leaders(self) -> Awaitable[bool]:
+        """The cluster is looked up afresh, whether or not this is awaited."""
+        return self._brokers.refresh()
 
     async def unthrottled(self, node: int) -> None:
         """Returns when that broker's quota allows another fetch."""

@@ -109,9 +109,10 @@ class Fetcher:
         self._positions.look_through(self._reader)
         self.outputs_exist = not faults.keys() & settings.writes
         self._workload.may_take.set()
-        idle = set(self._turns).difference(*self._fetching.values())  # a fetch tells of the others
-        ends = await self._reader.offsets((partition.tp for partition in idle), LATEST)
-        for partition in idle:
+        # A fetch tells the ends too, but a route that is full or throttled makes none.
+        led = [one for one in self._turns if self._reader.leader(one.tp) is not None]
+        ends = await self._reader.offsets((partition.tp for partition in led), LATEST)
+        for partition in led:
             partition.log_end = ends[partition.tp]
         return not faults
 

@@ -103,9 +103,26 @@ class Positions:
             await self.verify(partition)
         elif partition.progress.next_wanted == offset:
             why = "retention, or someone, deleted records before they were answered"
-            await self._report(partition.tp, _Cut("deleted", first, why), offset)
+            await self._report(partition.tp, _Cut("deleted", first, why), Checkpoint(offset))
             partition.progress.passed(first)
             self._workload.changed(partition)
+
+    def taken_away(self, partition: Partition) -> None:
+        """Before its jobs are dropped. Mostly another worker gets it, but it may be gone."""
+        tp, progress = partition.tp, partition.progress
+        if not (partition.has_position and progress.backlog(partition.log_end)):
+            return
+        fields = {"partition": str(tp), "oldest_unanswered": progress.checkpoint().offset}
+        fields |= {"end": partition.log_end, "runs_dropped": len(progress.open)}
+
+        async def report_if_gone() -> None:
+            await self._reader.forget_leaders()
+            first = self._reader.log(TopicPartition(tp.topic, 0))
+            if self._reader.is_missing(tp.topic) or _is_of_another(progress.mark, first):
+                log.error("partition_deleted", extra=fields)
+                self.losses[tp.topic, "deleted"] += 1
+
+        self._route.tasks.start(f"the look for {tp}", report_if_gone())
 
     async def _offset(self, tp: TopicPartition, at: int, committed: bool = False) -> int:
         return (await self._reader.offsets([tp], at, committed=committed))[tp]
@@ -149,7 +166,8 @@ class Positions:
         frontier, mark = partition.progress.frontier, partition.progress.mark
         if cut := await self._find_cut(partition.tp, frontier, mark, current):
             dropped = sum(offset >= cut.offset for offset in partition.progress.open)
-            await self._report(partition.tp, cut, frontier, dropped)
+            at = Checkpoint(frontier, (partition.progress.checkpoint().offset,))
+            await self._report(partition.tp, cut, at, dropped)
             self._workload.cut(partition, cut.offset, mark, _mark_in(current, cut.offset, mark))
         partition.log = current
 
@@ -159,16 +177,19 @@ class Positions:
         if current == Log() or (mark.topic_id, mark.epoch) == (_id_of(current), current.epoch):
             return start  # a fetch will still find out if it lies beyond the end
         if cut := await self._find_cut(partition.tp, frontier, mark, current):
-            await self._report(partition.tp, cut, frontier)
+            await self._report(partition.tp, cut, start)
             partition.disbelieve(cut.offset, mark)
             return start.cut(cut.offset, _mark_in(current, cut.offset, mark))
         if mark.topic_id and mark.epoch >= 0:
             return start
         return Checkpoint(frontier, start.unfinished, _mark_in(current, frontier, mark))
 
-    async def _report(self, tp: TopicPartition, cut: _Cut, wanted: int, dropped: int = 0) -> None:
+    async def _report(
+        self, tp: TopicPartition, cut: _Cut, at: Checkpoint, dropped: int = 0
+    ) -> None:
         first, end = [await self._offset(tp, at) for at in (EARLIEST, LATEST)]
-        fields = {"partition": str(tp), "wanted": wanted, "first": first, "end": end}
+        fields = {"partition": str(tp), "wanted": at.frontier, "oldest_unanswered": at.offset}
+        fields |= {"first": first, "end": end}
         fields |= {"resumes_at": max(first, cut.offset), "runs_dropped": dropped, "cause": cut.why}
         log.error(_EVENTS[cut.loss], extra=fields)
         self.losses[tp.topic, cut.loss] += 1
@@ -179,7 +200,7 @@ class Positions:
         if _is_of_another(Mark(topic_id), current):
             began_with, why = 0, "the topic has another id than when the worker started"
             if not await self._others_marks(tp):
-                await self._report(tp, _Cut("recreated", 0, why), 0)
+                await self._report(tp, _Cut("recreated", 0, why), Checkpoint(0))
             self._first_seen[tp.topic] = _id_of(current), 0
         elif settings.start == "earliest" or tp.topic == settings.retry:
             began_with, why = 0, "the group has no offset: it is new, or its offsets have expired"
