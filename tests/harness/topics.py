@@ -7,12 +7,18 @@ from functools import cached_property
 
 import aiokafka
 from aiokafka.admin import AIOKafkaAdminClient
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from tests.harness.waiting import wait_for
 
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
+MOVING = (
+    *(KafkaError.NOT_COORDINATOR, KafkaError.COORDINATOR_LOAD_IN_PROGRESS),
+    *(KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE),
+    *(KafkaError.OFFSET_NOT_AVAILABLE, KafkaError.FENCED_LEADER_EPOCH),
+    *(KafkaError.UNKNOWN_LEADER_EPOCH, KafkaError._TRANSPORT, KafkaError._UNKNOWN_PARTITION),
+)
 # For a producer that has to get past a frozen node.
 IMPATIENT = {
     "socket.timeout.ms": 4000,
@@ -106,8 +112,12 @@ class Topics:
                 tp.partition: (tp.offset, consumer.get_watermark_offsets(tp, 30)[1])
                 for tp in consumer.committed(asked, 30)
             }
+        except KafkaException as error:
+            if error.args[0].code() not in MOVING:
+                raise
         finally:
             consumer.close()
+        return self.committed(group, topic)
 
     def metadata(self, group, topic):
         """By partition. Through aiokafka, since librdkafka's binding reads past the text's end."""

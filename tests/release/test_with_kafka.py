@@ -1,4 +1,6 @@
+import base64
 import json
+import zlib
 from collections import Counter
 from types import SimpleNamespace
 
@@ -72,7 +74,11 @@ def test_a_worker_resumes_from_stored_checkpoints_with_just_the_unfinished(store
 
 @pytest.mark.parametrize("name", ["plain", "stragglers"])  # deflated bytes vary with the zlib
 def test_a_worker_commits_the_checkpoint_that_the_release_did(stored, today, name):
-    assert today.stored["checkpoints"][name] == stored["checkpoints"][name]
+    """And after it only bytes that the release takes for an unfinished number, and passes over."""
+    old, new = (dict(one["checkpoints"][name]) for one in (stored, today.stored))
+    then, now = (base64.b64decode(one.pop("metadata").removeprefix("iw1:")) for one in (old, new))
+    assert (new, now[4:].rstrip(bytes(range(0x80, 0x100)))) == (old, then[4:])
+    assert now[:4] == zlib.crc32(now[4:]).to_bytes(4)
 
 
 def test_transactional_ids_stay_so_that_old_and_new_fence_each_other(stored, today):

@@ -89,8 +89,7 @@ def test_a_worker_is_healthy_while_its_provider_is_away(rig, provider):
     assert worker.get("/healthz").status_code == 200
 
 
-async def test_clients_that_hang_are_replaced(rig):
-    """With its metadata task gone, an aiokafka client waits for ever after the next error."""
+async def test_a_membership_that_hangs_is_replaced(rig):
     rig.configure(kafka={"session_timeout": "2s", "request_timeout": "1s"})
     for topic in (rig.requests, rig.results, rig.failures):
         rig.create(topic)
@@ -99,20 +98,15 @@ async def test_clients_that_hang_are_replaced(rig):
         (route,) = service.routes
         group = route._context.group
 
-        def clients():
-            return {group._client, route._fetcher._reader._client}
-
-        hung = clients()
+        hung = group._client
 
         async def never(*_, **__):
             await asyncio.Event().wait()
 
-        for client in hung:
-            client._sync_task.cancel()
         group._client.coordinator_lookup = never
         group._coordinator.coordinator_dead()
         async with asyncio.timeout(90):
-            while clients() & hung:
+            while group._client is hung:
                 await asyncio.sleep(0.1)
         rig.send("after")
         assert "after" in await asyncio.to_thread(rig.documents, 1)

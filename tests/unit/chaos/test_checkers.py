@@ -50,7 +50,7 @@ def commit(history, time, frontier, *unfinished, partition=0):
 def sound(mode):
     history = History(exactly_once=mode == EXACTLY_ONCE, repeats_allowed=1)
     for id, partition, offset, key, time in ROWS:
-        history.sent.add(id)
+        history.sent[id] = 0
         history.calls.append((time, id))
         publish(history, id, partition, offset, key, time)
         if id != "r-compacted":
@@ -228,6 +228,18 @@ def one_call_too_many_is_repeated(history):
     history.calls.append((26, "r-slow"))
 
 
+@breaks("silence_is_bounded")
+def a_request_waits_for_half_a_minute(history):
+    history.sent["r-first"] = -30
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_time_in_which_nothing_can_work_is_no_silence(mode):
+    a_request_waits_for_half_a_minute(history := sound(mode))
+    history.standstills.append((-40, -20))
+    assert judge(history) == {}
+
+
 @breaks("workers_end_cleanly")
 def a_worker_crashes(history):
     history.bad_exits.append("worker-0.log ended with status 70")
@@ -273,4 +285,4 @@ def test_every_checker_is_consulted_and_has_a_broken_history():
         if function.__module__ == checkers.__name__ and not name.startswith("_")
     }
     consulted = {checker.__name__ for checker in CHECKERS}
-    assert defined - {"judge"} == consulted == {case.values[0] for case in BROKEN}
+    assert defined - {"judge", "silences"} == consulted == {case.values[0] for case in BROKEN}

@@ -157,7 +157,7 @@ def test_the_ledger_keeps_one_failure_for_each_origin_in_the_order_of_the_reques
 
 
 def batch(first, last, count, seconds):
-    return BatchHeader(first, 0, last - first, 0, 1000 * seconds, count)
+    return BatchHeader(first, 0, 0, last - first, 0, 1000 * seconds, count)
 
 
 @pytest.mark.parametrize(

@@ -23,11 +23,6 @@ from worker.records.record import TopicPartition
 
 log = logging.getLogger(__name__)
 Loss = Literal["deleted", "truncated", "recreated"]
-_EVENTS: dict[Loss, str] = {
-    "deleted": "records_deleted_unread",
-    "truncated": "checkpoint_beyond_log",
-    "recreated": "topic_recreated",
-}
 
 
 class _Cut(NamedTuple):
@@ -67,10 +62,8 @@ class Positions:
         """A topic that is seen to be missing has no partition that is older than this worker."""
         self._reader = reader
         for topic in self._route.settings.reads:
-            topic_id, count = (
-                _id_of(reader.log(TopicPartition(topic, 0))),
-                len(reader.partitions(topic)),
-            )
+            topic_id = _id_of(reader.log(TopicPartition(topic, 0)))
+            count = len(reader.partitions(topic))
             if count or reader.is_missing(topic):
                 first_id, count = self._first_seen.get(topic, (0, count))
                 self._first_seen[topic] = first_id or topic_id, count
@@ -191,7 +184,13 @@ class Positions:
         fields = {"partition": str(tp), "wanted": at.frontier, "oldest_unanswered": at.offset}
         fields |= {"first": first, "end": end}
         fields |= {"resumes_at": max(first, cut.offset), "runs_dropped": dropped, "cause": cut.why}
-        log.error(_EVENTS[cut.loss], extra=fields)
+        match cut.loss:
+            case "deleted":
+                log.error("records_deleted_unread", extra=fields)
+            case "truncated":
+                log.error("checkpoint_beyond_log", extra=fields)
+            case "recreated":
+                log.error("topic_recreated", extra=fields)
         self.losses[tp.topic, cut.loss] += 1
 
     async def _first(self, tp: TopicPartition, current: Log) -> Checkpoint:
@@ -216,7 +215,10 @@ class Positions:
                 found = await self._offset(tp, max(0, int(moment * 1000)))
                 offset = found if found >= 0 else end
         where = {"partition": str(tp), "offset": offset, "first": first, "end": end, "cause": why}
-        log.log(logging.WARNING if end > first else logging.INFO, "partition_started", extra=where)
+        if end > first:  # so there are records to run or to skip
+            log.warning("partition_started", extra=where)
+        else:
+            log.info("partition_started", extra=where)
         return Checkpoint(offset, (), _mark_in(current, offset, Mark(began_with=began_with)))
 
     async def _others_marks(self, tp: TopicPartition) -> list[Mark]:
