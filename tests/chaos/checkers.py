@@ -150,7 +150,7 @@ def silences(history):
     for tp, own in spans.items():
         own.sort(reverse=True)
         waiting_since = math.inf
-        for (end, sent), (before, _) in pairwise([*own, (0, 0)]):
+        for (end, sent), (before, _) in pairwise([*own, (-math.inf, 0)]):
             waiting_since = min(waiting_since, sent)
             if end - (start := max(before, waiting_since)) > 0.5:
                 excused = sum(max(0, min(end, z) - max(start, a)) for a, z in history.standstills)

@@ -263,10 +263,13 @@ tests:
         eval_time: 100m
         exp_alerts:
           - exp_labels: {severity: critical, job: w, topic: t, cause: deleted}
-            exp_annotations: &lost
+            exp_annotations:
               summary: The topic t has lost records (deleted).
               description: Requests among them that had no document will get none. The log has the offsets.
               runbook: docs/runbook.md#intentrecordslost
           - exp_labels: {severity: critical, job: w, topic: t, cause: recreated}
-            exp_annotations: {<<: *lost, summary: The topic t has lost records (recreated).}
+            exp_annotations:
+              summary: The topic t has lost records (recreated).
+              description: Requests among them that had no document will get none. The log has the offsets.
+              runbook: docs/runbook.md#intentrecordslost
       - {alertname: IntentRecordsLost, eval_time: 140m}

@@ -83,7 +83,7 @@ def breaks(checker, *modes):
 
 @breaks("nothing_lost")
 def a_request_has_no_document(history):
-    history.sent.add("r-lost")
+    history.sent["r-lost"] = 0
     history.inputs.append(record(REQUESTS, 0, 8, 0, None, {"id": "r-lost"}))
 
 
