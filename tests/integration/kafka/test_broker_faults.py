@@ -4,7 +4,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.conftest import need_apache_kafka
 from tests.harness.provider import Provider
 from tests.harness.proxy import (
     END_TXN,
@@ -12,7 +11,6 @@ from tests.harness.proxy import (
     METADATA,
     OFFSET_FETCH,
     PRODUCE,
-    Proxy,
     decoded,
     encoded,
 )
@@ -20,13 +18,6 @@ from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 
 LEADER_NOT_AVAILABLE, NOT_LEADER = 5, 6
-
-
-@pytest.fixture(scope="module")
-def proxy():
-    need_apache_kafka()
-    with Proxy() as proxy:
-        yield proxy
 
 
 @pytest.fixture(scope="module")

@@ -2,22 +2,12 @@ import pytest
 
 from tests.chaos.checkers import judge
 from tests.chaos.scenario import Scenario
-from tests.cluster.nodes import KafkaCluster
-from tests.conftest import need_apache_kafka
 
 # `make chaos` brings every kind in both modes.
 FAULTS = {
     "at_least_once": "kill provider_outage freeze_leader join add_partition pause cut_network",
     "exactly_once": "pause kill_group_coordinator leave reassignment provider_hang kill",
 }
-
-
-@pytest.fixture(scope="module")
-def kafka(tmp_path_factory):
-    need_apache_kafka()
-    quick = {"broker.session.timeout.ms": 5000, "broker.heartbeat.interval.ms": 500}
-    with KafkaCluster(tmp_path_factory.mktemp("kafka"), properties=quick, forwarded=True) as kafka:
-        yield kafka
 
 
 @pytest.mark.timeout(600)

@@ -8,17 +8,9 @@ import subprocess
 
 import pytest
 
-from tests.conftest import need_apache_kafka
-from tests.harness.proxy import FETCH, PRODUCE, Proxy, decoded, encoded
+from tests.harness.proxy import FETCH, PRODUCE, decoded, encoded
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
-
-
-@pytest.fixture(scope="module")
-def proxy():
-    need_apache_kafka()
-    with Proxy() as proxy:
-        yield proxy
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.conftest import need_apache_kafka
-from tests.harness.proxy import Proxy, decoded, encoded
+from tests.harness.proxy import decoded, encoded
 from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 from tests.integration.providers.identity.cloud import signature_of
@@ -30,14 +29,13 @@ def is_signed(token):
 
 
 @pytest.fixture(scope="module")
-def proxy(tmp_path_factory):
-    need_apache_kafka()
-    with Proxy() as proxy, proxy.node(tmp_path_factory.mktemp("kafka")) as proxy.behind:
-        yield proxy
+def node(proxy, tmp_path_factory):
+    with proxy.node(tmp_path_factory.mktemp("kafka")) as node:
+        yield node
 
 
 @pytest.fixture
-def rig(proxy, provider, tmp_path, monkeypatch):
+def rig(node, proxy, provider, tmp_path, monkeypatch):
     def note_token(frame):
         proxy.logins.append(is_signed(re.search(rb"auth=Bearer ([\w-]+)", frame)[1]))
         return frame
@@ -60,7 +58,7 @@ def rig(proxy, provider, tmp_path, monkeypatch):
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
         monkeypatch.setenv(name, str(tmp_path / "none"))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    with Rig(tmp_path, proxy.behind.address, provider.url) as rig:
+    with Rig(tmp_path, node.address, provider.url) as rig:
         security = {"protocol": "SASL_PLAINTEXT", "mechanism": "AWS_MSK_IAM", "region": "eu-west-1"}
         rig.configure(kafka={"bootstrap_servers": proxy.address, "security": security})
         yield rig

@@ -6,22 +6,12 @@ from collections import Counter
 
 import pytest
 
-from tests.cluster.nodes import KafkaCluster
-from tests.conftest import need_apache_kafka
 from tests.harness.cluster import OFFSETS, Operator
 from tests.harness.rig import Rig
 from tests.harness.topics import Topics
 from tests.harness.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(600)
-
-
-@pytest.fixture(scope="module")
-def kafka(tmp_path_factory):
-    need_apache_kafka()
-    quick = {"broker.session.timeout.ms": 5000, "broker.heartbeat.interval.ms": 500}
-    with KafkaCluster(tmp_path_factory.mktemp("kafka"), properties=quick, forwarded=True) as kafka:
-        yield kafka
 
 
 @pytest.fixture
