@@ -49,8 +49,14 @@ class Operator:
 
     def elect(self, kind="PREFERRED", partitions=None, asking=1):
         places = partitions and [TopicPartition(*place) for place in partitions]
-        admin = self._admin(asking)
-        admin.elect_leaders(ElectionType[kind], places).result()
+
+        def is_done():
+            admin = self._admin(asking)
+            with contextlib.suppress(KafkaException):  # as when the list of brokers changes
+                admin.elect_leaders(ElectionType[kind], places).result()
+                return True
+
+        wait_for(is_done, "the election", 120)
 
     def reassign(self, topic, partition, replicas):
         async def ask():
