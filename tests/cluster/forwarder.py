@@ -46,9 +46,10 @@ class Forwarder:
                 except OSError:
                     hang_up(client)
                     continue
+                for end in (client, broker):  # before a pump runs, which may close both at once
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._open.add(end)
                 for ends in ((client, broker), (broker, client)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._open.add(ends[0])
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
     def _pump(self, source, target):

@@ -69,9 +69,10 @@ class Proxy:
                     hang_up(client)
                     continue
                 asked = {}
+                for end in (client, broker):  # before a pump runs, which may close both at once
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._connections.append(end)
                 for carry, *ends in ((self._ask, client, broker), (self._answer, broker, client)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._connections.append(ends[0])
                     arguments = carry, asked, *ends
                     threading.Thread(target=self._pump, args=arguments, daemon=True).start()
 
