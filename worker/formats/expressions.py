@@ -70,20 +70,55 @@ class Template:
             return strictjson.encodable(_runnable(_TEMPLATES, self._code).render(exact(variables)))
 
 
+def parse_expression(source: str) -> nodes.Expr:
+    """Raises TemplateSyntaxError."""
+    parser = Parser(_EXPRESSIONS, source, state="variable")
+    expression = parser.parse_expression()
+    if not parser.stream.eos:
+        parser.fail(f"unexpected '{parser.stream.current.value}'")
+    return expression
+
+
+def _as_keys(node: nodes.Node) -> tuple[str, ...] | None:
+    match node:
+        case nodes.Name(name=name):
+            return (name,)
+        case (
+            nodes.Getattr(node=parent, attr=key)
+            | nodes.Getitem(node=parent, arg=nodes.Const(value=str(key)))
+        ) if above := _as_keys(parent):
+            return (*above, key)
+    return None
+
+
+def _only_gathers(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Dict):
+        return all(isinstance(p.key, nodes.Const) and _only_gathers(p.value) for p in node.items)
+    return isinstance(node, nodes.Const) or bool(_as_keys(node))
+
+
 class Expression:
-    """Raises ValueError if the source is malformed or uses a name that is not in `names`."""
+    """Raises ValueError if the source is malformed or uses a name that is not in `names`.
+
+    `keys` is set where the whole of it is a name and keys below that, such as `row.body`.
+    `only_gathers` also holds for an object of such, and so wherever no value is reworked.
+    """
+
+    keys: tuple[str, ...] | None
+    only_gathers: bool
 
     def __init__(self, source: str, names: Collection[str]) -> None:
         def parse() -> nodes.Template:
-            parser = Parser(_EXPRESSIONS, source, state="variable")
-            expression = parser.parse_expression()
-            if not parser.stream.eos:
-                parser.fail(f"unexpected '{parser.stream.current.value}'")
-            target = nodes.Name("outcome", "store")
+            expression, target = parse_expression(source), nodes.Name("outcome", "store")
+            self.keys, self.only_gathers = _as_keys(expression), _only_gathers(expression)
             return nodes.Template([nodes.Assign(target, expression, lineno=1)], lineno=1)
 
         self.source = source
         self._code, self.paths = _compile(_EXPRESSIONS, parse, names)
+
+    def reads(self, place: Path) -> bool:
+        """Whether its outcome may depend on what is there, or below."""
+        return any(path[: len(place)] == place[: len(path)] for path in self.paths)
 
     def evaluate(self, variables: dict[str, Any]) -> Any:
         """The variables have been through `exact`: a caller with many matches does that once."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,17 +14,22 @@ from worker.kafka.consuming.partition import Job, Partition
 from worker.kafka.consuming.positions import Positions
 from worker.kafka.consuming.slots import Slot
 from worker.kafka.consuming.workload import Workload
+from worker.kafka.handling import Handler
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
+from worker.kafka.skipping import WhenWatch
+from worker.observe.withholding import content_withheld
 from worker.providers.gateway import GivenUp
-from worker.records.documents import AuditRecord, Document, forwarded
-from worker.records.intake import Intake
+from worker.records.decoding import NotLoadedError
+from worker.records.documents import Document, OutputRecord, Publication, forwarded
+from worker.records.reading import Read, Skip
 from worker.records.record import Header, Record, TopicPartition
-from worker.records.routes import matcher
-from worker.runtime.engine import Engine, Handled
+from worker.records.wire.formats import Formats
+from worker.runtime.engine import Engine
 from worker.runtime.events import Finished, Skipped
-from worker.runtime.request import InvalidRequest, Request
+from worker.runtime.request import Request
+from worker.runtime.result import Origin
 from worker.runtime.shadows import Shadows
 
 if TYPE_CHECKING:
@@ -40,6 +46,7 @@ class Route:
         context: RouteContext,
         engine: Engine,
         max_request_bytes: int,
+        formats: Formats,
         traces: "Traces | None" = None,
     ) -> None:
         settings, kafka = context.settings, context.cluster.settings
@@ -50,8 +57,12 @@ class Route:
         self._context = context
         self._engine = engine
         self._traces = traces
-        self._intake = Intake(settings, max_request_bytes)
-        self._forward = matcher(settings.forward_headers)
+        self._handler = Handler(context, engine, max_request_bytes, formats, traces)
+        self._when = WhenWatch(self.name, settings)
+        self._is_silent = settings.content == "none"
+        self._pairs_deletes = settings.leaves_tombstones
+        kinds = ("value", "tombstone") if settings.leaves_tombstones else ("value",)
+        self.outputs = Counter({(self.name, o.topic, k): 0 for o in settings.outputs for k in kinds})
         self.positions = Positions(context, workload)
         self._fetcher = Fetcher(context, workload, self.positions)
         self._lease = Lease(
@@ -60,7 +71,7 @@ class Route:
         mode = ExactlyOnce if kafka.delivery == "exactly_once" else AtLeastOnce
         self._delivery = mode(context, workload, self._lease, self.positions)
         self._comparisons = (
-            Comparisons(context.cluster, settings.shadow) if settings.shadow else None
+            Comparisons(context.cluster, settings.shadow, self._is_silent) if settings.shadow else None
         )
         report = self._comparisons.add if self._comparisons else lambda _: None
         self._shadows = Shadows(engine, settings.concurrency, report)
@@ -70,6 +81,7 @@ class Route:
         tasks.start(f"the poll loop of {self.name}", self._fetcher.run())
         self._taking = tasks.start(f"the intake of {self.name}", self._keep_taking())
         self._delivery.start()
+        tasks.start(f"the outputs of {self.name}", self._handler.settling.ahead(self._engine.catalog))
         if self._comparisons:
             tasks.start(f"the comparisons of {self.name}", self._comparisons.run())
 
@@ -77,7 +89,8 @@ class Route:
     def has_started(self) -> bool:
         """From then on, a route that starts at `latest` misses nothing that is sent."""
         is_stored = all(partition.stored for partition in self.workload.partitions.values())
-        return self._context.group.has_joined and self._fetcher.outputs_exist and is_stored
+        can_write = self._fetcher.outputs_exist and self._handler.settling.is_ready
+        return self._context.group.has_joined and can_write and is_stored
 
     def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lease.granted()
@@ -99,6 +112,7 @@ class Route:
     async def _keep_taking(self) -> None:
         fetcher, admission = self._fetcher, self.workload.admission
         may_take = self.workload.may_take
+        content_withheld.set(self._is_silent)  # for the runs that it starts
         while await may_take.wait():
             may_take.clear()
             if not (admission.has_room and fetcher.outputs_exist and self._delivery.can_publish):
@@ -115,19 +129,24 @@ class Route:
             fetcher.fetch_more()
 
     def _take(self, partition: Partition, record: Record) -> None:
-        offset, key = record.origin.offset, record.key
+        offset, key, before = record.origin.offset, record.key, partition.last_taken
         if offset < partition.progress.next_wanted:
             return
-        request = self._intake.request(record)  # before `take`, in case it raises
+        read: Read | tuple[Record, Record | None]
+        try:
+            read = self._handler.intake.read(record, before)  # before `take`, in case it raises
+        except NotLoadedError:
+            read = record, before
+        if self._pairs_deletes:
+            partition.last_taken = record
         if not partition.progress.take(offset):
             return
-        if request is None:
-            self._engine.events.notify(Skipped(self.name))
+        if isinstance(read, Read) and self._is_passed_over(read, key):
             self.workload.changed(partition)
             return
         size, headers = len(record.value or b"") + len(key or b""), []
         if record.headers:
-            headers = forwarded(record.headers, self._forward)
+            headers = forwarded(record.headers, self._handler.forward)
             size += sum(len(name) + len(value or b"") for name, value in headers)
         now = time.time()
         timestamp = min(record.timestamp or now, now)
@@ -135,55 +154,54 @@ class Route:
         job = Job(partition, offset, ordered_by, timestamp, size, now - timestamp)
         parent = self._traces.parent(record.headers) if self._traces else None
         slot = Slot(self.workload.slots, timestamp)
-        self.workload.start(job, slot, self._run(job, slot, request, key, headers, parent))
+        self.workload.start(job, slot, self._run(job, slot, read, key, headers, parent))
+
+    def _is_passed_over(self, read: Read, key: bytes | None) -> bool:
+        """Whether nothing is published for it. Counts one that does not run."""
+        if self._when.is_watching:
+            self._when.saw(read)
+        if not isinstance(read.outcome, Skip):
+            return False
+        self._engine.events.notify(Skipped(self.name))
+        return not read.outcome.leaves_tombstones or key is None
 
     async def _run(
         self,
         job: Job,
         slot: Slot,
-        request: Request | InvalidRequest,
+        read: Read | tuple[Record, Record | None],
         key: bytes | None,
         headers: Sequence[Header],
         parent: "Context | None",
     ) -> None:
-        settings, documents = self._context.settings, []
+        """`read` is the record and the one before it where a schema has yet to be loaded."""
+        documents: list[Publication] = []
+        intent = None
         try:
-            if parent is None:
-                result, intent = await self._engine.submit(request, self._intake.policy, slot)
+            if not isinstance(read, Read):
+                read = await self._handler.read_once_loaded(*read, slot)
+                if self._is_passed_over(read, key):
+                    return self.workload.pass_over(job)
+            if isinstance(request := read.outcome, Skip):
+                origin = Origin(*job.partition.tp, job.offset)
+                documents = self._handler.tombstones(origin, key, headers)
             else:
-                (result, intent), headers = await self._submit_traced(
-                    request, slot, headers, parent
-                )
-            documents = [Document(result, key, headers, settings)]
-            if intent and intent.level == "critical" and settings.audit:
-                documents.append(AuditRecord.of(documents[0], request.written))
+                documents, result, intent = await self._handler.run(read, slot, key, headers, parent)
         except GivenUp:
             pass
         except Exception as error:
-            documents = []
             self._context.tasks.died(f"a request of {self.name}", error)
         finally:
             is_wanted = self.workload.end_run(job, documents)
-        if is_wanted and documents and intent and isinstance(request, Request):
+        if is_wanted and intent and isinstance(request, Request):
             self._shadows.follow(request, result, intent)
 
-    async def _submit_traced(
-        self,
-        request: Request | InvalidRequest,
-        slot: Slot,
-        headers: Sequence[Header],
-        parent: "Context",
-    ) -> tuple[Handled, Sequence[Header]]:
-        """Also returns the headers with which the document continues the trace."""
-        assert self._traces
-        assert request.origin
-        with self._traces.request(
-            parent, request.origin, self._context.group.id, self.name
-        ) as span:
-            handled = await self._engine.submit(request, self._intake.policy, slot)
-            traceparent = self._traces.conclude(span, request, handled.result)
-        others = [header for header in headers if header[0].lower() != "traceparent"]
-        return handled, others + forwarded([("traceparent", traceparent)], self._forward)
-
     def _delivered(self, job: Job) -> None:
-        self._engine.events.notify(Finished(job.documents[0].result, self.name, job.queue_seconds))
+        if self.outputs:
+            for one in job.documents:
+                if isinstance(one, OutputRecord):
+                    self.outputs[self.name, one.topic, "tombstone" if one.value is None else "value"] += 1
+        if isinstance(document := job.documents[0], Document):
+            told = content_withheld.set(self._is_silent)
+            self._engine.events.notify(Finished(document.result, self.name, job.queue_seconds))
+            content_withheld.reset(told)

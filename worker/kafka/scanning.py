@@ -106,6 +106,15 @@ class Scanner:
                 raise BrokerError(f"the topic {tp.topic} was cut back while it was read")
             offset = first
 
+    async def last(self, topic: str, count: int) -> list[Record]:
+        """Among each partition's last `count` offsets, by their time."""
+        records = [
+            record
+            for tp, end in (await self.ends(topic)).items()
+            async for record in self.records(tp, end - count, end)
+        ]
+        return sorted(records, key=lambda record: record.timestamp)
+
     async def record_at(self, origin: Origin) -> Record | None:
         """Origins must come in order, so that neighbours share a fetch."""
         tp = TopicPartition(origin.topic, origin.partition)

@@ -12,6 +12,7 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.observe.settings import LogSettings
+from worker.observe.withholding import content_withheld
 from worker.runtime.events import Event, Finished, ModelCalled
 
 log = logging.getLogger("worker.requests")
@@ -34,7 +35,8 @@ class JsonFormatter(logging.Formatter):
             line["logger"] = record.name
         line |= {key: value for key, value in vars(record).items() if key not in _STANDARD}
         if record.exc_info and (error := record.exc_info[1]):
-            line["exception"] = encodable(repr(error)) if self._content else type(error).__name__
+            may_quote = self._content and not content_withheld.get()
+            line["exception"] = encodable(repr(error)) if may_quote else type(error).__name__
             frames = traceback.extract_tb(error.__traceback__)
             line["traceback"] = [f"{f.filename}:{f.lineno} {f.name}" for f in frames]
         return _encode(line).decode()
@@ -112,7 +114,7 @@ class RequestLog:
             "route": event.route,
             "origin": result.origin,
         }
-        if self._content:
+        if self._content and not content_withheld.get():
             fields["value"] = result.value
             fields["summary"] = result.failure and result.failure.summary
             fields["replies"] = [attempt.reply for attempt in result.attempts]

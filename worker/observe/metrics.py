@@ -68,6 +68,7 @@ class Metrics:
         self.lag: Readings = tuple
         self.oldest_request: Readings = tuple
         self.log_losses: Readings = tuple
+        self.outputs: Readings = tuple
         self.throttled_seconds: Callable[[], float] = float
         self._engine = engine
         self._routes = routes
@@ -224,19 +225,22 @@ class Metrics:
 
     def _counters(self) -> Iterator[Metric]:
         yield CounterMetricFamily("intent_catalog_reloads", "Snapshots swapped in.", self._reloads)
-        skipped = CounterMetricFamily(
-            "intent_skipped", "Tombstones, and events that failed `when`.", labels=["route"]
-        )
-        for route, count in self._skipped.items():
-            skipped.add_metric([route], count)
-        yield skipped
+        about = "Records that ran nothing: tombstones, and what `when` or `cdc` left out."
+        skipped = [((route,), count) for route, count in self._skipped.items()]
+        yield _counter("skipped", about, ("route",), skipped)
         about = "Times that a partition turned out to have lost records."
-        losses = CounterMetricFamily("intent_log_losses", about, labels=["topic", "cause"])
-        for labels, times in self.log_losses():
-            losses.add_metric(labels, times)
-        yield losses
+        yield _counter("log_losses", about, ("topic", "cause"), self.log_losses())
+        about = "Records delivered to outputs."
+        yield _counter("outputs", about, ("route", "topic", "kind"), self.outputs())
         about = "For which brokers have asked the worker to hold off, under a quota."
         yield CounterMetricFamily("intent_throttled_seconds", about, self.throttled_seconds())
+
+
+def _counter(name: str, about: str, labels: Labels, readings: Iterable[Reading]) -> Metric:
+    family = CounterMetricFamily(f"intent_{name}", about, labels=labels)
+    for values, count in readings:
+        family.add_metric(values, count)
+    return family
 
 
 def _gauges(readings: dict[str, list[Reading]]) -> Iterator[Metric]:

@@ -36,7 +36,7 @@ _COMMON_CODES = {
     "provider": ("gate_closed", *map(str, Cause)),
     "reply": ("empty", "cut_off", "invalid_json", "refused", "abstained"),
     "shape": ("type",),
-    "guardrail": ("deadline", "timeout", "model_calls", "cost"),
+    "guardrail": ("deadline", "timeout", "model_calls", "cost", "output"),
 }
 _JUDGE_CODES = ("criteria", "refused", "unreadable")
 _SHAPE_KEYWORDS = frozenset(

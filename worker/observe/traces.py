@@ -23,6 +23,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from worker.concurrency.tasks import until
 from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
+from worker.observe.withholding import content_withheld
 from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import KINDS
 from worker.runtime.events import Event, ModelCalled
@@ -125,7 +126,7 @@ class Traces:
             span.set_attributes(_without_none(attributes | _about_intent(result.intent)))
             if result.failure:
                 _fail(span, result.outcome)
-            if self._content:
+            if self._content and not content_withheld.get():
                 span.set_attributes(_content(request, result))
         carrier: dict[str, str] = {}
         _W3C.inject(carrier, trace.set_span_in_context(span))

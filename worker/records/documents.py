@@ -1,4 +1,4 @@
-"""A result as the records that carry it, and what it sheds to fit a topic."""
+"""A result as the records that carry it, and what they shed to fit a topic."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,12 @@ from typing import Any
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
+from worker.checks.issues import Issue
 from worker.formats import strictjson
 from worker.records.record import Header, Record
 from worker.records.routes import RouteSettings
-from worker.runtime.result import Failure, Result, read_result
+from worker.records.withholding import withheld
+from worker.runtime.result import Failure, Origin, Reason, Result, read_result
 
 _OWN = "intent."
 OWN_HEADERS = [f"{_OWN}{name}" for name in ("name", "version", "source", "request_id", "outcome")]
@@ -30,6 +32,20 @@ def read_document(record: Record) -> Result[Any] | None:
         return None
     in_range = 0 <= origin.partition < 2**31 and 0 <= origin.offset < 2**63
     return result if in_range and result.success == (result.failure is None) else None
+
+
+def unpublishable(result: Result[Any], reason: Reason, summary: str, request: Any) -> Result[Any]:
+    """A success that an output cannot hold, as a failure that keeps the value as its draft."""
+    issue = Issue(source="guardrail", code="output", message=summary)
+    return replace(
+        result,
+        success=False,
+        value=None,
+        failure=Failure(reason, summary, result.value),
+        answered_by=None,
+        issues=(*result.issues, issue),
+        request=request,
+    )
 
 
 def _size(headers: Iterable[Header]) -> int:
@@ -69,6 +85,13 @@ class Document(Struct, eq=False):
         self.size = _OVERHEAD + sum(map(len, own)) + len(self.value) + len(self.key or b"")
         if self.forwarded:
             self.size += _size(self.forwarded)
+
+    def fail(self, summary: str) -> None:
+        """An output's topic has no room for its result. `redrive` finds the request by origin."""
+        result = unpublishable(self.result, "too_large", summary, UNSET)
+        self.result = withheld(result) if self.route.content == "none" else result
+        self.acknowledged = False
+        self._encode()
 
     @property
     def _origin(self) -> str:
@@ -164,3 +187,39 @@ class AuditRecord(Document):
             return True
         had_one, self.request = self.request is not None, None
         return had_one
+
+
+class OutputRecord(Struct, eq=False, gc=False):
+    """The record on an output's topic: a value that has nothing to shed, or a tombstone."""
+
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[Header]
+    size: int
+    origin: Origin
+    acknowledged: bool = False
+
+    @classmethod
+    def of(cls, document: Document, topic: str, value: bytes) -> "OutputRecord":
+        assert document.result.origin
+        size = document.size - len(document.value) + len(value)
+        return cls(topic, document.key, value, document.headers, size, document.result.origin)
+
+    @classmethod
+    def tombstone(cls, topic: str, key: bytes | None, headers: Sequence[Header], origin: Origin) -> "OutputRecord":
+        return cls(topic, key, None, headers, _OVERHEAD + len(key or b"") + _size(headers), origin)
+
+    def give_key(self) -> None:
+        self.key = self.origin.label.encode()
+        self.size += len(self.key)
+
+    def shed(self, room: int) -> bool:
+        """A tombstone has no document that could fail in its place, so it gives up its headers."""
+        if self.value is not None or not self.headers:
+            return False
+        self.size, self.headers = self.size - _size(self.headers), ()
+        return True
+
+
+Publication = Document | OutputRecord

@@ -5,11 +5,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from worker.formats import strictjson
-from worker.formats.expressions import Expression
-from worker.formats.jinja.blanks import Reading
-from worker.formats.strictjson import exact
+from worker.records import placeholders
+from worker.records.changes import NoChangeEventError, read_change
+from worker.records.decoding import Decoder, NotLoadedError
+from worker.records.picking import Picker
+from worker.records.reading import PlainRefusal, Read, Skip, Types
 from worker.records.record import LARGEST_RECORD, Record, Unread
-from worker.records.routes import EVENT_NAMES, RouteSettings
+from worker.records.routes import RouteSettings
+from worker.records.wire.errors import UnreadableError
+from worker.records.wire.formats import Formats, Typed
+from worker.records.wire.guessing import looks_like
 from worker.runtime.request import (
     InvalidRequest,
     Request,
@@ -17,87 +22,165 @@ from worker.runtime.request import (
     decode_with,
     read_request,
 )
-from worker.runtime.result import refusal
+
+FAILS_WHEN = Skip("`when` is false")
+_TOMBSTONE = Skip("it is a tombstone", deletes=True)
+_CHANGES = {
+    "unchanged": Skip("the update changed none of the columns in `cdc`"),
+    "other": Skip("it is no change of one row"),
+}
 
 
 class _NotWantedError(Exception):
-    pass
+    def __init__(self, skip: Skip) -> None:
+        self.skip = skip
 
 
 class Intake:
-    def __init__(self, route: RouteSettings, max_request_bytes: int) -> None:
-        self._route = route
+    """Raises ConfigError where the route's formats cannot be used here."""
+
+    def __init__(self, route: RouteSettings, max_request_bytes: int, formats: Formats) -> None:
+        formats.require(route.formats)
+        self.route = route
         self.policy = route.policy(max_request_bytes)
-        self._expressions = {
-            key: Expression(source, EVENT_NAMES)
-            for key in ("when", "id", "context", "input")
-            if (source := getattr(route, key)) is not None
-        }
+        self._expressions = route.expressions()
+        self._values = Decoder(formats, "json" if route.format == "request" else route.format)
+        self._keys = Decoder(formats, route.key_format)
+        self._of_outputs = [one for output in route.outputs for one in output.expressions()]
+        self._outputs_read_key = any(one.reads(("key",)) for one in self._of_outputs)
+        self._delete = Skip("it is a delete", True, route.leaves_tombstones)
 
-    def request(self, record: Record) -> Request | InvalidRequest | None:
-        """None for a tombstone, and for an event that fails `when`."""
-        request = None if record.value is None else self._decode(record, record.value)
+    def read(self, record: Record, before: Record | None = None) -> Read:
+        """`before` is the record that was read before it in its partition. Raises NotLoadedError."""
+        if (value := record.value) is None:
+            return Read(self._tombstone(record, before))
+        read = Read(FAILS_WHEN)
+        try:
+            request = self._request(record, value, read)
+        except _NotWantedError as unwanted:
+            read.outcome = unwanted.skip
+            return read
         if isinstance(request, Request):
-            return replace(request, origin=record.origin, key=record.key)
-        return None if request is None else replace(request, origin=record.origin)
+            read.outcome = replace(request, origin=record.origin, key=record.key)
+        else:
+            read.outcome = replace(self._explained(request, value), origin=record.origin)
+        return read
 
-    def _decode(self, record: Record, value: bytes | Unread) -> Request | InvalidRequest | None:
+    async def load_and_read(self, record: Record, before: Record | None = None) -> Read:
+        """For commands, which do not wait for a registry. Raises RegistryError."""
+        while True:
+            try:
+                return self.read(record, before)
+            except NotLoadedError as needed:
+                await needed.decoder.load(needed.schema_id, may_wait=False)
+
+    def _tombstone(self, record: Record, before: Record | None) -> Skip:
+        """Debezium follows a delete with one, and compaction may leave only that."""
+        if not self.route.leaves_tombstones or not self.route.has_events_on(record.origin.topic):
+            return _TOMBSTONE
+        place = record.key, record.origin.offset - 1
+        is_next = before and (before.key, before.origin.offset) == place
+        if before and is_next and self.read(before).outcome is self._delete:
+            return _TOMBSTONE
+        return replace(_TOMBSTONE, leaves_tombstones=True)
+
+    def _request(self, record: Record, value: bytes | Unread, read: Read) -> Request | InvalidRequest:
         default_id, limit = record.origin.label, self.policy.max_request_bytes
         if isinstance(value, Unread):
             cause = (
                 f"The record unpacks to {len(value):,} bytes; max_request_bytes is "
                 f"{limit:,}, and no record beyond {LARGEST_RECORD:,} is read."
             )
-            return InvalidRequest(refusal("too_large", cause), default_id)
-        if self._route.format == "request" or record.origin.topic == self._route.retry:
-            return decode_request(value, default_id, self.policy)
+            return InvalidRequest(PlainRefusal(cause, "too_large"), default_id)
+        if not self.route.has_events_on(record.origin.topic):
+            request = decode_request(value, default_id, self.policy)
+            try:
+                if self._outputs_read_key and isinstance(request, Request):
+                    read.variables["key"], _ = self._key(record)
+            except PlainRefusal as stop:
+                return InvalidRequest(stop, request.id, request.written, request.context)
+            return request
         picked: dict[str, Any] = {}
-        try:
-            request = decode_with(
-                value,
-                default_id,
-                self.policy,
-                lambda value: self._pick(record, self._event(value), picked),
-            )
-        except _NotWantedError:
-            return None
+        request = decode_with(
+            value, default_id, self.policy, lambda value: self._pick(record, value, read, picked)
+        )
         if isinstance(request, InvalidRequest):  # whoever awaits the answer knows it by these
             found = read_request(picked, default_id)
             return replace(request, id=found.id, context=found.context)
         return request
 
-    def _pick(self, record: Record, event: Any, picked: dict[str, Any]) -> dict[str, Any]:
+    def _explained(self, request: InvalidRequest, value: bytes | Unread) -> InvalidRequest:
+        """What is no JSON at all is better told by what it looks like than by its first byte."""
+        is_no_json = request.stop.failure.summary.startswith("The request is not valid JSON")
+        if is_no_json and isinstance(value, bytes) and (guess := looks_like(value)):
+            return replace(request, stop=PlainRefusal(f"The request is not valid JSON. {guess}"))
+        return request
+
+    def _pick(
+        self, record: Record, value: bytes, read: Read, picked: dict[str, Any]
+    ) -> dict[str, Any]:
         """`picked` keeps what was found before a refusal."""
-        key = None if record.key is None else record.key.decode(errors="backslashreplace")
-        variables = {"event": exact(event), "key": key}
-        picked["input"] = event
+        event, event_type = self._event(value)
+        variables = read.variables = {"event": event}
+        variables["key"], key_type = self._key(record)
+        read.types = Types(event_type, key_type)
+        missing = self._take_change(variables) if self.route.cdc else []
+        picker, picked["input"] = Picker(variables), event
         for name, expression in self._expressions.items():
+            if missing and name != "context":
+                placeholders.refuse_if_read(missing, name, expression)
             try:
-                with Reading() as reading:
-                    outcome = expression.evaluate(variables)
-                # 'order-' ~ event.number is no id, and no input, where the number is null.
-                if name in ("id", "input") and reading.is_hollow(outcome):
-                    outcome = None
-                picked[name] = bool(outcome) if name == "when" else strictjson.plain(outcome)
+                if name == "when":
+                    is_wanted = picker.holds(expression)
+                elif name == "context":
+                    picked[name] = picker.value(expression)
+                else:
+                    picked[name] = picker.value_unless_hollow(expression)
             except Exception as error:
                 cause = f"The route's `{name}` ({expression.source}) raised {type(error).__name__}."
-                raise refusal("invalid_request", cause) from None
-            if not picked.pop("when", True):
-                raise _NotWantedError
+                raise PlainRefusal(cause) from None
+            if name == "when" and not is_wanted:
+                raise _NotWantedError(FAILS_WHEN)
+        if missing and (context := self._expressions.get("context")):
+            placeholders.refuse_if_passed_on(missing, context, picked["context"], self._of_outputs)
         if picked["input"] is None:
-            source = self._route.input or "event"
-            raise refusal("invalid_request", f"The route's `input` ({source}) found nothing.")
-        named = dict(record.headers).get("intent") or b""
-        if not (intent := self._route.intent or named.decode(errors="backslashreplace")):
-            cause = "The route names no intent, and the record has no `intent` header."
-            raise refusal("invalid_request", cause)
+            raise PlainRefusal(f"The route's `input` ({self.route.input or 'event'}) found nothing.")
+        named = b"" if self.route.intent else dict(record.headers).get("intent") or b""
+        if not (intent := self.route.intent or named.decode(errors="backslashreplace")):
+            raise PlainRefusal("The route names no intent, and the record has no `intent` header.")
         return {"intent": intent, **picked}
 
-    def _event(self, value: bytes) -> Any:
-        if self._route.format == "json":
-            return strictjson.loads(value)
+    def _event(self, value: bytes) -> tuple[Any, Typed | None]:
+        if self.route.format == "json":
+            return strictjson.loads(value), None
         try:
-            return value.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            cause = f"The event is not UTF-8 text (see byte {error.start})."
-            raise refusal("invalid_request", cause) from None
+            decoded = self._values.decode(value)
+        except UnreadableError as error:
+            raise PlainRefusal(f"The event cannot be read. {error}") from None
+        if decoded.value is None and self.route.format == "connect_json":
+            raise _NotWantedError(replace(_TOMBSTONE, leaves_tombstones=self.route.leaves_tombstones))
+        return decoded.value, decoded.type
+
+    def _key(self, record: Record) -> tuple[Any, Typed | None]:
+        if record.key is None:
+            return None, None
+        if self.route.key_format == "text":
+            return record.key.decode(errors="backslashreplace"), None
+        try:
+            decoded = self._keys.decode(record.key)
+        except UnreadableError as error:
+            cause = f"The key cannot be read with `key_format: {self.route.key_format}`. {error}"
+            raise PlainRefusal(cause.replace("`format:", "`key_format:")) from None
+        return decoded.value, decoded.type
+
+    def _take_change(self, variables: dict[str, Any]) -> list[str]:
+        """Sets `row`, and returns its columns whose values the event lacks."""
+        assert self.route.cdc
+        try:
+            change = read_change(variables["event"], self.route.cdc.columns)
+        except NoChangeEventError as error:
+            raise PlainRefusal(str(error)) from None
+        variables["row"] = change.row
+        if change.kind != "runs":
+            raise _NotWantedError(_CHANGES.get(change.kind, self._delete))
+        return list(change.missing)

@@ -6,17 +6,18 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from worker.errors import WorkerError, hint
 from worker.formats.durations import parse_time
 from worker.formats.expressions import Expression
 from worker.formats.sections import Lowered, OneOrMany, Section
+from worker.records.output_settings import CdcSettings, OutputSettings, Topic
+from worker.records.wire.settings import Format
 from worker.runtime.policy import Policy
 from worker.runtime.retries import Patience
 
-EVENT_NAMES = ("event", "key")
-_EVENT_KEYS = ("intent", "when", "id", "input", "context")
+_EXPRESSIONS = ("when", "id", "context", "input")  # in the order of their evaluation
 _TRACE_HEADERS = (
     "traceparent",
     "tracestate",
@@ -29,20 +30,16 @@ _TRACE_HEADERS = (
 )
 
 
-def _topic(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
-        raise ValueError("a topic's name is made of up to 249 letters, digits, '.', '_' and '-'")
-    return name
-
-
-Topic = Annotated[str, AfterValidator(_topic)]
 Globs = Annotated[list[str], OneOrMany]
-_Expression = Annotated[str, AfterValidator(lambda text: Expression(text, EVENT_NAMES).source)]
 
 
 def matcher(globs: Iterable[str]) -> "re.Pattern[str]":
     """Matches a whole name against any of the globs, ignoring case."""
     return re.compile("|".join(map(fnmatch.translate, globs)) or r"(?!)", re.IGNORECASE)
+
+
+def _names(cdc: object) -> tuple[str, ...]:
+    return ("event", "key", "row") if cdc else ("event", "key")
 
 
 class RouteSettings(Section):
@@ -72,14 +69,20 @@ class RouteSettings(Section):
     start: str = "earliest"
     """For a new group: earliest, latest, or a time such as 2027-01-05T10:00:00Z."""
     forward_headers: Globs = Field(default_factory=lambda: list(_TRACE_HEADERS))
-    format: Annotated[Literal["request", "json", "text"], Lowered] = "request"
+    format: Annotated[Literal["request", Format], Lowered] = "request"
+    key_format: Annotated[Format, Lowered] = "text"
+    cdc: CdcSettings | None = None
     intent: str | None = None
     """For events. Default: the record's `intent` header."""
-    when: _Expression | None = None
-    """For events: this and the next three are expressions over `event` and `key`."""
-    id: _Expression | None = None
-    input: _Expression | None = None
-    context: _Expression | None = None
+    when: str | None = None
+    """For events: this and the next three are expressions over `event`, `key` and `row`."""
+    id: str | None = None
+    input: str | None = None
+    context: str | None = None
+    content: Annotated[Literal["full", "none"], Lowered] = "full"
+    """`none` keeps input, replies, drafts and quoted values out of documents, logs and traces."""
+    outputs: list[OutputSettings] = Field(default_factory=list)
+    """Records of your own shape, published with each accepted result."""
 
     @property
     def reads(self) -> list[str]:
@@ -87,7 +90,30 @@ class RouteSettings(Section):
 
     @property
     def writes(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self.results, self.failures, self.audit))))
+        own = self.results, self.failures, self.audit
+        return list(dict.fromkeys(filter(None, (*own, *(one.topic for one in self.outputs)))))
+
+    @property
+    def formats(self) -> list[Format]:
+        """All that it reads and writes."""
+        named = self.format, self.key_format, *(output.format for output in self.outputs)
+        return [name for name in named if name != "request"]
+
+    @property
+    def has_typed_events(self) -> bool:
+        return not {self.format, self.key_format} <= {"request", "json", "text"}
+
+    @property
+    def leaves_tombstones(self) -> bool:
+        return self.cdc is not None and self.cdc.deletes == "tombstone"
+
+    def has_events_on(self, topic: str) -> bool:
+        return self.format != "request" and topic != self.retry
+
+    def expressions(self) -> dict[str, Expression]:
+        sources = {key: getattr(self, key) for key in _EXPRESSIONS}
+        sources["input"] = self.input or ("row" if self.cdc else None)
+        return {k: Expression(s, _names(self.cdc)) for k, s in sources.items() if s is not None}
 
     def runs(self, intent: str) -> bool:
         """Whether a record of `requests` can lead to a run of that intent."""
@@ -119,11 +145,26 @@ class RouteSettings(Section):
             return start
         raise ValueError("must be earliest, latest, or a time with its zone: 2027-01-05T10:00:00Z")
 
+    @field_validator(*_EXPRESSIONS)
+    @classmethod
+    def _is_expression(cls, source: str | None, info: ValidationInfo) -> str | None:
+        names = _names(info.data.get("cdc", True))  # absent where it has a mistake of its own
+        return None if source is None else Expression(source, names).source
+
+    @field_validator("cdc", mode="before")
+    @classmethod
+    def _may_be_a_switch(cls, given: object) -> object:
+        return {} if given is True else None if given is False else given
+
     @model_validator(mode="after")
     def _event_keys_need_events(self) -> Self:
-        for key in _EVENT_KEYS:
+        for key in ("intent", *_EXPRESSIONS):
             if self.format == "request" and getattr(self, key) is not None:
-                raise ValueError(f"'{key}' is for routes with format: json or text")
+                raise ValueError(f"'{key}' is for routes with format: json or text, or a schema's")
+        if self.cdc and self.format in ("request", "text"):
+            raise ValueError("'cdc' needs the format that Debezium writes, such as connect_json")
+        if self.leaves_tombstones and (not self.outputs or self.ordering == "none"):
+            raise ValueError("'deletes: tombstone' needs 'outputs', and 'ordering: key'")
         return self
 
     @model_validator(mode="after")
@@ -134,6 +175,11 @@ class RouteSettings(Section):
             if getattr(self, key) in (self.results, self.failures):
                 raise ValueError(
                     f"'{key}' needs a topic of its own, since its records are no documents"
+                )
+        for output in self.outputs:
+            if output.topic in (self.results, self.failures, self.audit, self.shadow):
+                raise ValueError(
+                    f"the output {output.topic} needs a topic of its own, apart from the documents"
                 )
         if self.retry == self.requests:
             raise ValueError("'retry' needs a topic of its own")

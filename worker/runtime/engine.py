@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -34,6 +35,8 @@ from worker.runtime.run import Run
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
 
 log = logging.getLogger(__name__)
+# Given the definition that is about to run: what the caller must wait for first, if anything.
+Hindrance = Callable[[Intent], Awaitable[None] | None]
 
 
 class Handled(NamedTuple):
@@ -71,7 +74,11 @@ class Engine:
         return plan
 
     async def submit(
-        self, request: Request | InvalidRequest, policy: Policy, slot: Slot | None = None
+        self,
+        request: Request | InvalidRequest,
+        policy: Policy,
+        slot: Slot | None = None,
+        hindrance: Hindrance | None = None,
     ) -> Handled:
         """Raises GivenUp, and only under a policy that allows it.
 
@@ -93,6 +100,8 @@ class Engine:
                     _refuse_unless_taken(request, policy)
                 if intent.paused and not request.definition:
                     await self._wait_while_paused(intent, request, policy, slot)
+                elif hindrance and (wait := hindrance(intent)):
+                    await wait
                 elif slot and slot.is_left:
                     await slot.take_again()
                 else:

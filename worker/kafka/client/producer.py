@@ -29,11 +29,11 @@ from worker.kafka.client.errors import (
     trying_to,
 )
 from worker.kafka.client.protocol import OF_A_TRANSACTION, PRODUCE
-from worker.records.documents import Document
+from worker.records.documents import Publication
 from worker.records.record import Outgoing, TopicPartition
 from worker.runtime.result import Origin
 
-Batches = Mapping[TopicPartition, Sequence[Outgoing | Document]]
+Batches = Mapping[TopicPartition, Sequence[Outgoing | Publication]]
 _PAUSES = (0, 0.1, 0.2, 0.4, 0.8)  # before each try of a request that may be too large
 log = logging.getLogger(__name__)
 
@@ -178,7 +178,7 @@ class Producer:
             yield part
 
     async def _start(
-        self, tp: TopicPartition, records: Sequence[Outgoing | Document]
+        self, tp: TopicPartition, records: Sequence[Outgoing | Publication]
     ) -> "asyncio.Future[Any]":
         batch = self._producer.create_batch()
         for one in records:

@@ -8,8 +8,8 @@ from msgspec import Struct
 from worker.kafka.client.protocol import Log
 from worker.kafka.consuming.checkpoint import Checkpoint, Mark
 from worker.kafka.consuming.progress import Progress
-from worker.records.documents import Document
-from worker.records.record import TopicPartition
+from worker.records.documents import Publication
+from worker.records.record import Record, TopicPartition
 
 _is_acknowledged = attrgetter("acknowledged")
 
@@ -56,7 +56,7 @@ class Job(Struct, eq=False):
     timestamp: float
     size: int
     queue_seconds: float = 0.0
-    documents: list[Document] = []  # once it has run; the result first
+    documents: list[Publication] = []  # once it has run: the result first, or only tombstones
     previous: "Job | None" = None  # of the same key
     next: "Job | None" = None
 
@@ -76,6 +76,7 @@ class Partition:
         self.stored: Checkpoint | None = None  # what the group holds, if that is of any use
         self.recorded = Checkpoint(0)  # as much of that as holds in the log as it is now
         self.ready: dict[int, Job] = {}  # has run, and is the first of its key
+        self.last_taken: Record | None = None  # only where a tombstone may repeat a delete
         self._last_of_key: dict[bytes, Job] = {}
         # Until the group's checkpoint is replaced: where the log was cut, and the mark before.
         self._cut: tuple[int, Mark] | None = None

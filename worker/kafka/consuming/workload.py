@@ -12,7 +12,7 @@ from worker.kafka.consuming.admission import Admission
 from worker.kafka.consuming.checkpoint import Mark
 from worker.kafka.consuming.partition import Change, Job, Partition
 from worker.kafka.consuming.slots import Slot, Slots
-from worker.records.documents import Document
+from worker.records.documents import Publication
 from worker.records.record import TopicPartition
 
 
@@ -49,7 +49,7 @@ class Workload:
         self.admission.start(job.size)
         self._runs[job] = asyncio.get_running_loop().create_task(run), slot
 
-    def end_run(self, job: Job, documents: list[Document]) -> bool:
+    def end_run(self, job: Job, documents: list[Publication]) -> bool:
         """Ends a run; False if it was cancelled before. With no documents the record stays open."""
         if not (run := self._runs.pop(job, None)):
             return False
@@ -62,6 +62,12 @@ class Workload:
             job.partition.mark_ready(job)
             self.changed(job.partition)
         return True
+
+    def pass_over(self, job: Job) -> None:
+        """Ends the run of a record that has turned out to need no document."""
+        if self.end_run(job, []):
+            self.finish(job, delivered=False)
+            self.changed(job.partition)
 
     def _cancel(self, job: Job) -> None:
         if run := self._runs.get(job):

@@ -112,8 +112,9 @@ class AtLeastOnce(Delivery):
         try:
             round_.settle(await producer.send(round_.batches))
         finally:
+            # In key order: a record that ran again after a later one was committed would undo it.
             for job in round_.jobs:
-                if job.is_acknowledged:
+                if job.is_acknowledged and job.previous is None:
                     self._workload.finish(job, delivered=True)
             self._to_commit.set()
         return round_.took_all

@@ -12,6 +12,7 @@ from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import BrokerError
 from worker.kafka.scanning import scanning
 from worker.records.record import Outgoing
+from worker.records.withholding import withheld
 from worker.runtime.events import Shadowed
 from worker.runtime.result import Result
 
@@ -28,16 +29,19 @@ def _side(result: Result[Any]) -> dict[str, Any]:
 
 
 class Comparisons:
-    def __init__(self, cluster: Cluster, topic: str) -> None:
+    def __init__(self, cluster: Cluster, topic: str, is_silent: bool = False) -> None:
         self._cluster = cluster
+        self._is_silent = is_silent
         self._topic = topic
         self._waiting: asyncio.Queue[Outgoing] = asyncio.Queue()
         self._bytes = 0
 
     def add(self, event: Shadowed) -> None:
-        live = event.live
+        live, shadow = event.live, event.shadow
+        if self._is_silent:
+            live, shadow = withheld(live), withheld(shadow)
         head = {"format": 1, "id": live.id, "agreed": event.agreed, "origin": live.origin}
-        value = strictjson.encode(head | {"live": _side(live), "shadow": _side(event.shadow)})
+        value = strictjson.encode(head | {"live": _side(live), "shadow": _side(shadow)})
         record = Outgoing(event.key, value)
         if record.size <= _LARGEST and self._bytes + record.size <= _MOST_BYTES:
             self._bytes += record.size

@@ -12,7 +12,7 @@ from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Change, Partition
 from worker.kafka.consuming.positions import Positions
 from worker.kafka.consuming.workload import Workload
-from worker.kafka.publishing.rounds import TopicLimits
+from worker.kafka.publishing.limits import TopicLimits
 
 log = logging.getLogger(__name__)
 

@@ -5,67 +5,21 @@ they stand or fall together: in one batch, or in one transaction.
 """
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 
-from worker.kafka.client.errors import (
-    BrokerError,
-    InvalidRecordError,
-    RequestTooLargeError,
-    TooLargeError,
-)
+from worker.kafka.client.errors import BrokerError
 from worker.kafka.client.sizes import REQUEST_BYTES
 from worker.kafka.consuming.partition import Job
-from worker.records.documents import Document
-from worker.records.record import LARGEST_RECORD, TopicPartition
+from worker.kafka.publishing.limits import TopicLimits
+from worker.records.documents import Publication
+from worker.records.record import TopicPartition
 
 _BATCH_BYTES = 512 * 1024
 _ROUND_BYTES = REQUEST_BYTES  # one request, so that no quota can halt a round halfway
-_REMEMBER_SECONDS = 60.0  # so that a topic whose limit was raised is used in full again
 
 
 class UnfitError(Exception):
     """A topic refused a batch for a reason that is now known, so the next round will fit."""
-
-
-class TopicLimits:
-    """What topics take, learnt from their refusals: asking would need another permission."""
-
-    def __init__(self) -> None:
-        self._refused: dict[str, tuple[int, float]] = {}
-        self._need_keys: set[str] = set()
-
-    def learn(self, topic: str, batch: list[Document], error: BrokerError) -> bool:
-        """Whether the refusal was for something that the next round will do differently."""
-        has_keyless = any(document.key is None for document in batch)
-        if isinstance(error, TooLargeError):
-            self.refused(topic, sum(document.size for document in batch))
-            if len(batch) > 1 or batch[0].shed(self.room(topic)):
-                return True
-            del self._refused[topic]  # it takes nothing, so someone has to raise its limit
-        elif isinstance(error, InvalidRecordError) and has_keyless:
-            self._need_keys.add(topic)
-            return True
-        return isinstance(error, RequestTooLargeError)
-
-    def fit(self, document: Document) -> int:
-        """Returns the room of the topic that it then goes to."""
-        while document.size > (room := self.room(document.topic)) and document.shed(room):
-            pass
-        if document.key is None and document.topic in self._need_keys:
-            document.give_key()
-        return room
-
-    def refused(self, topic: str, size: int) -> None:
-        self._refused[topic] = min(size, self.room(topic) + 1), time.monotonic()
-
-    def room(self, topic: str) -> int:
-        """In bytes: no larger record can fit. A smaller one may yet be refused."""
-        if topic in self._refused:
-            size, at = self._refused[topic]
-            if time.monotonic() - at < _REMEMBER_SECONDS:
-                return size - 1
-        return LARGEST_RECORD
 
 
 class Round:
@@ -79,7 +33,7 @@ class Round:
         up_to: float = math.inf,
     ) -> None:
         self.jobs: list[Job] = []
-        self.batches: dict[TopicPartition, list[Document]] = {}
+        self.batches: dict[TopicPartition, list[Publication]] = {}
         self._sizes: dict[TopicPartition, int] = {}
         self._total = 0
         self._is_full = False
@@ -99,8 +53,12 @@ class Round:
                 break
 
     def _add(self, job: Job) -> bool:
-        placed, key_goes_to = [], self._key_goes_to
-        for document in job.documents:
+        """Whether all of it is in the round, so that the next of its key may follow."""
+        placed, key_goes_to, alone = [], self._key_goes_to, None
+        if len(job.documents) > 1:
+            self._limits.fit_outputs(job)
+            alone = None if self._atomic else self._limits.riskiest(job)
+        for document in [alone] if alone else job.documents:
             if document.acknowledged:
                 continue
             room = self._limits.fit(document)
@@ -123,7 +81,7 @@ class Round:
             self._total += document.size
         self.jobs.append(job)
         self._key_goes_to = key_goes_to
-        return True
+        return not alone
 
     def settle(self, outcomes: Mapping[TopicPartition, int | BrokerError]) -> None:
         """Marks each document that is acknowledged. Then raises UnfitError or BrokerError."""
@@ -133,6 +91,7 @@ class Round:
                 is_learnt = self._limits.learn(tp.topic, self.batches[tp], outcome)
                 failures.append(UnfitError() if is_learnt else outcome)
             else:
+                self._limits.taken(tp.topic, self._sizes[tp])
                 for document in self.batches[tp]:
                     document.acknowledged = True
         if failures:

@@ -1,0 +1,98 @@
+"""One record that a route has taken, up to the records that it leaves to be published."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from worker.catalog.intent import Intent
+from worker.kafka.consuming.context import RouteContext
+from worker.kafka.consuming.slots import Slot
+from worker.kafka.lookups import Lookups
+from worker.kafka.settling import Settling
+from worker.records.decoding import NotLoadedError
+from worker.records.documents import OutputRecord, Publication, forwarded
+from worker.records.intake import Intake
+from worker.records.outputs import Outputs
+from worker.records.publications import Written, conclude, publications
+from worker.records.reading import Read, Skip
+from worker.records.record import Header, Record
+from worker.records.routes import matcher
+from worker.records.wire.formats import Formats, Writer
+from worker.runtime.engine import Engine
+from worker.runtime.request import InvalidRequest, Request
+from worker.runtime.result import Origin, Result
+
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+
+    from worker.observe.traces import Traces
+
+
+class Handler:
+    """Its coroutines raise GivenUp."""
+
+    def __init__(
+        self,
+        route: RouteContext,
+        engine: Engine,
+        max_request_bytes: int,
+        formats: Formats,
+        traces: "Traces | None",
+    ) -> None:
+        self.intake = Intake(route.settings, max_request_bytes, formats)
+        self.forward = matcher(route.settings.forward_headers)
+        self._outputs = Outputs(route.settings, formats)
+        self._lookups = Lookups(route, engine.gateway)
+        self.settling = Settling(route, self._outputs, self.intake, self._lookups)
+        self._route = route
+        self._engine = engine
+        self._traces = traces
+
+    async def read_once_loaded(self, record: Record, before: Record | None, slot: Slot) -> Read:
+        while True:
+            try:
+                return self.intake.read(record, before)
+            except NotLoadedError as needed:
+                what = needed.decoder, needed.schema_id
+                ask = partial(needed.decoder.load, needed.schema_id, may_wait=True)
+            await self._lookups.wait(what, ask, slot)
+
+    def tombstones(
+        self, origin: Origin, key: bytes | None, headers: Sequence[Header]
+    ) -> list[Publication]:
+        return [OutputRecord.tombstone(topic, key, headers, origin) for topic in self._outputs.topics]
+
+    async def run(
+        self,
+        read: Read,
+        slot: Slot,
+        key: bytes | None,
+        headers: Sequence[Header],
+        parent: "Context | None",
+    ) -> tuple[list[Publication], Result[Any], Intent | None]:
+        """Also returns the result as the run gave it, and the definition that ran."""
+        request, settings = read.outcome, self._route.settings
+        assert not isinstance(request, Skip)
+        if parent is None:
+            ran, intent, result, written = await self._submit(request, read, slot)
+        else:
+            assert self._traces
+            assert request.origin
+            route = self._route
+            with self._traces.request(parent, request.origin, route.group.id, route.name) as span:
+                ran, intent, result, written = await self._submit(request, read, slot)
+                traceparent = self._traces.conclude(span, request, result)
+            others = [header for header in headers if header[0].lower() != "traceparent"]
+            headers = others + forwarded([("traceparent", traceparent)], self.forward)
+        audited = request if intent and intent.level == "critical" else None
+        return publications(settings, result, written, key, headers, audited), ran, intent
+
+    async def _submit(
+        self, request: Request | InvalidRequest, read: Read, slot: Slot
+    ) -> tuple[Result[Any], Intent | None, Result[Any], Written]:
+        writers: list[Writer] = []
+        hindrance = None
+        if self._outputs.all:
+            hindrance = partial(self.settling.hindrance, read.types, slot, writers)
+        ran, intent = await self._engine.submit(request, self.intake.policy, slot, hindrance)
+        return ran, intent, *conclude(self._route.settings, self._outputs, writers, read, ran)

@@ -1,0 +1,5 @@
+"""Whether the work at hand is a route's with `content: none`, which outranks any `content: true`."""
+
+from contextvars import ContextVar
+
+content_withheld: ContextVar[bool] = ContextVar("content_withheld", default=False)

@@ -1,0 +1,56 @@
+"""The type of an output's value, derived from the intent's shape and the event's schema."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from worker.formats import strictjson
+from worker.formats.expressions import Expression
+from worker.records.output_settings import Layout
+from worker.records.reading import Types
+from worker.records.routes import RouteSettings
+from worker.runtime.result import Result
+from worker.schema.inference import member, not_null, nullable, record_of, structure, type_of
+from worker.schema.plain import Json
+
+
+@cache
+def _document() -> Json:
+    """Every key is always written, and a success has an intent and an origin."""
+    kind = structure(strictjson.loads(strictjson.encode(msgspec.json.schema(Result[Any]))))
+    members = kind["properties"]
+    members |= {key: not_null(members[key]) for key in ("intent", "origin", "answered_by")}
+    for holder in (kind, members["usage"]):
+        holder["required"] = list(holder["properties"])
+    return kind
+
+
+def variable_types(route: RouteSettings, shape: Any, types: Types | None) -> dict[str, Json]:
+    """Of what an output's expressions see. `shape` is a JSON Schema."""
+    event = types.event.json_schema if types and types.event else {}
+    key = types.key.json_schema if types and types.key else {}
+    event = {"type": "string"} if route.format == "text" else event
+    key = nullable({"type": "string"}) if route.key_format == "text" else key
+    of_event = {"event": event, "key": key, "row": not_null(member(event, "after"))}
+    known = {
+        "result": structure(shape),
+        "context": type_of(route.context, of_event) if route.context else {},
+    }
+    own = _document()["properties"] | {"value": known["result"], "context": known["context"]}
+    return known | {"key": key, "document": _document() | {"properties": own}}
+
+
+def derive(layout: Layout, variables: dict[str, Json]) -> Json:
+    if isinstance(layout, Expression):
+        return type_of(layout.source, variables)
+    return record_of({name: derive(inner, variables) for name, inner in layout.items()})
+
+
+def unknown_in(kind: Json, at: str = "value") -> str | None:
+    """The first place whose type is not known."""
+    if not kind.get("type"):
+        return at
+    inner = {f"{at}.{name}": one for name, one in kind.get("properties", {}).items()}
+    inner |= {f"{at}[]": kind.get("items", {})} if "array" in kind["type"] else {}
+    return next(filter(None, (unknown_in(one, place) for place, one in inner.items())), None)

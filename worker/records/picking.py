@@ -1,0 +1,62 @@
+"""A route's expressions over one record's data."""
+
+from typing import Any
+
+from worker.formats import strictjson
+from worker.formats.expressions import Expression
+from worker.formats.jinja.blanks import Reading
+
+_NOT_PLAIN = object()
+
+
+class Picker:
+    """Its methods raise whatever the expression raises.
+
+    Most expressions only name a field. Those are looked up without Jinja, at a tenth of the cost.
+    """
+
+    __slots__ = ("_exact", "variables")
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.variables = variables
+        self._exact: dict[str, Any] = {}
+
+    def holds(self, expression: Expression) -> bool:
+        found = self._look_up(expression)
+        return bool(self._evaluate(expression) if found is _NOT_PLAIN else found)
+
+    def value(self, expression: Expression) -> Any:
+        """As JSON data, which may be part of a variable."""
+        found = self._look_up(expression)
+        return strictjson.plain(self._evaluate(expression)) if found is _NOT_PLAIN else found
+
+    def value_unless_hollow(self, expression: Expression) -> Any:
+        """`'order-' ~ event.number` is no id, and no input, where the number is null."""
+        if (found := self._look_up(expression)) is not _NOT_PLAIN:
+            return found
+        with Reading() as reading:
+            outcome = self._evaluate(expression)
+        return None if reading.is_hollow(outcome) else strictjson.plain(outcome)
+
+    def nulls(self, expression: Expression) -> list[str]:
+        """What it read, and found nothing at."""
+        with Reading() as reading:
+            self._evaluate(expression)
+        return list(dict.fromkeys(reading.nulls))
+
+    def _look_up(self, expression: Expression) -> Any:
+        if not expression.keys:
+            return _NOT_PLAIN
+        found: Any = self.variables
+        for key in expression.keys:
+            if not isinstance(found, dict):
+                return _NOT_PLAIN
+            found = found.get(key)
+        return found
+
+    def _evaluate(self, expression: Expression) -> Any:
+        for name, *_ in expression.paths:
+            if name not in self._exact:
+                assert isinstance(name, str)
+                self._exact[name] = strictjson.exact(self.variables[name])
+        return expression.evaluate(self._exact)
