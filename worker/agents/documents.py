@@ -1,32 +1,20 @@
-"""The catalog as OpenAPI components, and the configured topics as an AsyncAPI document."""
+"""The configured topics as an AsyncAPI document."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-import msgspec
-
-from worker.agents.schemas import IntentSchema, request_schema
-from worker.formats import strictjson
+from worker.agents.components import SCHEMAS, components, with_info
+from worker.agents.schemas import IntentSchema
 from worker.records.documents import OWN_HEADERS
 from worker.records.routes import RouteSettings
-from worker.runtime.result import Result
 from worker.schema.embedding import Definitions, as_draft_7
 from worker.schema.plain import Json
-
-_SCHEMAS = "#/components/schemas/"
-
-
-def openapi(schemas: Iterable[IntentSchema]) -> Json:
-    definitions = Definitions(_SCHEMAS)
-    _components(schemas, definitions)
-    return _with_info({"openapi": "3.1.0"}, paths={}, components={"schemas": definitions.table})
 
 
 def asyncapi(
     schemas: Iterable[IntentSchema], routes: Mapping[str, RouteSettings], brokers: str
 ) -> Json:
-    definitions = Definitions(_SCHEMAS, as_draft_7)
-    result, parts = _components(schemas, definitions)
+    definitions = Definitions(SCHEMAS, as_draft_7)
+    result, parts = components(schemas, definitions)
     channels: Json = {}
     operations: Json = {}
     keys = Definitions()
@@ -59,7 +47,7 @@ def asyncapi(
         if route.audit:
             audit = {"Audit": _message({"type": "object"})}
             add_operation(f"{name}.audit", "send", route.audit, audit)
-    return _with_info(
+    return with_info(
         {"asyncapi": "3.0.0"},
         servers={
             f"broker-{number}": {"host": host, "protocol": "kafka"}
@@ -72,34 +60,8 @@ def asyncapi(
 
 
 def _key(reference: Json) -> str:
-    return str(reference["$ref"]).removeprefix(_SCHEMAS)
+    return str(reference["$ref"]).removeprefix(SCHEMAS)
 
 
 def _message(payload: Json, content_type: str = "application/json") -> Json:
     return {"contentType": content_type, "payload": payload}
-
-
-def _components(schemas: Iterable[IntentSchema], definitions: Definitions) -> tuple[Json, Json]:
-    """References to the result document, and to each intent's request and successful result."""
-    # Through JSON, since msgspec leaves tuples in its defaults.
-    document = strictjson.loads(strictjson.encode(msgspec.json.schema(Result[Any])))
-    result = definitions.add("Result", definitions.embed(document, "Result"))
-    parts = {}
-    for schema in schemas:
-        name = schema.name
-        request = definitions.add(f"{name}.Request", request_schema(schema, definitions.embed))
-        value = definitions.embed(schema.return_schema, f"{name}.value")
-        own = {
-            "success": {"const": True},
-            "value": definitions.add(f"{name}.Value", value),
-            "intent": {"properties": {"name": {"const": name}}},
-        }
-        success = definitions.add(f"{name}.Result", {"allOf": [result, {"properties": own}]})
-        parts[name] = {"Request": request, "Result": success}
-    return result, parts
-
-
-def _with_info(head: Json, **body: Any) -> Json:
-    """The version changes whenever the content does."""
-    version = strictjson.digest(body, 12)
-    return head | {"info": {"title": "intent-worker", "version": version}} | body

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from worker.agents import documents
+from worker.agents.openapi import openapi
 from worker.agents.schemas import export_json_schemas, export_schemas
 from worker.agents.tools import tool_list
 from worker.app.project import Project
@@ -36,7 +37,7 @@ def command(
         case Format.JSON_SCHEMA:
             document = export_json_schemas(project, include_hidden=everything)
         case Format.OPENAPI:
-            document = documents.openapi(schemas)
+            document = openapi(schemas)
         case Format.ASYNCAPI:
             brokers = settings.kafka.bootstrap_servers
             document = documents.asyncapi(schemas, settings.routes, brokers)

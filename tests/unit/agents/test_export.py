@@ -16,6 +16,7 @@ from worker import (
     export_schemas,
 )
 from worker.agents import documents
+from worker.agents.openapi import openapi as export_openapi
 from worker.agents.tools import tool_list
 from worker.records.routes import RouteSettings
 from worker.testing import ScriptedProvider
@@ -55,7 +56,7 @@ def runtime_of(*intents):
 def test_every_export_is_valid_and_keeps_the_meaning_of_a_schema(schema, good, bad):
     runtime = runtime_of({"input": schema, "shape": {"kind": "schema", "schema": schema}})
     schemas = export_schemas(runtime).values()
-    request, openapi = export_json_schema("a.b", runtime), documents.openapi(schemas)
+    request, openapi = export_json_schema("a.b", runtime), export_openapi(schemas)
     asyncapi = documents.asyncapi(schemas, {"default": RouteSettings()}, "127.0.0.1:9092")
     (tool,) = tool_list(schemas, runtime.sources)
     for exported in (request, tool["inputSchema"], tool["outputSchema"]):
