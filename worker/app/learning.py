@@ -18,8 +18,8 @@ from worker.evaluation.learn.teacher import teach
 from worker.evaluation.running import OutageError
 from worker.formats import strictjson
 from worker.formats.words import counted
+from worker.records.choosing import choose_route
 from worker.records.intake import Intake
-from worker.records.routes import choose_route
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,9 @@ from worker.evaluation.wording import shortfalls
 from worker.formats import strictjson
 from worker.formats.words import counted
 from worker.observe import logs
+from worker.records.choosing import choose_route
 from worker.records.intake import Intake
-from worker.records.routes import RouteSettings, choose_route
+from worker.records.routes import RouteSettings
 
 
 class Format(StrEnum):

@@ -21,8 +21,8 @@ from worker.errors import WorkerError, file_errors, hint
 from worker.evaluation.answers import AnswerFile
 from worker.formats.durations import parse_duration, parse_time
 from worker.kafka.redrive.report import Report
+from worker.records.choosing import choose_route
 from worker.records.corrections import Row, as_json_lines, as_table
-from worker.records.routes import choose_route
 from worker.runtime.result import Reason
 
 _Write = Callable[[Iterator[Row]], None]

@@ -13,7 +13,7 @@ from worker.cli.terminal import err, plain, print_json, print_result, tell
 from worker.errors import WorkerError
 from worker.formats import strictjson
 from worker.formats.durations import format_duration, parse_duration
-from worker.records.routes import choose_route
+from worker.records.choosing import choose_route
 
 
 def command(
@@ -53,7 +53,7 @@ def command(
                     with err.status(plain(f"Waiting for a worker to answer {request['id']}")):
                         result = await sender.send(request, key and strictjson.encodable(key), wait)
             except TimeoutError:
-                sent = f"is on {chosen.requests}" if sender.sent_to else "may not have been sent"
+                sent = f"is on {sender.topic}" if sender.sent_to else "may not have been sent"
                 waited = format_duration(seconds)
                 tell(f"No document in {waited}. The request {request['id']} {sent}.")
                 return 1

@@ -7,6 +7,7 @@ from worker.formats import strictjson
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import BrokerError
 from worker.kafka.scanning import Scanner, scanning
+from worker.records.choosing import request_topic
 from worker.records.documents import read_document
 from worker.records.record import Outgoing, TopicPartition
 from worker.records.routes import RouteSettings
@@ -19,6 +20,9 @@ class Sender:
     """Raises BrokerError."""
 
     def __init__(self, cluster: Cluster, route: RouteSettings) -> None:
+        topic = request_topic(route)
+        assert topic, "the route takes no requests"
+        self.topic = topic
         self._cluster = cluster
         self._route = route
         self.sent_to: Origin | None = None
@@ -26,7 +30,7 @@ class Sender:
     async def send(
         self, request: dict[str, Any], key: str | None = None, wait: bool = False
     ) -> Result[Any] | None:
-        topic = self._route.requests
+        topic = self.topic
         outputs = list({self._route.results, self._route.failures}) if wait else []
         record = Outgoing(key.encode() if key else None, strictjson.encode(request))
         async with scanning(self._cluster, [topic, *outputs]) as scanner:

@@ -1,4 +1,4 @@
-"""The `routes` section of the configuration, and which route a command means."""
+"""The `routes` section of the configuration."""
 
 import fnmatch
 import graphlib
@@ -8,7 +8,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
-from worker.errors import WorkerError, hint
 from worker.formats.durations import parse_time
 from worker.formats.expressions import Expression
 from worker.formats.sections import Lowered, OneOrMany, Section
@@ -161,34 +160,3 @@ def check_routes(routes: Mapping[str, RouteSettings], default_group: str) -> Non
     except graphlib.CycleError as error:
         loop = error.args[1]
         raise ValueError(f"the route '{loop[0]}' feeds itself: {' -> '.join(loop)}") from None
-
-
-def choose_route(
-    routes: Mapping[str, RouteSettings],
-    name: str | None,
-    intent: str | None = None,
-    *,
-    for_requests: bool = False,
-) -> str:
-    """The named route. Else `default`, or the first, of those that run `intent`.
-
-    `for_requests` leaves out the routes that read events. Raises WorkerError.
-    """
-    usable = {n: r for n, r in routes.items() if r.format == "request" or not for_requests}
-    if name is not None:
-        if name not in usable:
-            kind = " that takes requests" * for_requests
-            raise WorkerError(f"There is no route '{name}'{kind}.{hint(name, usable)}")
-        return name
-    if not usable:
-        raise WorkerError("Every route reads events: none has `format: request`.")
-    able = [n for n, route in usable.items() if intent is None or route.runs(intent)]
-    if intent is not None:  # a route that names the intent goes before one that only allows it
-        able = [n for n in able if usable[n].intent] or able
-    if not able and for_requests:  # the workers' configuration may allow more than this one
-        able = list(usable)
-    if not able:
-        raise WorkerError(f"No route runs {intent}; name one with --route.")
-    if intent is None and len(able) > 1 and "default" not in able:
-        raise WorkerError(f"Name a route with --route: {', '.join(able)}.")
-    return "default" if "default" in able else able[0]
