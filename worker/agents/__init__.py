@@ -1,1 +1,1 @@
-"""What agents and other programs see of the catalog: exported schemas, and MCP."""
+"""What agents and other programs see of the catalog: exported schemas, MCP and HTTP."""

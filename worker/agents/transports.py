@@ -1,10 +1,7 @@
 """MCP over standard input and output, and over streamable HTTP."""
 
 import asyncio
-import hmac
-import ipaddress
 import logging
-import socket
 
 import uvicorn
 from mcp.server.stdio import stdio_server
@@ -12,6 +9,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from worker.agents.access import bears, in_url, is_loopback, listen
 from worker.agents.server import IntentServer
 from worker.errors import ConfigError
 from worker.formats.credentials import Secret
@@ -21,11 +19,7 @@ log = logging.getLogger(__name__)
 
 def check_exposure(host: str, token: Secret) -> None:
     """Raises ConfigError for an address beyond loopback with no token."""
-    try:
-        is_loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        is_loopback = host.lower() == "localhost"
-    if token.get() is None and not is_loopback:
+    if token.get() is None and not is_loopback(host):
         raise ConfigError(
             f"'{host}' is not a loopback address, so it needs a bearer token: "
             "give --token-env or --token-file."
@@ -41,11 +35,7 @@ async def serve_stdio(server: IntentServer) -> None:
 
 async def serve_http(server: IntentServer, host: str, port: int, token: Secret) -> None:
     check_exposure(host, token)
-    family, name = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ConfigError(f"Cannot listen on {name}:{port}: {error.strerror}.") from None
+    name, listener = in_url(host), listen(host, port)
     # Without a token, only the Host and Origin headers keep a web page from calling in.
     names = [one + end for one in (name, "localhost", "127.0.0.1", "[::1]") for end in ("", ":*")]
     security = TransportSecuritySettings(
@@ -64,12 +54,11 @@ async def serve_http(server: IntentServer, host: str, port: int, token: Secret) 
 
 def _guarded(app: ASGIApp, token: Secret) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and (expected := token.get()):
-            scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not hmac.compare_digest(given, expected.encode()):
-                challenge = {"WWW-Authenticate": "Bearer"}
-                refusal = PlainTextResponse("A valid bearer token is needed.", 401, challenge)
-                return await refusal(scope, receive, send)
+        expected = None if scope["type"] == "lifespan" else token.get()
+        if expected and not bears(dict(scope["headers"]).get(b"authorization", b""), expected):
+            challenge = {"WWW-Authenticate": "Bearer"}
+            refusal = PlainTextResponse("A valid bearer token is needed.", 401, challenge)
+            return await refusal(scope, receive, send)
         return await app(scope, receive, send)
 
     return guard

@@ -1,4 +1,4 @@
-"""The running worker: every route of the configuration, with its metrics and health."""
+"""The running worker: the configuration's routes and HTTP API, with metrics and health."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings
@@ -26,6 +26,8 @@ from worker.observe.metrics import Metrics
 from worker.observe.settings import tracing_protocol, wanted_tracing
 
 if TYPE_CHECKING:
+    from worker.agents.http_api.endpoint import Endpoint
+    from worker.agents.http_api.traces import ApiTraces
     from worker.observe.traces import Traces
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class Service:
         self.health = Health()
         self.failed = asyncio.Event()
         self.routes: list[Route] = []
+        self.api: Endpoint | None = None
         self._runtime = runtime
         self._settings = runtime.settings
         self._groups: dict[str, Group] = {}
@@ -61,19 +64,32 @@ class Service:
                 self._traces = traces
                 stack.push_async_callback(lambda: traces.close(self._seconds_to_flush()))
                 stack.callback(self._runtime.engine.events.subscribe(traces))
+            self.api = self._make_api()
             await self._load_embedding_model()
             self.cluster = await stack.enter_async_context(self._runtime.kafka())
             for name in settings.routes:
                 self._add_route(name)
             await self._observe(stack)
+            where = {"metrics": self.address, "routes": list(settings.routes)}
+            if self.api:  # last, so that its runs end while observers are still there
+                where["http_api"] = (await stack.enter_async_context(self.api)).address
             self._stack = stack.pop_all()
-        log.info("started", extra={"metrics": self.address, "routes": list(settings.routes)})
+        log.info("started", extra=where)
         for route in self.routes:
             route.start()
         for group in self._groups.values():
             self._tasks.start(f"the membership of {group.id}", group.run())
         self._tasks.start("the start", self._become_ready())
         return self
+
+    def _make_api(self) -> "Endpoint | None":
+        settings = self._settings
+        if not settings.http_api:
+            return None
+        from worker.agents.http_api.endpoint import Endpoint
+
+        traces = cast("ApiTraces | None", self._traces)
+        return Endpoint(settings.http_api, self._runtime.engine, settings.max_request_bytes, traces)
 
     async def _load_embedding_model(self) -> None:
         """Now, so that a worker which lacks it never replaces one that works."""
@@ -94,9 +110,16 @@ class Service:
         group.members.append(route)
         self.routes.append(route)
 
+    def _make_metrics(self) -> Metrics:
+        if not self.api:
+            return Metrics(self._runtime.engine, self._settings.routes)
+        from worker.agents.http_api.metrics import ApiMetrics
+
+        return ApiMetrics(self._runtime.engine, self._settings.routes, self.api.refused)
+
     async def _observe(self, stack: AsyncExitStack) -> None:
         settings, engine = self._settings, self._runtime.engine
-        metrics = stack.enter_context(closing(Metrics(engine, settings.routes)))
+        metrics = stack.enter_context(closing(self._make_metrics()))
         metrics.lag, metrics.log_losses = self._lag, self._log_losses
         metrics.throttled_seconds = lambda: self.cluster.throttled_seconds
         metrics.oldest_request = lambda: [((r.name,), r.workload.oldest_age()) for r in self.routes]
@@ -136,7 +159,11 @@ class Service:
         to_commit, to_leave = min(3, 0.2 * allowed), min(1, 0.1 * allowed)
         commit_by = time.monotonic() + allowed - to_leave
         self.health.phase = "stopping"
-        log.info("stopping", extra={"running": sum(one.admission.running for one in workloads)})
+        running = sum(one.admission.running for one in workloads)
+        if self.api:  # it is awaited last, so that partitions are handed over meanwhile
+            running += self.api.under_way
+            self.api.stop_taking(allowed - to_leave)
+        log.info("stopping", extra={"running": running})
         for route in self.routes:
             route.stop_taking()
         for group in self._groups.values():
@@ -167,6 +194,10 @@ def _make_traces(settings: Settings) -> "Traces | None":
     try:
         if (protocol := tracing_protocol()) != "http/protobuf":
             raise ValueError(f"the OTLP protocol must be http/protobuf, not {protocol}")
+        if settings.http_api:
+            from worker.agents.http_api.traces import ApiTraces
+
+            return ApiTraces(wanted, settings.providers)
         from worker.observe.traces import Traces
 
         return Traces(wanted, settings.providers)

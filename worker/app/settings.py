@@ -10,6 +10,7 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
+from worker.agents.http_api.settings import HttpApiSettings
 from worker.catalog.definition import Limits
 from worker.catalog.files import CatalogSettings
 from worker.errors import ConfigError, DefinitionError, hint
@@ -48,6 +49,7 @@ class Settings(Section):
     data_sources: dict[str, SourceSettings] = Field(default_factory=dict)
     agents: AgentSettings = Field(default_factory=AgentSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
+    http_api: HttpApiSettings | None = None
     log: LogSettings = Field(default_factory=LogSettings)
     tracing: TracingSettings | None = None
     shutdown_timeout: Duration = 60.0

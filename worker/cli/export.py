@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from worker.agents import documents
-from worker.agents.openapi import openapi
+from worker.agents.openapi import is_served, openapi
 from worker.agents.schemas import export_json_schemas, export_schemas
 from worker.agents.tools import tool_list
 from worker.app.project import Project
@@ -31,13 +31,17 @@ def command(
     """Print the intents as JSON Schemas, OpenAPI, AsyncAPI or an MCP tool list."""
     project = Project.from_config(config)
     settings = project.settings
-    schemas = export_schemas(project, include_hidden=everything).values()
+    schemas = list(export_schemas(project, include_hidden=everything).values())
     document: dict[str, Any]
     match format:
         case Format.JSON_SCHEMA:
             document = export_json_schemas(project, include_hidden=everything)
         case Format.OPENAPI:
-            document = openapi(schemas)
+            if api := settings.http_api:  # its own `intents` say what callers see
+                shown = {schema.name for schema in schemas}
+                known = export_schemas(project, include_hidden=True).values()
+                schemas = [one for one in known if one.name in shown or is_served(one, api)]
+            document = openapi(schemas, api)
         case Format.ASYNCAPI:
             brokers = settings.kafka.bootstrap_servers
             document = documents.asyncapi(schemas, settings.routes, brokers)

@@ -1,0 +1,1 @@
+"""`http_api`: intents for callers who wait for the answer."""
