@@ -38,8 +38,11 @@ def python_with(wanted, name):
 
 
 @contextmanager
-def running(stack, kafka, url, requests, workload, in_flight):
-    """Yields the rig, whose results topic the stack writes to, and the stack's process."""
+def running(stack, kafka, url, requests, workload, in_flight, adapt=lambda rig: None, source=None):
+    """Yields the rig, whose results topic the stack writes to, and the stack's process.
+
+    For a worker, `adapt` may change the rig, and `source` is another checkout to run it from.
+    """
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), kafka.address, url) as rig:
         rig.create(rig.results, PARTITIONS)
         rig.create(rig.failures)
@@ -50,7 +53,8 @@ def running(stack, kafka, url, requests, workload, in_flight):
                 kafka={"delivery": "exactly_once" if stack == EXACTLY_ONCE else "at_least_once"},
                 providers={"default": {"max_concurrency": in_flight}},
             )
-            source = release_folder() if stack == RELEASE else CACHE.parent
+            adapt(rig)
+            source = source or (release_folder() if stack == RELEASE else Path(__file__).parents[2])
             env = os.environ | {"PYTHONPATH": str(source)}
             yield rig, rig.launch(env=env, program=("-P", "-m", "worker")).process
             return

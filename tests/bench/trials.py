@@ -65,15 +65,21 @@ def throughput(stack, kafka, url, requests, workload, in_flight):
 
 
 def taking_turns(stacks, kafka, url, requests, workload):
-    """Each stack's CPU for a request, as a percentage of the floor's.
+    """Each stack's CPU for a request, as a percentage of the floor's."""
+    cost = cpu_in_turns({s: (running(s, kafka, url, requests, workload, 64), requests) for s in stacks})
+    return {stack: {"CPU, % of the floor's": 100 * cost[stack] / cost[FLOOR]} for stack in stacks}
+
+
+def cpu_in_turns(stacks):
+    """Seconds for a request, given by name what starts a stack, and the topic of its backlog.
 
     The machine's speed drifts by more than builds differ. So all are started together, and each
     runs alone for a moment in turn while the others are stopped.
     """
     with ExitStack() as exits:
         started = {}
-        for stack in stacks:
-            rig, process = exits.enter_context(running(stack, kafka, url, requests, workload, 64))
+        for stack, (starting, _) in stacks.items():
+            rig, process = exits.enter_context(starting)
             wait_for(lambda rig=rig: written(rig.topics, rig.results) >= 2000, f"{stack} to start")
             process.send_signal(signal.SIGSTOP)
             started[stack] = rig, process
@@ -89,9 +95,8 @@ def taking_turns(stacks, kafka, url, requests, workload):
             }
 
         first, last = after(2), after(_TURNS)
-        assert all(count < written(rig.topics, requests) for _, count in last.values())
-    cost = {s: (last[s][0] - first[s][0]) / (last[s][1] - first[s][1]) for s in stacks}
-    return {stack: {"CPU, % of the floor's": 100 * cost[stack] / cost[FLOOR]} for stack in stacks}
+        assert all(last[s][1] < written(rig.topics, topic) for s, (_, topic) in stacks.items())
+    return {s: (last[s][0] - first[s][0]) / (last[s][1] - first[s][1]) for s in stacks}
 
 
 def latency(stack, kafka, url, topics, workload, rate, seconds=6):

@@ -108,6 +108,32 @@ def checkpoints_are_backed(history):
             yield f"{origin[:2]} offset {origin[2]} was committed before its document"
 
 
+def outputs_match_results(history):
+    """A result has the outputs whose conditions it meets before it is committed, and no other."""
+    found, committed = history.outputs_by_place(), dict(reversed(list(_finishes(history))))
+    for origin, record in history.first_documents().items():
+        id = record.document["value"]
+        if id and origin[0].endswith(".requests"):
+            for output in ("all", "odd") if id[-1] in "13579" else ("all",):
+                written = found.pop((origin, output), [])
+                if not written or written[0].timestamp > committed.get(origin, math.inf):
+                    yield f"{id} was not on the output {output} when it was committed"
+                elif any((one.key, one.document["id"]) != (record.key, id) for one in written):
+                    yield f"{id} has another key or value on the output {output}"
+                elif history.exactly_once and len(written) > 1:
+                    yield f"{id} is {len(written)} times on the output {output}"
+    yield from (f"{origin} should not be on the output {output}" for origin, output in found)
+
+
+def outputs_in_key_order(history):
+    latest = {}
+    for (origin, output), (record, *_) in sorted(history.outputs_by_place().items()):
+        key = *origin[:2], record.key, output
+        before, latest[key] = latest.get(key, record), record
+        if record.key and (record.partition != before.partition or record.offset < before.offset):
+            yield f"{record.document['id']} overtook an earlier one on the output {output}"
+
+
 def checkpoints_never_regress(history):
     """Beyond its offset only an at_least_once checkpoint may claim less, in order to fit."""
     for tp, before, commit in _steps(history):
@@ -174,6 +200,8 @@ CHECKERS = (
     right_answers,
     key_order,
     checkpoints_are_backed,
+    outputs_match_results,
+    outputs_in_key_order,
     checkpoints_never_regress,
     lag_drains,
     no_open_transaction,

@@ -22,6 +22,7 @@ class History:
     sent: dict = field(default_factory=dict)  # when each id was committed, compacted away or not
     inputs: list = field(default_factory=list)  # the records that are still in the input topics
     documents: list = field(default_factory=list)  # under read_committed, with the broker's times
+    outputs: list = field(default_factory=list)  # likewise
     commits: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # (time, id) of each call that would be billed
     faults: list = field(default_factory=list)  # (time, name)
@@ -38,6 +39,14 @@ class History:
             origin = record.document["origin"]
             firsts.setdefault((origin["topic"], origin["partition"], origin["offset"]), record)
         return firsts
+
+    def outputs_by_place(self):
+        """By origin and the last part of the topic's name, the first one first."""
+        found = {}
+        for record in sorted(self.outputs, key=lambda r: r.offset):
+            origin = tuple(record.document["origin"].values())
+            found.setdefault((origin, record.topic.rpartition(".")[2]), []).append(record)
+        return found
 
     def fault_before(self, time):
         return max([(0, "no fault"), *(one for one in self.faults if one[0] <= time)])[1]

@@ -15,7 +15,7 @@ from worker.kafka.consuming import partition, progress
 from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.kafka.publishing import exactly_once
 from worker.kafka.route import Route
-from worker.records import documents
+from worker.records import documents, outputs
 from worker.records.record import Outgoing
 
 
@@ -42,6 +42,11 @@ def garble_answers():
     documents.Document.__init__ = lambda self, result, *rest: whole(
         self, replace(result, value="other"), *rest
     )
+
+
+def forget_an_output():
+    written = outputs.Outputs.written
+    outputs.Outputs.written = lambda self, values, writers: written(self, values[:1], writers)
 
 
 def stop_before_transaction_markers():
@@ -88,7 +93,8 @@ SABOTAGES = {
         "exactly_once",
         {"no_duplicates", "checkpoints_never_regress", "repeats_are_bounded"},
     ),
-    ignore_keys: ("at_least_once", {"key_order"}),
+    ignore_keys: ("at_least_once", {"key_order", "outputs_in_key_order"}),
+    forget_an_output: ("at_least_once", {"outputs_match_results"}),
     read_aborted_records: ("at_least_once", {"no_phantoms"}),
     garble_answers: ("at_least_once", {"right_answers"}),
     stop_before_transaction_markers: ("at_least_once", {"lag_drains"}),

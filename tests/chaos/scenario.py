@@ -54,12 +54,16 @@ class Scenario:
         compacted = rig.name("compacted")
         rig.create(rig.requests, 6)
         rig.create(compacted, 2, **COMPACTED)
-        for topic in (rig.results, rig.failures):
+        self._outputs = rig.name("all"), rig.name("odd")
+        for topic in (rig.results, rig.failures, *self._outputs):
             rig.create(topic, 3, message_timestamp_type="LogAppendTime")
         rig.intent("Echo", rules=[{"pattern": "^(r|aborted)-"}], limits={"attempts": 1})
         rig.route(concurrency=CONCURRENCY)
         rig.route("compacted", **rig.settings["routes"]["default"] | {"requests": compacted})
         rig.route(start="latest")  # which an added partition must not obey
+        value = {"id": "result", "origin": "document.origin"}
+        every, odd = ({"topic": topic, "value": value} for topic in self._outputs)
+        rig.route(outputs=[every, odd | {"when": "result[-1] in '13579'"}])
         rig.configure(
             kafka={
                 "bootstrap_servers": self._kafka.forwarders[1].address,
@@ -96,8 +100,10 @@ class Scenario:
         history.sent = traffic.sent
         history.inputs = rig.topics.read(*inputs)
         history.documents = rig.topics.read(rig.results, rig.failures)
+        history.outputs = rig.topics.read(*self._outputs)
         history.commits = list(commits_of(rig.group, rig.topics.read("__consumer_offsets")))
-        places = [(t, p) for t in (rig.results, rig.failures) for p in rig.topics.partitions(t)]
+        written_to = rig.results, rig.failures, *self._outputs
+        places = [(t, p) for t in written_to for p in rig.topics.partitions(t)]
         stable, written = (
             {
                 (tp.topic, tp.partition): answer.result().offset

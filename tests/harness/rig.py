@@ -75,6 +75,8 @@ class Rig:
             for key in ("requests", "results", "failures", "audit", "retry", "shadow"):
                 if key in route:
                     self.create(route[key])
+            for output in route.get("outputs", ()):
+                self.create(output["topic"])
         return self.launch(**options).ready()
 
     def send(self, *texts, key=None, partition=None, intent="Echo", **fields):

@@ -96,7 +96,7 @@ async def _gather(
         return lessons
     settings = runtime.settings
     route = settings.routes[choose_route(settings.routes, sources.route, intent.name)]
-    intake = Intake(route, settings.max_request_bytes)
+    intake = runtime.intake(route)
     with audience.step(f"Reading {route.results}", None):
         async with runtime.kafka() as cluster:
             cases = await harvest(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from worker.app.project import Project
 from worker.app.starter import blanks_in
 from worker.app.unconstrained import why_no_schema
+from worker.records.routes import RouteSettings
 from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 from worker.runtime.plan import Plan
 
@@ -13,10 +14,24 @@ def notes_on(project: Project) -> Iterator[str]:
     for name, provider in project.settings.providers.items():
         if blanks := blanks_in(provider):
             yield f"Note: fill in {blanks} in providers.{name}."
+    for name, route in project.settings.routes.items():
+        if _context_holds_input(route):
+            yield (
+                f"Note: the route '{name}' has `content: none`, but its documents hold `context`, "
+                "and that has the input in it. Put only what the outputs need there."
+            )
     for intent in project.catalog.snapshot:
         if not intent.shape.awaits_items:  # else its schema depends on a running plugin
             for note in _on_plan(project.preview(intent)):
                 yield f"Note: {intent.name}@{intent.version} {note}."
+
+
+def _context_holds_input(route: RouteSettings) -> bool:
+    expressions = route.expressions()
+    if route.content != "none" or not (context := expressions.get("context")):
+        return False
+    paths = expressions["input"].paths if "input" in expressions else [("event",)]
+    return any(path[: len(held)] == held for path in paths for held in context.paths)
 
 
 def _on_plan(plan: Plan) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,6 +26,9 @@ from worker.plugin import AgentFilter, Plugin
 from worker.providers.calls import Provider
 from worker.providers.gateway import Gateway
 from worker.providers.settings import ProviderSettings
+from worker.records.intake import Intake
+from worker.records.routes import RouteSettings
+from worker.records.wire.formats import Formats
 from worker.runtime.events import Observer
 from worker.runtime.plan import Plan
 from worker.sources.registry import Sources
@@ -132,6 +136,15 @@ class Project:
         """How a runtime would run it."""
         return Plan(intent, self.scope, Gateway(self.providers, self.settings.providers))
 
+    @cached_property
+    def formats(self) -> Formats:
+        """Whoever has it ask the registry closes it, as the end of `kafka` does."""
+        return Formats(self.settings.schema_registry)
+
+    def intake(self, route: RouteSettings) -> Intake:
+        """Raises ConfigError where an extra or a secret of its formats is missing."""
+        return Intake(route, self.settings.max_request_bytes, self.formats)
+
     async def load_sources(self) -> None:
         """Starts the plugins alone, for a moment: no provider's key is needed to read a list."""
         async with AsyncExitStack() as stack:
@@ -150,6 +163,7 @@ class Project:
             for installed in self.host.plugins:
                 if oauth and oauth.function in installed.kafka_tokens and not installed.is_started:
                     await installed.start(stack, self.settings.data_dir)
+            stack.push_async_callback(self.formats.close)
             cluster = Cluster(self.settings.kafka, self.host.kafka_tokens)
             await cluster.verify()
             yield cluster

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sys
+import time
 from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from worker.app.project import Project
 from worker.catalog.snapshot import Snapshot
 from worker.errors import IntentNotFoundError, WorkerError, file_errors
 from worker.formats import strictjson
+from worker.formats.durations import parse_duration, parse_time
 from worker.observe import logs
 from worker.schema.nodes import Node
 
@@ -42,6 +44,20 @@ def read_input(text: str, name: str, snapshot: Snapshot, is_json: bool) -> Any:
         return strictjson.loads(text) if is_json else text
     except strictjson.JsonError as error:
         raise WorkerError(f"{name} takes JSON here, and TEXT is not JSON: {error}.") from None
+
+
+def moment(option: str, written: str | None, default: float) -> float:
+    if written is None:
+        return default
+    with contextlib.suppress(ValueError):
+        if not written.strip().isdigit():  # a year or an epoch time is not meant as seconds ago
+            return time.time() - parse_duration(written)
+    if (parsed := parse_time(written)) is not None:
+        return parsed
+    raise WorkerError(
+        f"{option} must be a time with its zone, such as 2027-01-05T10:00:00Z, "
+        f"or how long ago, such as 2h; not '{written}'."
+    )
 
 
 def check_writable(report: Path, cases: Iterable[Path]) -> None:

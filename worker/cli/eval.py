@@ -142,7 +142,7 @@ def _sample(
     from worker.evaluation.sampling import sample_topic
 
     names = dict.fromkeys(intent.name for intent in versions)
-    intake = Intake(route, runtime.settings.max_request_bytes)
+    intake = runtime.intake(route)
 
     async def sample() -> list[Case]:
         async with runtime.kafka() as cluster:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+WHEN = "A time with its zone, or how long ago: 2h."
 _CONFIG_HELP = "The configuration. Default: $INTENT_WORKER_CONFIG, else config/worker.yaml."
 ConfigPath = Annotated[Path | None, Option("--config", "-c", help=_CONFIG_HELP, show_default=False)]
 Name = Annotated[str, Argument(metavar="NAME", help="An intent, or NAME@VERSION.")]

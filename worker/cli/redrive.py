@@ -14,8 +14,8 @@ from typer import Exit, Option
 
 from worker.app.project import Project
 from worker.catalog.files import all_definitions
-from worker.cli.arguments import load, run_async
-from worker.cli.options import AsJson, ConfigPath
+from worker.cli.arguments import load, moment, run_async
+from worker.cli.options import WHEN, AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json, show
 from worker.errors import WorkerError, file_errors, hint
 from worker.evaluation.answers import AnswerFile
@@ -26,21 +26,6 @@ from worker.records.corrections import Row, as_json_lines, as_table
 from worker.runtime.result import Reason
 
 _Write = Callable[[Iterator[Row]], None]
-_WHEN = "A time with its zone, or how long ago: 2h."
-
-
-def _moment(option: str, written: str | None, default: float) -> float:
-    if written is None:
-        return default
-    with contextlib.suppress(ValueError):
-        if not written.strip().isdigit():  # a year or an epoch time is not meant as seconds ago
-            return time.time() - parse_duration(written)
-    if (moment := parse_time(written)) is not None:
-        return moment
-    raise WorkerError(
-        f"{option} must be a time with its zone, such as 2027-01-05T10:00:00Z, "
-        f"or how long ago, such as 2h; not '{written}'."
-    )
 
 
 @contextlib.contextmanager
@@ -94,8 +79,11 @@ def command(
         list[str] | None, Option(metavar="GLOB", help="Only these intents. Repeatable.")
     ] = None,
     reason: Annotated[list[str] | None, Option(help="Only these reasons. Repeatable.")] = None,
-    since: Annotated[str | None, Option(help=f"Failed then or later. {_WHEN}")] = None,
-    until: Annotated[str | None, Option(help=f"Failed before then. {_WHEN}")] = None,
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="Only these requests. Repeatable.")
+    ] = None,
+    since: Annotated[str | None, Option(help=f"Failed then or later. {WHEN}")] = None,
+    until: Annotated[str | None, Option(help=f"Failed before then. {WHEN}")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count.")] = False,
     to_cases: Annotated[
         Path | None,
@@ -114,6 +102,13 @@ def command(
     send_unsure: Annotated[
         bool, Option("--send-unsure", help="Also send those that may have been redriven before.")
     ] = False,
+    skip_superseded: Annotated[
+        bool | None,
+        Option(
+            help="Leave out those whose key has a later record. Default: under `cdc`.",
+            show_default=False,
+        ),
+    ] = None,
     no_transactions: Annotated[
         bool, Option("--no-transactions", help="For brokers with none. Run one redrive at a time.")
     ] = False,
@@ -126,16 +121,23 @@ def command(
     for given in reason or ():
         if given not in get_args(Reason):
             raise WorkerError(f"There is no reason '{given}'.{hint(given, get_args(Reason))}")
-    first, last = _moment("--since", since, -math.inf), _moment("--until", until, math.inf)
+    first, last = moment("--since", since, -math.inf), moment("--until", until, math.inf)
     if first >= last:
         raise WorkerError("--since must be earlier than --until.")
     if to_cases and answers:
         raise WorkerError("Give --to-cases or --answers, not both.")
-    choice = Choice(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure)
     project = load(Project, config)
     settings = project.settings
     name = choose_route(settings.routes, route)
     redriven = RedrivenRoute(name, settings.routes, settings.max_request_bytes)
+    if skip_superseded is None:  # an outdated row is as good a case as any
+        skip_superseded = bool(redriven.route.cdc and not to_cases)
+    choice = Choice(
+        *(intent or (), reason or (), first, last, drop_deadlines, unpin, send_unsure),
+        ids=frozenset(ids or ()),
+        skip_superseded=skip_superseded,
+    )
+    intake = project.intake(redriven.route)
     if (target := to_cases or redriven.target) is None:
         raise WorkerError(
             f"The route '{redriven.name}' reads events, and other applications may read "
@@ -153,7 +155,7 @@ def command(
 
     async def work(file: _Write | None) -> None:
         async with project.kafka() as cluster:
-            run = Redrive(cluster, redriven, choice, report, answered)
+            run = Redrive(cluster, redriven, intake, choice, report, answered)
             await (run.write_cases(file) if to_cases else run.send(not no_transactions))
 
     try:

@@ -8,6 +8,7 @@ from worker.catalog.intent import Intent
 from worker.doctor.brokers import try_kafka
 from worker.doctor.findings import Finding
 from worker.doctor.models import Models
+from worker.doctor.registry import try_registry
 from worker.errors import ConfigError, WorkerError
 from worker.formats.words import counted
 from worker.providers.gateway import Gateway
@@ -46,6 +47,8 @@ async def examine(
             yield await _try_embeddings(project, intents)
         if (memory := project.settings.memory) and memory.kind == "redis":
             yield await _try_memory(lambda: RedisStore(memory))
+        async for finding in try_registry(project):
+            yield finding
         async for finding in try_kafka(project):
             yield finding
 

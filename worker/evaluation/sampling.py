@@ -24,7 +24,7 @@ async def sample_topic(
     async with scanning(cluster, [topic]) as scanner:
         for tp, end in (await scanner.ends(topic)).items():
             async for record in scanner.records(tp, end - window, end):
-                request = intake.request(record)
+                request = (await intake.load_and_read(record)).outcome
                 if not isinstance(request, Request) or request.intent.lower() not in wanted:
                     continue
                 seen += 1

@@ -58,7 +58,7 @@ class Route:
         self._engine = engine
         self._traces = traces
         self._handler = Handler(context, engine, max_request_bytes, formats, traces)
-        self._when = WhenWatch(self.name, settings)
+        self._when = WhenWatch(self.name, self._handler.intake)
         self._is_silent = settings.content == "none"
         self._pairs_deletes = settings.leaves_tombstones
         kinds = ("value", "tombstone") if settings.leaves_tombstones else ("value",)

@@ -63,6 +63,12 @@ class Scanner:
         )
         return dict(sorted(ends.items()))
 
+    async def starts(self, partitions: list[TopicPartition], since: float) -> dict[TopicPartition, int]:
+        """Where the records from that time on begin, in the partitions that have any."""
+        at = int(since * 1000) if since > 0 else EARLIEST
+        starts = await self._retrying(lambda: self.reader.offsets(partitions, at))
+        return {tp: offset for tp, offset in starts.items() if offset >= 0}
+
     async def _fetch(self, tp: TopicPartition, offset: int, size: int) -> Chunk | None:
         """None if the log does not have that offset."""
 

@@ -33,10 +33,7 @@ class Settling:
         """So that a worker with an output that cannot be written never becomes ready."""
 
         async def ask() -> None:
-            intent = None
-            with suppress(IntentNotFoundError):
-                intent = catalog.snapshot.find(self._route.settings.intent or "")
-            await self._outputs.settle_ahead(intent)
+            await self._outputs.settle_ahead(catalog.snapshot)
             self.is_ready = True
 
         with suppress(GivenUp):

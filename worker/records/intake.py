@@ -1,5 +1,6 @@
 """A record of a route's topic as a request."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -73,6 +74,26 @@ class Intake:
                 return self.read(record, before)
             except NotLoadedError as needed:
                 await needed.decoder.load(needed.schema_id, may_wait=False)
+
+    def id_of(self, read: Read) -> str | None:
+        """Of an event that is skipped, the one that it would have had, if that can be said."""
+        if not isinstance(read.outcome, Skip):
+            return read.outcome.id
+        with suppress(Exception):
+            return str(Picker(read.variables).value(self._expressions["id"]))
+        return None
+
+    def explain(self, read: Read) -> str:
+        """Why a record that is skipped does not run."""
+        skip = read.outcome
+        assert isinstance(skip, Skip)
+        said = f"It does not run, since {skip.why}."
+        if skip is FAILS_WHEN and (nulls := self.nulls_in_when(read)):
+            said += f" These are null or missing: {', '.join(nulls)}."
+        return said + " Each output gets a tombstone." * skip.leaves_tombstones
+
+    def nulls_in_when(self, read: Read) -> list[str]:
+        return Picker(read.variables).nulls(self._expressions["when"])
 
     def _tombstone(self, record: Record, before: Record | None) -> Skip:
         """Debezium follows a delete with one, and compaction may leave only that."""

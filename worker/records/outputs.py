@@ -6,6 +6,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from worker.catalog.intent import Intent
+from worker.catalog.snapshot import Snapshot
 from worker.formats.expressions import Expression
 from worker.records.output_settings import Layout, OutputSettings
 from worker.records.output_types import derive, unknown_in, variable_types
@@ -41,6 +42,7 @@ class Output:
         self.topic = settings.topic
         self.layout = settings.layout()
         self.condition = settings.condition()
+        self.is_derived = settings.json_schema is None and settings.format not in ("json", "protobuf")
         self.last_writer: Writer | None = None
 
     async def writer(self, formats: Formats, variables: dict[str, Json], register: bool) -> Writer:
@@ -110,15 +112,18 @@ class Outputs:
         self._settled[intent.fingerprint, types] = time.monotonic(), writers
         return writers
 
-    async def settle_ahead(self, intent: Intent | None) -> None:
-        """As far as no event is needed for it. Raises RegistryError."""
-        shape = intent.shape.schema.document if intent else {}
-        variables = variable_types(self._route, shape, None)
+    async def settle_ahead(self, snapshot: Snapshot) -> list[str]:
+        """Returns the topics for which that takes a request. Raises RegistryError."""
+        name, later = self._route.intent, []
+        intent = snapshot.find(name) if name and name in snapshot else None
+        variables = variable_types(self._route, intent.shape.schema.document if intent else {}, None)
+        may_learn = not intent or self._route.has_typed_events
         for output in self.all:
-            is_derived = output.settings.json_schema is None and output.settings.format != "protobuf"
-            may_learn = not intent or self._route.has_typed_events
-            if not (is_derived and may_learn and unknown_in(derive(output.layout, variables))):
+            if output.is_derived and may_learn and unknown_in(derive(output.layout, variables)):
+                later.append(output.topic)
+            else:
                 await self._writer(output, variables)
+        return later
 
     async def _writer(self, output: Output, variables: dict[str, Json]) -> Writer:
         try:

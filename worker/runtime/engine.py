@@ -15,6 +15,7 @@ import msgspec
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
+from worker.checks.issues import summarize
 from worker.concurrency.listeners import Listeners
 from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
@@ -29,7 +30,7 @@ from worker.runtime.memory import Memory
 from worker.runtime.plan import Plan, reference
 from worker.runtime.policy import Policy
 from worker.runtime.request import InvalidRequest, Request
-from worker.runtime.result import Result, Stop, Usage, refusal
+from worker.runtime.result import Failure, Result, Stop, Usage, refusal
 from worker.runtime.retries import OUTAGE, TIMER_SLACK, Patience, provider_stop
 from worker.runtime.run import Run
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
@@ -91,13 +92,7 @@ class Engine:
             while result is None:  # after a long wait, on the definition that it gets then
                 intent = None
                 intent, disabled = self._resolve(request, policy)
-                if disabled:
-                    raise refusal("disabled", disabled)
-                if intent.level == "critical" and not policy.has_audit:
-                    cause = f"{intent.name} is critical, and this route has no `audit` topic."
-                    raise refusal("not_allowed", cause)
-                if request.answer is not msgspec.UNSET:
-                    _refuse_unless_taken(request, policy)
+                _refuse_unless_allowed(request, policy, intent, disabled)
                 if intent.paused and not request.definition:
                     await self._wait_while_paused(intent, request, policy, slot)
                 elif hindrance and (wait := hindrance(intent)):
@@ -113,6 +108,16 @@ class Engine:
         if policy.reports_finished:
             self.events.notify(Finished(result))
         return Handled(result, intent)
+
+    def refusal_of(self, request: Request, policy: Policy) -> Failure | None:
+        """Why it would fail with no call made, as far as its intent and its input tell."""
+        try:
+            intent, disabled = self._resolve(request, policy)
+            _refuse_unless_allowed(request, policy, intent, disabled)
+        except Stop as stop:
+            return stop.failure
+        issues = intent.check_input(request.input)
+        return Failure("invalid_request", summarize(issues)) if issues else None
 
     def _resolve(self, request: Request, policy: Policy) -> tuple[Intent, str | None]:
         """The definition, and why it is disabled if it is. Raises Stop."""
@@ -234,8 +239,16 @@ class Engine:
         )
 
 
-def _refuse_unless_taken(request: Request, policy: Policy) -> None:
-    if not (policy.takes_answer and policy.takes_answer(request.origin)):
+def _refuse_unless_allowed(
+    request: Request, policy: Policy, intent: Intent, disabled: str | None
+) -> None:
+    if disabled:
+        raise refusal("disabled", disabled)
+    if intent.level == "critical" and not policy.has_audit:
+        cause = f"{intent.name} is critical, and this route has no `audit` topic."
+        raise refusal("not_allowed", cause)
+    takes = policy.takes_answer
+    if request.answer is not msgspec.UNSET and not (takes and takes(request.origin)):
         cause = "Only a route with `accept_answers: true`, or a `retry` topic, takes an `answer`."
         raise refusal("not_allowed", cause)
 

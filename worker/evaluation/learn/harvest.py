@@ -61,7 +61,7 @@ async def harvest(
         for origin in sorted(outcomes, key=lambda one: (one.topic, one.partition, one.offset)):
             request_id, value, is_persons = outcomes[origin]
             found = await scanner.record_at(origin)
-            request = found and intake.request(found)
+            request = found and (await intake.load_and_read(found)).outcome
             # In a topic that was made anew, another record has that offset.
             if not (found and isinstance(request, Request) and request.id == request_id):
                 passed_over["gone"] += 1

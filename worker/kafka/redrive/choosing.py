@@ -1,6 +1,6 @@
 """Which failures are a route's and are asked for, and what is sent for each. No I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from worker.formats import strictjson
 from worker.records.documents import forwarded
-from worker.records.intake import Intake
+from worker.records.reading import Skip
 from worker.records.record import Header, Record
 from worker.records.routes import RouteSettings, matcher
 from worker.runtime.request import InvalidRequest, Request, read_request
@@ -38,6 +38,8 @@ class Choice:
     drop_deadlines: bool = False
     unpin: bool = False
     send_unsure: bool = False
+    ids: Collection[str] = ()
+    skip_superseded: bool = False
 
     @cached_property
     def _names(self) -> Pattern[str]:
@@ -49,6 +51,7 @@ class Choice:
     def takes(self, failed: "Failed") -> bool:
         return (
             (not self.reasons or failed.reason in self.reasons)
+            and (not self.ids or failed.id in self.ids)
             and self.since <= failed.at < self.until
             and (self.takes_intent(failed.intent) or (not failed.intent and failed.needs_origin))
         )
@@ -85,15 +88,11 @@ class RedrivenRoute:
         self.name = name
         self.route = route = routes[name]
         self.others = {other: settings for other, settings in routes.items() if other != name}
-        self.request_topics = [t for t in route.reads if not self._holds_events(t)]
+        self.request_topics = [t for t in route.reads if not route.has_events_on(t)]
         self.target = self.request_topics[-1] if self.request_topics else None
         self.takes_answers = bool(self.target) and route.takes_answers_on(self.target or "")
         self.max_request_bytes = route.max_request_bytes or max_request_bytes
-        self._intake = Intake(route, max_request_bytes)
         self._forward = matcher(route.forward_headers)
-
-    def _holds_events(self, topic: str) -> bool:
-        return self.route.format != "request" and topic != self.route.retry
 
     def sharing_routes(self, topic: str) -> dict[str, RouteSettings]:
         """The routes whose failures for a record of this topic lie among this route's."""
@@ -134,18 +133,17 @@ class RedrivenRoute:
         elif result.request is UNSET:
             failed.needs_origin, failed.obstacle = True, "gone"
         else:  # the route's expressions may have been put right since
-            failed.needs_origin = self._holds_events(result.origin.topic)
+            failed.needs_origin = self.route.has_events_on(result.origin.topic)
         return failed
 
-    def compare(self, failed: Failed, record: Record) -> bool:
+    def compare(self, failed: Failed, record: Record, request: Request | InvalidRequest | Skip) -> bool:
         """Whether the record at its origin is the one that failed, as it need not be in a topic
         that was made anew. If so, it supplies what the document lacked."""
-        request = self._intake.request(record)
         if failed.request:
             if isinstance(request, Request):
                 return strictjson.encode(request.written) == failed.request
-            return request is not None and request.stop.failure.reason == "too_large"
-        if request is None:
+            return isinstance(request, InvalidRequest) and request.stop.failure.reason == "too_large"
+        if isinstance(request, Skip):
             failed.obstacle = "not_a_request"
             return False
         is_default_id = failed.id == failed.origin.label

@@ -68,6 +68,9 @@ class Ledger:
             (origin.label.encode(), intent.casefold()),
         )
 
+    def superseded(self, label: bytes) -> None:
+        self._db.execute("UPDATE failures SET settled = 'superseded' WHERE label = ?", (label,))
+
     def has_unsettled(self) -> bool:
         query = "SELECT 1 FROM failures WHERE body IS NOT NULL AND settled IS NULL"
         return self._db.execute(query).fetchone() is not None

@@ -12,6 +12,10 @@ OUTCOMES = {
     "would_write": "",
     "already_sent": "",
     "succeeded": "Another run of the same record has a result.",
+    "superseded": (
+        "The input has a later record of the same key, whose result this would undo. "
+        "--no-skip-superseded sends these."
+    ),
     "expired": "The deadline has passed. --drop-deadlines sends these without one.",
     "unsure": (
         "The topic has lost records that could show an earlier redrive. "

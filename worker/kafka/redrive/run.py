@@ -25,9 +25,11 @@ from worker.kafka.redrive.ledger import Ledger
 from worker.kafka.redrive.losses import Losses
 from worker.kafka.redrive.report import Report
 from worker.kafka.redrive.resending import Resender
+from worker.kafka.redrive.superseding import superseded
 from worker.kafka.scanning import scanning
 from worker.records.corrections import Row
 from worker.records.documents import read_document
+from worker.records.intake import Intake
 from worker.records.record import Outgoing, Record
 from worker.runtime.result import IntentRef, Origin
 
@@ -61,11 +63,13 @@ class Redrive:
 
     _cluster: Cluster
     _redriven: RedrivenRoute
+    _intake: Intake
     _choice: Choice
     _report: Report
     _answers: Answers | None = None  # with them, only the failures that they answer are sent
     _found: set[Origin] = field(default_factory=set)  # of those failures
     _values: dict[Origin, Any] = field(default_factory=dict)  # of those answers
+    _ids: set[str] = field(default_factory=set)  # of the chosen ones, those that were found
     _lost_until: float = -math.inf  # marks written before then may be gone from the target
 
     @asynccontextmanager
@@ -78,6 +82,8 @@ class Redrive:
                     async for record in self._scanner.records(tp, 0, end):
                         if why := self._add_failure(record):
                             self._report.passed_over[why] += 1
+                for request_id in sorted(set(self._choice.ids) - self._ids):
+                    self._report.note(f"The route has no failure with the id '{request_id}'.")
                 yield
 
     def _add_failure(self, record: Record) -> str | None:
@@ -93,6 +99,8 @@ class Redrive:
                 f"The route '{other}' shares {failed.origin.topic} and {record.origin.topic}: "
                 "failures of an intent that both may run cannot be told apart."
             )
+        if failed.id in self._choice.ids:
+            self._ids.add(failed.id)
         before = self._ledger.chosen
         if is_answered := self._answers is not None and failed.origin in self._answers.lines:
             self._found.add(failed.origin)
@@ -140,8 +148,16 @@ class Redrive:
                     self._ledger.succeeded(document.origin, document.intent.name)
 
     async def _origin_matches(self, failed: Failed) -> bool:
-        record = await self._scanner.record_at(failed.origin)
-        return record is not None and self._redriven.compare(failed, record)
+        if (record := await self._scanner.record_at(failed.origin)) is None:
+            return False
+        read = await self._intake.load_and_read(record)
+        return self._redriven.compare(failed, record, read.outcome)
+
+    async def _strike_out_superseded(self) -> None:
+        if self._choice.skip_superseded:
+            unsettled = (failed for failed, settled in self._ledger.in_order() if not settled)
+            async for label in superseded(self._scanner, self._intake, unsettled):
+                self._ledger.superseded(label)
 
     async def _chosen_failures(self) -> AsyncIterator[tuple[Failed, str | None, bool]]:
         """Each with the outcome that keeps it from being sent, if any, and with whether the mark
@@ -229,6 +245,7 @@ class Redrive:
             await self._read_marks()
             if self._ledger.has_unsettled():
                 await self._read_successes()
+                await self._strike_out_superseded()
             async for failed, outcome, sure in self._chosen_failures():
                 outgoing = outcome or self._outgoing(failed, sure, room)
                 if isinstance(outgoing, str):
@@ -244,6 +261,7 @@ class Redrive:
         """Without `write` they are only counted."""
         first_intent = None
         async with self._failures_read():
+            await self._strike_out_superseded()
             async for failed, outcome, _ in self._chosen_failures():
                 self._report.count(failed.reason, outcome or self._keep_case(failed, bool(write)))
                 if not outcome and failed.intent:
