@@ -106,6 +106,13 @@ def _traffic() -> list[Panel]:
             {"{{outcome}}": f"{ALL.by('outcome').count('requests_total')} > 0"},
             stacked=True,
         ),
+        graph(
+            "Outputs",
+            "Records delivered to the routes' outputs.",
+            REQUEST_RATE,
+            {"{{topic}} {{kind}}": ALL.by("topic, kind").count("outputs_total")},
+            width=24,
+        ).no_value("No route has outputs"),
         linked(intents, "intent", "Compare its versions", INTENT_PAGE),
     ]
 

@@ -110,6 +110,7 @@ def start_two_replicas(rig, provider):
     rig.learn("Learner", tickets(200))
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
+    rig.route(outputs=[{"topic": rig.name("sorted")}])
     rig.create(rig.requests, partitions=2)
     workers = [rig.start(), rig.start()]
     wait_for(lambda: all(len(w.partitions() or ()) == 1 for w in workers), "a partition each")

@@ -32,10 +32,11 @@ class Cluster:
     def __init__(self):
         self.logs = defaultdict(list)
         self.documents = []  # as a reader of committed records sees them
+        self.outputs = []  # likewise: (topic, key, value) for the topics named out…
         self.checkpoints = {}
         self.committed_early = []  # records that a checkpoint passed before they had a document
         self.faults = defaultdict(lambda: iter(()))
-        self.max_message_bytes = math.inf
+        self.max_message_bytes, self.limits = math.inf, {}  # the latter by topic
         self.epochs = Counter()
         self.topic_id = NO_ID  # as on a broker that has none
         self.leader_starts = defaultdict(lambda: [0])  # where each leader epoch began
@@ -115,7 +116,7 @@ class Cluster:
             if self.topic_id != NO_ID:
                 continue  # it may be of an earlier log
             for offset, record in enumerate(self.logs[partition][: checkpoint.frontier]):
-                if record.value and offset not in checkpoint.unfinished:
+                if record.value and b'"op"' not in record.value and offset not in checkpoint.unfinished:
                     self.committed_early += {record.origin} - answered
 
     async def reader(self, health=None):
@@ -210,6 +211,7 @@ class Producer:
         async with self._cluster.request("open"):
             self._cluster.epochs[self._id] += 1
             self._epoch, self._written = self._cluster.epochs[self._id], self._cluster.documents
+            self._outputs = self._cluster.outputs
 
     async def close(self):
         pass
@@ -231,17 +233,23 @@ class Producer:
         outcomes = dict.fromkeys(batches, 0)
         for tp, batch in batches.items():
             try:
-                async with self._cluster.request("write"):
+                is_output, cluster = tp.topic.startswith("out"), self._cluster
+                async with cluster.request("write an output" if is_output else "write"):
                     self._check_epoch()
-                    if sum(one.size for one in batch) > self._cluster.max_message_bytes:
+                    room = cluster.limits.get(tp.topic, cluster.max_message_bytes)
+                    if sum(one.size for one in batch) > room:
                         raise errors.TooLargeError("cannot write: too large")
-                    self._written += [json.loads(one.value) for one in batch]
+                    values = [one.value and json.loads(one.value) for one in batch]
+                    if is_output:
+                        self._outputs += [(tp.topic, o.key, v) for o, v in zip(batch, values, strict=True)]
+                    else:
+                        self._written += values
             except errors.BrokerError as error:
                 outcomes[tp] = error
         return outcomes
 
     async def begin(self):
-        self._written = []
+        self._written, self._outputs = [], []
 
     async def add_offset(self, group, tp, offset, metadata):
         self._checkpoints = {tp: (offset, metadata)}
@@ -250,6 +258,7 @@ class Producer:
         async with self._cluster.request("commit"):
             self._check_epoch()
             self._cluster.documents += self._written
+            self._cluster.outputs += self._outputs
             self._cluster.store(self._checkpoints)
 
 

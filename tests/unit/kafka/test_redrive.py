@@ -15,6 +15,8 @@ from worker.kafka.redrive.losses import Losses
 from worker.observe import logs
 from worker.records.documents import read_document
 from worker.records.record import Record
+from worker.records.intake import Intake
+from worker.records.wire.formats import Formats
 from worker.records.routes import RouteSettings
 from worker.runtime.request import read_request
 from worker.runtime.result import Origin
@@ -139,7 +141,9 @@ def test_a_shared_failures_topic_is_divided_by_origin_and_intent(own, other, fie
 )
 def test_an_origin_counts_only_if_it_holds_the_same_request(fields, at_origin, same, obstacle):
     one = failed(**fields)
-    assert redriven().compare(one, record(at_origin)) is same
+    route, found = redriven(), record(at_origin)
+    outcome = Intake(route.route, 1000, Formats(None)).read(found).outcome
+    assert route.compare(one, found, outcome) is same
     assert (None if one.request else one.obstacle) == obstacle
 
 

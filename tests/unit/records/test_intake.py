@@ -2,15 +2,17 @@ import pytest
 
 from worker.formats import strictjson
 from worker.records.intake import Intake
+from worker.records.reading import Skip
 from worker.records.record import Record
 from worker.records.routes import RouteSettings
+from worker.records.wire.formats import Formats
 from worker.runtime.result import Origin
 
 
 def take(value, key=None, headers=(), **route):
     record = Record(Origin("t", 1, 2), 0, key, value, headers)
     settings = RouteSettings(**{"format": "json", "intent": "Echo"} | route)
-    return Intake(settings, 1000).request(record)
+    return Intake(settings, 1000, Formats(None)).read(record).outcome
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,8 @@ def test_the_routes_intent_goes_before_the_header(named, expected):
 
 @pytest.mark.parametrize("value", [None, b"{}", b'{"type": "closed"}', b"[]", b"null"])
 def test_tombstones_and_unwanted_events_are_skipped_before_anything_is_picked(value):
-    assert take(value, when="event.type == 'created'", input="event.a + 1", intent=None) is None
+    outcome = take(value, when="event.type == 'created'", input="event.a + 1", intent=None)
+    assert isinstance(outcome, Skip)
 
 
 @pytest.mark.parametrize(
@@ -102,3 +105,26 @@ def test_null_beside_other_input_is_nothing(source, expected):
 def test_an_id_made_of_null_is_the_default_one():
     request = take(b"{}", id="'order-' ~ event.n", context="event.n | string")
     assert (request.id, request.context) == ("t-1-2", None)
+
+
+@pytest.mark.parametrize("format", ["request", "json", "text", "connect_json"])
+def test_a_record_of_a_registry_is_told_for_what_it_looks_like(format):
+    route = {"format": format} | ({"intent": None} if format == "request" else {})
+    failure = take(b"\0\0\0\0\x07\x02\x0aHello", **route).stop.failure
+    assert failure.reason == "invalid_request"
+    assert "`format: avro`" in failure.summary
+
+
+def test_a_key_is_read_in_its_own_format():
+    assert take(b"1", b'{"id": 7}', key_format="json", id="key.id").id == "7"
+    refused = take(b"1", b"\0\0\0\0\x07\x02", key_format="json")
+    assert "`key_format: avro`" in refused.stop.failure.summary
+
+
+@pytest.mark.parametrize("source", ["event.a", "event['a'].b", "event.a.b.c", "event.z.y", "key"])
+@pytest.mark.parametrize(
+    "value", [b'{"a": {"b": 1.10}}', b'{"a": [1]}', b'{"a": "b"}', b'{"a": null}', b"7"]
+)
+def test_naming_a_field_gives_what_the_whole_language_would(source, value):
+    direct, through_jinja = (take(value, context=one) for one in (source, f"[{source}][0]"))
+    assert strictjson.encode(direct.context) == strictjson.encode(through_jinja.context)

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from worker.kafka.client.errors import BrokerError, InvalidRecordError, TooLargeError
 from worker.kafka.consuming.partition import Job, Partition
-from worker.kafka.publishing.rounds import Round, TopicLimits
+from worker.kafka.publishing.limits import TopicLimits
+from worker.kafka.publishing.rounds import Round
 from worker.records.documents import AuditRecord, Document
 from worker.records.record import TopicPartition
 from worker.records.routes import RouteSettings
