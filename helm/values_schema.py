@@ -50,6 +50,7 @@ PROBE = only(
     timeoutSeconds=at_least(1),
     failureThreshold=at_least(1),
 )
+PEERS = {"type": "array", "items": any_of_kubernetes("namespaceSelector", "podSelector", "ipBlock")}
 IDENTITY = ("runAsNonRoot", "runAsUser", "runAsGroup")
 PROFILES = ("seccompProfile", "appArmorProfile", "seLinuxOptions")
 
@@ -118,6 +119,10 @@ VALUES = only(
     tolerations=OBJECTS,
     affinity=any_of_kubernetes("nodeAffinity", "podAffinity", "podAntiAffinity"),
     topologySpreadConstraints=OBJECTS,
+    httpApi=only(
+        service=only(type={"enum": ["ClusterIP", "NodePort", "LoadBalancer"]}, annotations=LABELS),
+        readyWithoutKafka=SWITCH,
+    ),
     serviceMonitor=only(
         enabled=SWITCH,
         labels=LABELS,
@@ -130,10 +135,8 @@ VALUES = only(
     dashboards=only(enabled=SWITCH, namespace=OPTIONAL_NAME, labels=LABELS, annotations=LABELS),
     networkPolicy=only(
         enabled=SWITCH,
-        ingressFrom={
-            "type": "array",
-            "items": any_of_kubernetes("namespaceSelector", "podSelector", "ipBlock"),
-        },
+        ingressFrom=PEERS,
+        apiFrom=PEERS,
         egress={"type": "array", "items": only(to=OBJECTS, ports=OBJECTS)},
     ),
     keda=only(

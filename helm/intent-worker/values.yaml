@@ -105,6 +105,15 @@ affinity: {}
 # Default: spread over nodes where that is possible.
 topologySpreadConstraints: []
 
+# Used only when the configuration has `http_api`, which then gets a Service of its own.
+httpApi:
+  service:
+    type: ClusterIP
+    annotations: {}
+  # true: a pod stays in the Service while Kafka is away. A wrong Kafka setting then no longer
+  # stops a rollout.
+  readyWithoutKafka: false
+
 # These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
 serviceMonitor:
   enabled: false
@@ -130,8 +139,11 @@ networkPolicy:
   ingressFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules for brokers, providers and token services, to which DNS is added. With none, all
-  # egress is open.
+  # Who may call `http_api`. Default: the pods of the release's namespace.
+  apiFrom:
+    - podSelector: {}
+  # Egress rules for brokers, providers, a schema registry and token services, to which DNS is
+  # added. With none, all egress is open.
   egress: []
 
 # Scales on the lag of each route's group.

@@ -45,6 +45,8 @@ class Pod:
         self.sync(objects)
         self._env = {v["name"]: self._value(v, objects) for v in self._container["env"]}
         self._env |= {"INTENT_WORKER_HTTP__HOST": "127.0.0.1", "PATH": os.defpath}
+        if "INTENT_WORKER_HTTP_API__HOST" in self._env:
+            self._env["INTENT_WORKER_HTTP_API__HOST"] = "127.0.0.1"
         self._env["PYTHONDONTWRITEBYTECODE"] = "1"  # a pod's mounts are read-only
 
     def _moved(self, text):

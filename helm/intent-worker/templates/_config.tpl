@@ -32,7 +32,7 @@
 
 {{- define "intent-worker.refuseSecrets" -}}
 {{- $advice := "would put a secret in a ConfigMap. Use a `*_env` or `*_file` key, or set it through `secrets.env`." }}
-{{- $addresses := dict "memory.url" (.memory | default dict).url }}
+{{- $addresses := dict "memory.url" (.memory | default dict).url "schema_registry.url" (.schema_registry | default dict).url }}
 {{- range $name, $provider := .providers }}
 {{- $provider = $provider | default dict }}
 {{- range $header, $_ := $provider.headers }}
@@ -61,8 +61,19 @@
 {{- $kafka := $config.kafka | default dict }}
 {{- $http := merge (dict) ($config.http | default dict) (dict "host" "0.0.0.0") }}
 {{- $port := dig "port" 9464 $http | int }}
-{{- if or (eq $port 0) (regexMatch `^(127\.|localhost$|::1$)` (toString $http.host)) }}
+{{- $loopback := `^(127\.|localhost$|::1$)` }}
+{{- if or (eq $port 0) (regexMatch $loopback (toString $http.host)) }}
 {{- fail "Probes need a fixed http.port, and an http.host that is not loopback. Leave both out." }}
+{{- end }}
+{{- $api := dict }}
+{{- if kindIs "map" $config.http_api }}
+{{- $api = merge (dict) (pick $config.http_api "host") (dict "host" "0.0.0.0" "port" (dig "port" 8080 $config.http_api | int)) }}
+{{- if not (or $config.http_api.token_env $config.http_api.token_file) }}
+{{- fail "http_api gets a Service, so it needs a bearer token: give token_env with `secrets.env`, or token_file with `secrets.files`." }}
+{{- end }}
+{{- if or (not $api.port) (eq (int $api.port) $port) (regexMatch $loopback (toString $api.host)) }}
+{{- fail "The Service needs a fixed http_api.port that is not http.port, and an http_api.host that is not loopback. Leave both out." }}
+{{- end }}
 {{- end }}
 {{- $routes := dict }}
 {{- range $name, $route := $config.routes | default (dict "default" dict) }}
@@ -77,6 +88,7 @@
 {{- toJson (dict
       "host" $http.host
       "port" $port
+      "api" $api
       "shutdown" (include "intent-worker.seconds" (dig "shutdown_timeout" 60 $config))
       "servers" ($kafka.bootstrap_servers | default "127.0.0.1:9092" | join "," | nospace)
       "delivery" ($kafka.delivery | default "at_least_once" | lower)

@@ -10,6 +10,8 @@
 {{- if and .Values.learned.embeddingModel (not .Values.learned.volume) }}
 {{- fail "learned.embeddingModel names a folder in learned.volume, and there is no such volume." }}
 {{- end }}
+{{- /* Seconds for which a pod that is being deleted still gets callers from the Service. */}}
+{{- $leaving := ternary 0 5 (empty $facts.api) }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "intent-worker.metadata" (dict "root" . "annotations" (dict "intent-worker/delivery" $facts.delivery)) }}
@@ -37,7 +39,7 @@ spec:
       automountServiceAccountToken: false
       {{- /* Links to this chart's Service would be variables with the settings' own prefix. */}}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add $facts.shutdown .Values.gracePeriodMargin }}
+      terminationGracePeriodSeconds: {{ add $leaving $facts.shutdown .Values.gracePeriodMargin }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "initContainers" }}
       {{- with get $.Values $key }}
@@ -62,6 +64,10 @@ spec:
           env:
             - name: INTENT_WORKER_HTTP__HOST
               value: {{ quote $facts.host }}
+            {{- with $facts.api }}
+            - name: INTENT_WORKER_HTTP_API__HOST
+              value: {{ quote .host }}
+            {{- end }}
             {{- if .Values.learned.volume }}
             - name: INTENT_WORKER_CATALOG__LEARNED
               value: /app/learned
@@ -83,9 +89,19 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: {{ int $facts.port }}}
+          {{- with $facts.api }}
+            - {name: api, containerPort: {{ int .port }}}
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, {{ quote $leaving }}]}
+          {{- end }}
           {{- range $probe, $path := dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz" }}
           {{ $probe }}Probe:
+            {{- if and (eq $probe "readiness") $facts.api $.Values.httpApi.readyWithoutKafka }}
+            tcpSocket: {port: api}
+            {{- else }}
             httpGet: {path: {{ $path }}, port: http}
+            {{- end }}
             {{- with get $.Values.probes $probe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -5,6 +5,9 @@
 {{- if gt (int $keda.minReplicas) (int $keda.maxReplicas) }}
 {{- fail "keda.minReplicas is above keda.maxReplicas." }}
 {{- end }}
+{{- if and $facts.api (eq (int $keda.minReplicas) 0) }}
+{{- fail "With http_api, keda.minReplicas must be 1 or more: only lag starts a pod, and a caller makes none." }}
+{{- end }}
 {{- if and $keda.authentication $keda.authenticationRef }}
 {{- fail "Give `keda.authentication` or `keda.authenticationRef`, not both." }}
 {{- end }}

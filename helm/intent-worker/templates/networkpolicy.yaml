@@ -8,10 +8,17 @@ spec:
     matchLabels: {{- include "intent-worker.selector" . | nindent 6 }}
   policyTypes: [Ingress{{ if $policy.egress }}, Egress{{ end }}]
   {{- /* A rule with an empty `from` would admit everybody. */}}
-  {{- with $policy.ingressFrom }}
+  {{- $callers := and (include "intent-worker.facts" . | fromJson).api $policy.apiFrom }}
+  {{- if or $policy.ingressFrom $callers }}
   ingress:
+    {{- with $policy.ingressFrom }}
     - ports: [{port: http, protocol: TCP}]
       from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+    {{- with $callers }}
+    - ports: [{port: api, protocol: TCP}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
   {{- end }}
   {{- with $policy.egress }}
   egress:
