@@ -111,8 +111,13 @@ def _traffic() -> list[Panel]:
             "Records delivered to the routes' outputs.",
             REQUEST_RATE,
             {"{{topic}} {{kind}}": ALL.by("topic, kind").count("outputs_total")},
-            width=24,
         ).no_value("No route has outputs"),
+        graph(
+            "Refused over HTTP",
+            "Requests that were answered with no document, by status. 429 means a full worker.",
+            REQUEST_RATE,
+            {"{{status}}": ALL.by("status").count("http_refusals_total")},
+        ).no_value("The HTTP API is off"),
         linked(intents, "intent", "Compare its versions", INTENT_PAGE),
     ]
 

@@ -113,7 +113,7 @@ def outputs_match_results(history):
     found, committed = history.outputs_by_place(), dict(reversed(list(_finishes(history))))
     for origin, record in history.first_documents().items():
         id = record.document["value"]
-        if id and origin[0].endswith(".requests"):
+        if id and origin[0] == history.topic_with_outputs:
             for output in ("all", "odd") if id[-1] in "13579" else ("all",):
                 written = found.pop((origin, output), [])
                 if not written or written[0].timestamp > committed.get(origin, math.inf):

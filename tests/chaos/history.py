@@ -22,7 +22,8 @@ class History:
     sent: dict = field(default_factory=dict)  # when each id was committed, compacted away or not
     inputs: list = field(default_factory=list)  # the records that are still in the input topics
     documents: list = field(default_factory=list)  # under read_committed, with the broker's times
-    outputs: list = field(default_factory=list)  # likewise
+    topic_with_outputs: str = ""  # of the requests whose route has them
+    outputs: list = field(default_factory=list)  # as the documents
     commits: list = field(default_factory=list)
     calls: list = field(default_factory=list)  # (time, id) of each call that would be billed
     faults: list = field(default_factory=list)  # (time, name)

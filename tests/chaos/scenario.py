@@ -100,7 +100,7 @@ class Scenario:
         history.sent = traffic.sent
         history.inputs = rig.topics.read(*inputs)
         history.documents = rig.topics.read(rig.results, rig.failures)
-        history.outputs = rig.topics.read(*self._outputs)
+        history.topic_with_outputs, history.outputs = rig.requests, rig.topics.read(*self._outputs)
         history.commits = list(commits_of(rig.group, rig.topics.read("__consumer_offsets")))
         written_to = rig.results, rig.failures, *self._outputs
         places = [(t, p) for t in written_to for p in rig.topics.partitions(t)]

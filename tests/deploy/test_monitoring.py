@@ -110,6 +110,7 @@ def start_two_replicas(rig, provider):
     rig.learn("Learner", tickets(200))
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
+    rig.configure(http_api={"port": 0})
     rig.route(outputs=[{"topic": rig.name("sorted")}])
     rig.create(rig.requests, partitions=2)
     workers = [rig.start(), rig.start()]

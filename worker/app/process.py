@@ -46,7 +46,7 @@ def fit_calls_to_descriptors(settings: Settings, limit: float) -> None:
     """So that calls leave enough for Kafka and the probes. Each producer has its own connections,
     and under `exactly_once` each partition has a producer."""
     room = limit * (0.5 if settings.kafka.delivery == "exactly_once" else 0.75)
-    runs = 2 * sum(route.concurrency for route in settings.routes.values())  # each with a shadow
+    runs = 2 * settings.concurrency  # each with a shadow
     wanted = {name: min(one.max_concurrency, runs) for name, one in settings.providers.items()}
     if (total := sum(wanted.values())) > room:
         for name, provider in settings.providers.items():
@@ -110,8 +110,7 @@ async def serve_until_stopped(runtime: Runtime) -> None:
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, begin_to_stop)
     async with runtime, service:
-        concurrency = sum(route.concurrency for route in runtime.settings.routes.values())
-        tune_garbage_collection(runtime.catalog, concurrency)
+        tune_garbage_collection(runtime.catalog, runtime.settings.concurrency)
         waits = [asyncio.create_task(event.wait()) for event in (stop, service.failed)]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         begin_to_stop()

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Self
 
 from worker.app.runtime import Runtime
 from worker.app.settings import Settings
@@ -27,7 +27,6 @@ from worker.observe.settings import tracing_protocol, wanted_tracing
 
 if TYPE_CHECKING:
     from worker.agents.http_api.endpoint import Endpoint
-    from worker.agents.http_api.traces import ApiTraces
     from worker.observe.traces import Traces
 
 log = logging.getLogger(__name__)
@@ -88,8 +87,8 @@ class Service:
             return None
         from worker.agents.http_api.endpoint import Endpoint
 
-        traces = cast("ApiTraces | None", self._traces)
-        return Endpoint(settings.http_api, self._runtime.engine, settings.max_request_bytes, traces)
+        engine, most = self._runtime.engine, settings.max_request_bytes
+        return Endpoint(settings.http_api, engine, most, self._traces)
 
     async def _load_embedding_model(self) -> None:
         """Now, so that a worker which lacks it never replaces one that works."""
@@ -106,21 +105,18 @@ class Service:
             self._groups[group_id] = Group(group_id, self.cluster, self.health, share_out)
         group = self._groups[group_id]
         context = RouteContext(name, configured, self.cluster, group, self.health, self._tasks)
-        route = Route(context, self._runtime.engine, settings.max_request_bytes, self._traces)
+        engine, formats = self._runtime.engine, self._runtime.formats
+        route = Route(context, engine, settings.max_request_bytes, formats, self._traces)
         group.members.append(route)
         self.routes.append(route)
 
-    def _make_metrics(self) -> Metrics:
-        if not self.api:
-            return Metrics(self._runtime.engine, self._settings.routes)
-        from worker.agents.http_api.metrics import ApiMetrics
-
-        return ApiMetrics(self._runtime.engine, self._settings.routes, self.api.refused)
-
     async def _observe(self, stack: AsyncExitStack) -> None:
         settings, engine = self._settings, self._runtime.engine
-        metrics = stack.enter_context(closing(self._make_metrics()))
+        metrics = stack.enter_context(closing(Metrics(engine, settings.routes)))
         metrics.lag, metrics.log_losses = self._lag, self._log_losses
+        metrics.outputs = lambda: [one for route in self.routes for one in route.outputs.items()]
+        if api := self.api:
+            metrics.http_refusals = lambda: [((str(s),), n) for s, n in api.refused.items()]
         metrics.throttled_seconds = lambda: self.cluster.throttled_seconds
         metrics.oldest_request = lambda: [((r.name,), r.workload.oldest_age()) for r in self.routes]
         served = http.serving(settings.http, metrics, self.health)
@@ -194,10 +190,6 @@ def _make_traces(settings: Settings) -> "Traces | None":
     try:
         if (protocol := tracing_protocol()) != "http/protobuf":
             raise ValueError(f"the OTLP protocol must be http/protobuf, not {protocol}")
-        if settings.http_api:
-            from worker.agents.http_api.traces import ApiTraces
-
-            return ApiTraces(wanted, settings.providers)
         from worker.observe.traces import Traces
 
         return Traces(wanted, settings.providers)

@@ -23,6 +23,7 @@ from worker.learning.settings import EmbeddingSettings
 from worker.observe.settings import HttpSettings, LogSettings, TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.records.routes import RouteSettings, check_routes
+from worker.records.wire.settings import REGISTERED, RegistrySettings
 from worker.runtime.memory import MemorySettings
 from worker.sources.files import SourceSettings
 
@@ -39,6 +40,7 @@ class Settings(Section):
     routes: dict[str, RouteSettings] = Field(
         default_factory=lambda: {"default": RouteSettings()}, min_length=1
     )
+    schema_registry: RegistrySettings | None = None
     max_request_bytes: PositiveInt = 1024 * 1024
     memory: MemorySettings | None = None
     embeddings: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
@@ -54,6 +56,12 @@ class Settings(Section):
     tracing: TracingSettings | None = None
     shutdown_timeout: Duration = 60.0
 
+    @property
+    def concurrency(self) -> int:
+        """The requests that `serve` runs at once, at most."""
+        over_http = self.http_api.concurrency if self.http_api else 0
+        return over_http + sum(route.concurrency for route in self.routes.values())
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         named = {"embeddings.provider": self.embeddings.provider}
@@ -63,6 +71,9 @@ class Settings(Section):
         for key, other in named.items():
             if other and other not in self.providers:
                 raise ValueError(f"{key}: unknown provider '{other}'.{hint(other, self.providers)}")
+        for name, route in self.routes.items():
+            if not self.schema_registry and (needy := REGISTERED.intersection(route.formats)):
+                raise ValueError(f"routes.{name}: the format {min(needy)} needs `schema_registry`")
         check_routes(self.routes, self.kafka.group_id)
         return self
 

@@ -69,6 +69,7 @@ class Metrics:
         self.oldest_request: Readings = tuple
         self.log_losses: Readings = tuple
         self.outputs: Readings = tuple
+        self.http_refusals: Readings = tuple
         self.throttled_seconds: Callable[[], float] = float
         self._engine = engine
         self._routes = routes
@@ -232,6 +233,8 @@ class Metrics:
         yield _counter("log_losses", about, ("topic", "cause"), self.log_losses())
         about = "Records delivered to outputs."
         yield _counter("outputs", about, ("route", "topic", "kind"), self.outputs())
+        about = "HTTP requests that were answered with no document."
+        yield _counter("http_refusals", about, ("status",), self.http_refusals())
         about = "For which brokers have asked the worker to hold off, under a quota."
         yield CounterMetricFamily("intent_throttled_seconds", about, self.throttled_seconds())
 

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
@@ -82,9 +82,9 @@ class Traces:
         }
         return _W3C.extract(carrier, Context())
 
-    @contextmanager
-    def request(self, parent: Context, origin: Origin, group: str, route: str) -> Iterator[Span]:
-        """Model calls that are made inside become its children."""
+    def request(
+        self, parent: Context, origin: Origin, group: str, route: str
+    ) -> AbstractContextManager[Span]:
         attributes: dict[str, Any] = {
             "messaging.system": "kafka",
             "messaging.operation.name": "process",
@@ -95,10 +95,31 @@ class Traces:
             "messaging.consumer.group.name": group,
             "intent.route": route,
         }
+        return self._span(f"process {origin.topic}", parent, SpanKind.CONSUMER, attributes)
+
+    def http_request(
+        self, headers: Iterable[tuple[bytes, bytes]], folder: str, intent: str, route: str
+    ) -> AbstractContextManager[Span]:
+        """For a POST to the intent's name in that folder."""
+        attributes = {
+            "http.request.method": "POST",
+            "http.route": f"{folder}{{name}}",
+            "url.scheme": "http",
+            "url.path": folder + intent,
+            "intent.route": route,
+        }
+        parent = self.parent((name.decode("latin-1"), value) for name, value in headers)
+        return self._span(f"POST {folder}{{name}}", parent, SpanKind.SERVER, attributes)
+
+    @contextmanager
+    def _span(
+        self, name: str, parent: Context, kind: SpanKind, attributes: dict[str, Any]
+    ) -> Iterator[Span]:
+        """Model calls that are made inside become its children."""
         with self._tracer.start_as_current_span(
-            f"process {origin.topic}",
+            name,
             parent,
-            SpanKind.CONSUMER,
+            kind,
             attributes,
             record_exception=False,  # its text may quote the input
             set_status_on_exception=False,

@@ -193,6 +193,51 @@ def a_straggler_is_struck_off_before_its_document(history):
     commit(history, 29, 8, 6)
 
 
+def with_outputs(history):
+    """Returns those of r-first and r-second, which share a key."""
+    history.topic_with_outputs = REQUESTS
+    for one in history.documents:
+        if one.topic == RESULTS:
+            value = {key: one.document[key] for key in ("id", "origin")}
+            history.outputs.append(record("g.all", 0, one.offset, one.timestamp, one.key, value))
+    assert not judge(history)
+    return history.outputs[1:3]
+
+
+@breaks("outputs_match_results")
+def an_output_is_missing(history):
+    first, _ = with_outputs(history)
+    history.outputs.remove(first)
+
+
+@breaks("outputs_match_results")
+def an_output_comes_after_its_commit(history):
+    with_outputs(history)[1].timestamp = 21
+
+
+@breaks("outputs_match_results")
+def an_output_loses_its_key(history):
+    with_outputs(history)[0].key = None
+
+
+@breaks("outputs_match_results")
+def an_output_ignores_its_condition(history):
+    first, _ = with_outputs(history)
+    history.outputs.append(replace(first, topic="g.odd"))
+
+
+@breaks("outputs_match_results", EXACTLY_ONCE)
+def an_output_comes_twice(history):
+    first, _ = with_outputs(history)
+    history.outputs.append(replace(first, offset=99))
+
+
+@breaks("outputs_in_key_order")
+def an_output_overtakes(history):
+    first, second = with_outputs(history)
+    first.offset, second.offset = second.offset, first.offset
+
+
 @breaks("checkpoints_never_regress")
 def the_offset_goes_back(history):
     commit(history, 45, 7)

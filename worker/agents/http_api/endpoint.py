@@ -27,7 +27,7 @@ from worker.runtime.retries import Patience
 from worker.runtime.shadows import Shadows
 
 if TYPE_CHECKING:
-    from worker.agents.http_api.traces import ApiTraces
+    from worker.observe.traces import Traces
 
 _LAST_WORDS = 0.2  # seconds, for the answers to runs that a stop has cut off
 
@@ -40,7 +40,7 @@ class Endpoint:
         settings: HttpApiSettings,
         engine: Engine,
         max_request_bytes: int,
-        traces: "ApiTraces | None" = None,
+        traces: "Traces | None" = None,
     ) -> None:
         self.address = ""
         self.under_way = 0
@@ -174,7 +174,7 @@ class Endpoint:
     async def _submit(self, call: web.BaseRequest, request: Request) -> Handled:
         if not self._traces:
             return await self._engine.submit(request, self._policy)
-        with self._traces.call(call.raw_headers, request.intent) as span:
+        with self._traces.http_request(call.raw_headers, PATH, request.intent, NAME) as span:
             handled = await self._engine.submit(request, self._policy)
             self._traces.conclude(span, request, handled.result)
         return handled
