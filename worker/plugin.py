@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     import httpx
 
-CONTRACT_VERSION = "1.1"
+CONTRACT_VERSION = "1.2"
 """The minor number grows with additions. A plugin for another major number is refused."""
 
 SourceItems = Mapping[Any, str] | Iterable[tuple[Any, str]]  # id and label
 AgentFilter = Callable[[str, str, str], bool]  # source name, item id, item label
+Detector = Callable[[str], Iterable[tuple[int, int]]]  # where each value starts and ends in a text
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,11 @@ class Registry(Protocol):
         """For `kafka.security.oauth.function`. Sync or async, and called after `initialize`.
 
         One that returns a plain string is called for every new connection. Since 1.1.
+        """
+
+    def detector(self, name: str, find: Detector) -> None:
+        """For an intent's `redact.detect`. Sync, safe to call from threads, and needing no
+        `initialize`. If it raises, the request fails. Since 1.2.
         """
 
 

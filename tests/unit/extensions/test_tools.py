@@ -149,7 +149,7 @@ async def test_a_tool_runs_inside_the_time_budget():
 
 
 def test_another_major_version_of_the_contract_is_refused():
-    with pytest.raises(ConfigError, match=r"version 2\.0 .* version 1\.1"):
+    with pytest.raises(ConfigError, match=r"version 2\.0 .* version 1\.2"):
         Runtime(
             {"providers": {"default": {"kind": "openai", "model": "m"}}},
             plugins=[type("Later", (Desk,), {"contract": "2.0"})()],
