@@ -84,6 +84,7 @@ class Project:
             host.tools,
             self.sources,
             self.settings.embeddings,
+            host.detectors,
         )
         if isinstance(self.catalog, CheckedCatalog):
             self.catalog = self.catalog.checked_against(self.scope)

@@ -10,6 +10,7 @@ from worker.formats.durations import PositiveDuration
 from worker.formats.sections import Lowered, OneOrMany, Section
 from worker.learning.settings import Learn
 from worker.providers.settings import Params
+from worker.redaction.settings import Redact
 
 Names = Annotated[list[str], OneOrMany]
 
@@ -150,6 +151,8 @@ class IntentDefinition(Section):
     rollout: Rollout | None = None
     learn: Learn | None = None
     """What `intent-worker learn` takes from cases."""
+    redact: Redact | None = None
+    """What a provider gets placeholders for."""
 
     @field_validator("name")
     @classmethod

@@ -25,9 +25,14 @@ from worker.formats import strictjson
 from worker.formats.datafiles import DataFile, Location
 from worker.formats.sections import validate
 from worker.providers.settings import fallback_chain
+from worker.schema.loosening import OF_TEXT
+from worker.schema.nodes import Node
+from worker.schema.plain import subschemas
 
 if TYPE_CHECKING:
     from worker.learning.learned import Learned
+    from worker.redaction.redactor import Hidden, Redactor
+    from worker.redaction.vault import Vault
 
 _Mistakes = Iterator[tuple[Location, str]]
 
@@ -37,6 +42,7 @@ class Intent:
 
     shape: Shape
     learned: "Learned | None" = None  # see `with_learned`
+    redactor: "Redactor | None" = None
 
     def __init__(self, file: DataFile, scope: Scope) -> None:
         if file.data is None:
@@ -143,8 +149,36 @@ class Intent:
         """Whether it passes the shape and the rules, with the data sources as they are now."""
         return not any(self._check_example(example, True))
 
+    def has_items_of(self, output: Any) -> bool:
+        """All that can be checked of an output with placeholders: its ids may still be shown."""
+        issues = self.shape.current().check(output) if self.shape.sources else []
+        context = RuleContext(output, None)
+        issues += [issue for rule in self.rules if rule.source for issue in rule.issues(context)]
+        return all(issue.code in OF_TEXT for issue in errors(issues))
+
+    def as_shown(self, example: Example) -> tuple[str, Example]:
+        """Its user turn, and the example with its answer as a model may see it."""
+        if not self.redactor:
+            return self.user_turn(example.input), example
+        vault = self.redactor.example_vault()
+        turn = self.hidden_input(vault, example.input).turn
+        # The schema shows these anyway, and a placeholder that the input lacks would mislead.
+        schemas = subschemas(self.shape.schema.document)
+        listed = [value for _, schema in schemas for value in Node(schema).values or ()]
+        output, abstain = vault.hide([example.output, example.abstain], listed)
+        answer = {"output": output, "abstain": abstain}
+        return vault.cover_known(turn), example.model_copy(update=answer)
+
+    def hidden_input(self, vault: "Vault", given: Any) -> "Hidden":
+        """Raises DetectorError, and whatever the template raises."""
+        from worker.redaction.redactor import hidden_input
+
+        return hidden_input(vault, given, self.user_turn)
+
     def text_of(self, given: Any) -> str:
-        """What cases and requests are compared by. Raises whatever the template raises."""
+        """What cases and requests are compared by. Raises as `hidden_input` does."""
+        if self.redactor:
+            return self.hidden_input(self.redactor.vault(), given).text
         return given if isinstance(given, str) else self.user_turn(given)
 
     def user_turn(self, given: Any, has_attachments: bool = False) -> str:
@@ -170,6 +204,12 @@ class Intent:
         for at, _ in choices.uses(definition.input):
             yield ("input", *at), "enum_from works only in the shape."
         yield from self._prompt.mistakes
+        if definition.redact:
+            from worker.redaction.redactor import Redactor
+
+            authored = str(definition.as_written()).replace("\\n", " ")
+            self.redactor = Redactor(definition.redact, scope.detectors, authored)
+            yield from self.redactor.mistakes
         for index, spec in enumerate(definition.rules):
             try:
                 self.rules += (rule := Rule(spec, scope.sources),)
@@ -198,8 +238,10 @@ class Intent:
             yield "input", f"the example fails the input schema. {issue.message}"
         try:
             self.user_turn(example.input)
+            if self.redactor:
+                self.as_shown(example)
         except Exception as error:
-            yield "input", f"the prompt fails on this example: {error}."
+            yield "input", f"the prompt fails on this example: {str(error).rstrip('.')}."
         if example.abstain is not None:
             if not may_abstain:
                 yield "abstain", "an example can abstain only with `abstain: true`."

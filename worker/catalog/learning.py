@@ -86,6 +86,9 @@ def basis_of(definition: IntentDefinition, shape: Shape, scope: Scope) -> Basis:
         parts["confidence"] = {key: written.get(key) for key in _OF_CONFIDENCE}
         parts["confidence"] |= {"nearest": learn.nearest, "specialist": bound}
         parts["confidence"] |= learn.confidence.model_dump() | _of_models(definition, scope)
+    for keys in parts.values() if definition.redact else ():
+        # Cases are kept with placeholders, on which rules cannot be checked again.
+        keys.update({key: written.get(key) for key in ("redact", "rules")})
     return {
         part: {key: strictjson.digest(one, 12) for key, one in keys.items()}
         for part, keys in parts.items()
@@ -117,5 +120,6 @@ def why_outdated(then: Basis, now: Basis) -> str | None:
     changed = [
         key for part, keys in now.items() for key in keys if then[part].get(key) != keys[key]
     ]
+    changed += ["redact" for part in now if "redact" in then[part].keys() - now[part].keys()]
     listed = " and ".join(f"`{key}`" for key in dict.fromkeys(changed))
     return f"is outdated by a change to {listed}" if changed else None

@@ -8,6 +8,7 @@ from worker.catalog.tools import Tool
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import UnknownNameError, hint
 from worker.learning.settings import EmbeddingSettings
+from worker.plugin import Detector
 from worker.providers.settings import ProviderSettings
 from worker.sources.registry import Sources
 
@@ -21,6 +22,7 @@ class Scope:
     tools: Mapping[str, Tool] = field(default_factory=dict)  # by name in lower case
     sources: Sources = field(default_factory=Sources)
     embeddings: EmbeddingSettings = field(default_factory=EmbeddingSettings)
+    detectors: Mapping[str, Detector] = field(default_factory=dict)  # by name in lower case
 
     def tool(self, name: str) -> Tool:
         if name.lower() not in self.tools:

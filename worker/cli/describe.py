@@ -28,14 +28,18 @@ def command(
     if intent.shape.awaits_items:
         run_async(project.load_sources())  # its items are part of the prompt
     plan = project.preview(intent)
-    prefix = plan.answer_format(plan.target).prefix
+    vault = intent.redactor.vault(plan.lookalikes) if intent.redactor else None
     question = plan.definition.prompt or "{{ input }}"
     if text is not None:
         given = read_input(text, name, snapshot, json_input)
         try:
-            question = intent.user_turn(given)
+            question = intent.hidden_input(vault, given).turn if vault else intent.user_turn(given)
+        except WorkerError:
+            raise
         except Exception as error:
             raise WorkerError(f"The prompt fails on this input: {error}.") from None
+    numbers = bool(vault and vault.placeholders.holds_number)
+    prefix = plan.answer_format(plan.target, numbers=numbers).prefix
     messages = Call(prefix, (Turn("user", question),), 0).messages
     written = plan.definition.as_written()
     facts: dict[str, Any] = {

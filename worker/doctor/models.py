@@ -27,6 +27,7 @@ from worker.runtime import prompt
 from worker.runtime.calling import lacks_logprobs
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.tool_rounds import run_tools
+from worker.schema.loosening import OF_TEXT
 from worker.schema.plain import closed_object
 
 _SECONDS = 60.0
@@ -179,8 +180,7 @@ class Models:
 
 
 def _trials(intent: Intent, plan: Plan) -> Iterator[tuple[Target, Trial]]:
-    examples = intent.valid_examples()
-    question = Turn("user", intent.user_turn(examples[0].input) if examples else "Hello.")
+    question = Turn("user", plan.examples[0][0] if plan.examples else "Hello.")
     for role, first, format_for, turn in (
         ("", plan.target, plan.answer_format, question),
         (" escalated", plan.escalation, plan.escalated_format, question),
@@ -209,6 +209,8 @@ async def _try_request(target: Target, trial: Trial) -> Finding:
         message = f"{taken}, but the reply was cut off at {trial.call.output_tokens} tokens."
         cure = "Raise limits.output_tokens. Reasoning counts against it too."
         return Finding("fail" if answer.is_final else "warn", subject, message, cure)
+    if trial.intent.redactor:  # the provider was not asked to keep these
+        answer.issues = [issue for issue in answer.issues if issue.code not in OF_TEXT]
     if codec.reduced and (answer.issues or answer.repairs):
         fault = summarize(answer.issues)[:200] or f"It needed repair: {', '.join(answer.repairs)}."
         cure = f"If that is common, check that providers.{target.upstream.name} enforces schemas."

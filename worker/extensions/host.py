@@ -20,9 +20,10 @@ from worker.checks.schemas import Schema
 from worker.errors import ConfigError, UnknownNameError, WorkerError
 from worker.extensions.context import PluginContext, PluginSecrets
 from worker.extensions.settings import PluginSettings
-from worker.plugin import AgentFilter, Plugin, TokenFunction, ToolSpec
+from worker.plugin import AgentFilter, Detector, Plugin, TokenFunction, ToolSpec
 from worker.providers.calls import Provider
 from worker.providers.settings import ProviderSettings
+from worker.redaction.settings import BUILT_IN, check_name
 from worker.runtime.events import Observer
 from worker.schema.nodes import Node
 from worker.sources.feeds import FileFeed, FunctionFeed
@@ -44,6 +45,7 @@ class Host:
     kinds: dict[str, Callable[[ProviderSettings], Provider]] = field(default_factory=dict)
     observers: list[Observer] = field(default_factory=list)
     kafka_tokens: dict[str, TokenFunction] = field(default_factory=dict)
+    detectors: dict[str, Detector] = field(default_factory=dict)  # by name in lower case
     filters: list[AgentFilter] = field(default_factory=list)
     fixed_items: list[tuple[DataSource, Any]] = field(default_factory=list)
     feeds: list[FileFeed | FunctionFeed] = field(default_factory=list)
@@ -141,6 +143,14 @@ class Installed:
         if self._host.kafka_tokens.setdefault(name, guarded) is not guarded:
             raise ValueError(f"the token function '{name}' is taken")
         self.kafka_tokens.add(name)
+
+    def detector(self, name: str, find: Detector) -> None:
+        check_name(name)
+        if not callable(find) or inspect.iscoroutinefunction(find):
+            raise ValueError(f"the detector '{name}' must be a function that is not async")
+        key = name.lower()
+        if key in BUILT_IN or self._host.detectors.setdefault(key, find) is not find:
+            raise ValueError(f"the detector '{name}' is taken")
 
     def add_tool(self, spec: ToolSpec) -> None:
         name = f"{self.plugin.id}.{spec.name}"

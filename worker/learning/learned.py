@@ -54,6 +54,7 @@ class Learned:
     digests: NDArray[np.uint64]  # of each case that has a vector, then of all the others
     vectors: Packed = field(default_factory=lambda: np.zeros((0, 0), np.int8))
     # For each vector, [input, output] as JSON, or nothing for a case that is no example.
+    # Under `redact` the input is the user turn, and both have placeholders.
     cases: list[bytes] = field(default_factory=list)
     specialist: Specialist | None = None
     checksum: str = ""  # of its file

@@ -22,6 +22,7 @@ from worker.runtime.events import Event, ModelCalled
 from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
+from worker.runtime.veil import Veil
 from worker.runtime.waiting import Superseded, Waiter
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class ModelCalls(Struct, eq=False):
     _emit: Callable[[Event], None]
     _caller: Caller
     waiter: Waiter
+    veil: Veil | None = None  # under `redact`
     issues: list[Issue] = []  # of failed calls that were not free
     used_fallback: bool = False
     _diverted: tuple[Target, Target, float] | None = None  # from which model to which, and when
@@ -80,6 +82,8 @@ class ModelCalls(Struct, eq=False):
     ) -> tuple[Target, CallFormat, Reply]:
         """From `chosen`, or a fallback of it. Raises Stop, Superseded and GivenUp."""
         budget, caller, waiter = self._budget, self._caller, self.waiter
+        if self.veil:
+            turns, shown = await self.veil.cover(turns, shown)
         self._waited, self._turned_away_by, self._hung_probes = 0.0, None, 0
         caller.failures, caller.has_probed, caller.takes_fallback = 0, False, takes_fallback
         if chosen.upstream.tokens or chosen.fallbacks:

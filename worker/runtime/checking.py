@@ -19,6 +19,7 @@ from worker.runtime.plan import Plan
 from worker.runtime.request import Request
 from worker.runtime.result import Stop
 from worker.runtime.tool_rounds import what_tools_returned
+from worker.runtime.veil import Veil
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,9 @@ class Checker(Struct, eq=False):
         for name in self._plan.definition.validators:
             self._validators.resolve(name)
 
-    async def check(self, value: Any, tool_rounds: tuple[Turn, ...] = ()) -> list[Issue]:
+    async def check(
+        self, value: Any, tool_rounds: tuple[Turn, ...] = (), veil: Veil | None = None
+    ) -> list[Issue]:
         """Type, rules, validators. Each stage runs only if those before it have passed."""
         own, wanted = self._intent.shape.converter, self._request.as_type
         typed, issues = own.convert(value) if own else (value, [])
@@ -48,7 +51,8 @@ class Checker(Struct, eq=False):
             self.typed, issues = (typed, []) if is_own else wanted.convert(value)
         if issues:
             return issues
-        request, returned = self._request, what_tools_returned(tool_rounds) if tool_rounds else ()
+        request = self._request
+        returned = what_tools_returned(tool_rounds, veil) if tool_rounds else ()
         evidence = request.input, bool(request.attachments), returned
         for rule, found in self._intent.apply_rules(value, *evidence):
             issues += found
@@ -77,7 +81,8 @@ class Checker(Struct, eq=False):
     ) -> list[Issue]:
         """An unreadable verdict never passes: the judge is asked again while calls are left."""
         assert self._plan.judge
-        case = (prompt.judge_turn(question, value),)
+        veil = calls.veil
+        case = (prompt.judge_turn(question, veil.hide(value) if veil else value),)
         asking: tuple[Turn, ...] = case
         while True:
             _, call_format, reply = await calls.reply(
@@ -97,6 +102,8 @@ class Checker(Struct, eq=False):
         if verdict.value["pass"]:
             return []
         findings = [finding for finding in verdict.value["findings"] if finding.strip()]
+        if veil:
+            findings, _ = veil.restore(findings)
         return [
             Issue(source="judge", code="criteria", message=finding[:2000])
             for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]

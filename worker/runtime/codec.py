@@ -1,7 +1,7 @@
 """How an answer travels to and from one provider: its schema, wrapping, and reading it back."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +14,10 @@ from worker.checks.shapes import Shape
 from worker.formats import strictjson
 from worker.providers.calls import Reply, StructuredOutput
 from worker.providers.reduction import Dialect, reduce_schema
+from worker.schema.places import Place
 from worker.schema.plain import JSON_TYPES
+
+Restore = Callable[[Any, Place], tuple[Any, list[Issue]]]  # swaps placeholders for their values
 
 
 class ParsedReply(Struct, eq=False):
@@ -51,8 +54,16 @@ def unparsed_tool_call(reply: Reply, tools: Collection[str], given: Any) -> Pars
 
 class AnswerCodec:
     def __init__(
-        self, shape: Shape, mode: StructuredOutput, dialect: Dialect, *, abstain: bool, repair: bool
+        self,
+        shape: Shape,
+        mode: StructuredOutput,
+        dialect: Dialect,
+        *,
+        abstain: bool,
+        repair: bool,
+        sent: Any = None,
     ) -> None:
+        """`sent` is the schema that the provider is to get, if not the shape's own."""
         self._shape = shape
         self._abstain = abstain
         self._repair = repair
@@ -66,7 +77,7 @@ class AnswerCodec:
         self.json_mode = self.is_json and mode == "json"
         self.reduced = None
         if self.is_json and mode == "native":
-            document = shape.schema.document
+            document = shape.schema.document if sent is None else sent
             self.reduced = reduce_schema(document, dialect, wrapped=self.wrapped, abstain=abstain)
 
     def write(self, value: Any, abstained: str | None = None) -> str:
@@ -77,7 +88,9 @@ class AnswerCodec:
             return strictjson.dumps({"value": value} if self.wrapped else value)
         return str(value)
 
-    def read(self, reply: Reply, output_tokens: int, given: Any = None) -> ParsedReply:
+    def read(
+        self, reply: Reply, output_tokens: int, given: Any = None, restore: Restore | None = None
+    ) -> ParsedReply:
         """The value in a reply, judged against the original schema. `given` is the input."""
         if reply.finish == "cut_off":  # even if it parses: 12 may be the start of 12500
             limit = f"the limit of {output_tokens} output tokens (output_tokens)"
@@ -97,7 +110,10 @@ class AnswerCodec:
         if strictjson.encodable(reply.text) != reply.text:
             return _unusable("invalid_text", "The reply holds a lone surrogate (half a character).")
         if not self.is_json:
-            return self._read_text(reply.text, given)
+            answer = self._read_text(reply.text, given)
+            if restore and not answer.issues:
+                answer.value, answer.issues = restore(answer.value, self._shape.root)
+            return answer
         try:
             answer = self._parse(reply.text)
         except UnreadableReplyError as error:
@@ -109,7 +125,7 @@ class AnswerCodec:
                 f"In JSON, the {piece[:2]} of {piece[:40]} is a control character. Write each "
                 f"backslash as two, or that character as \\u{code:04x} if you mean it.",
             )
-        return self._unwrap_and_check(answer)
+        return self._unwrap_and_check(answer, restore)
 
     def _read_text(self, reply: str, given: Any) -> ParsedReply:
         try:
@@ -145,7 +161,7 @@ class AnswerCodec:
                 return ParsedReply(word, repairs)
             raise
 
-    def _unwrap_and_check(self, answer: ParsedReply) -> ParsedReply:
+    def _unwrap_and_check(self, answer: ParsedReply, restore: Restore | None) -> ParsedReply:
         schema, sent = self._shape.schema, answer.value
         envelope = self._is_envelope(sent)
         if not envelope and isinstance(sent, dict) and self._envelope_only & sent.keys():
@@ -159,8 +175,15 @@ class AnswerCodec:
                 )
                 return _unusable("abstain", both)
             answer.value, answer.abstained = None, sent["abstain"]
+            if restore:
+                reason, answer.issues = restore(answer.abstained, Place([]))
+                answer.abstained = None if answer.issues else str(reason)
             return answer
         value = sent.get("value") if envelope else sent
+        if restore:
+            value, answer.issues = restore(value, self._shape.root)
+            if answer.issues:
+                return answer
         items = self._shape.items
         is_unquoted_id = type(value) is int and "string" in self._shape.types
         if self._repair and is_unquoted_id and items and items.has(value):

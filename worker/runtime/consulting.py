@@ -82,6 +82,7 @@ class Consultant:
         if not (asks or learn.nearest):
             return Consulted(None, None, list)
         text = request.input if isinstance(request.input, str) else question
+        text = calls.veil.text if calls.veil else text
         ask = partial(self.adviser.advise, learned, text, learn.nearest or 0, asks)
         failures = 0
         while True:
@@ -119,8 +120,9 @@ def _chosen(
     room, fixed = EXAMPLE_TOKENS, {question for question, _ in plan.examples}
     for given, output in nearest:
         example = Example.model_construct(input=given, output=output)
-        if intent.can_show(example):
-            shown = intent.user_turn(given), example
+        # Under `redact` a case was kept as it is shown, with its user turn for an input.
+        if intent.has_items_of(output) if intent.redactor else intent.can_show(example):
+            shown = given if intent.redactor else intent.user_turn(given), example
             if (tokens := tokens_of(shown)) <= room and shown[0] not in fixed:
                 chosen, room = [shown, *chosen], room - tokens
         if len(chosen) == most:

@@ -19,6 +19,7 @@ from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
 from worker.providers.gateway import Gateway, GivenUp
 from worker.providers.upstream import Caller
+from worker.redaction.detectors import DetectorError
 from worker.runtime.budget import Budget, expired, total_usage
 from worker.runtime.calling import ModelCalls
 from worker.runtime.checking import Checker
@@ -31,6 +32,7 @@ from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Result, Stop, Usage, refusal
 from worker.runtime.retries import OUTAGE, TIMER_SLACK, Patience, provider_stop
 from worker.runtime.run import Run
+from worker.runtime.veil import Veil
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
 
 log = logging.getLogger(__name__)
@@ -165,6 +167,8 @@ class Engine:
             plan = self.plan(intent)
         except UnknownNameError as error:  # a catalog of the user's own may hold anything
             raise refusal("internal_error", str(error)) from None
+        except DetectorError as error:  # on an example
+            raise _crashed(f"detector {error.name}", error.error, request) from None
         limits = plan.limits
         if asked := request.limits:
             combine = limits.overridden_by if policy.may_raise_limits else limits.tightened_by
@@ -178,6 +182,8 @@ class Engine:
         waiter = self._waiter(intent, request, policy, slot, patience is Patience.OUTAGES)
         caller, emit = Caller(plan.definition.priority), self.events.notify
         calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
+        if intent.redactor:
+            calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
         memory = self.memory if plan.remembers and not request.for_model else None
         checker = Checker(intent, plan, request, budget, self.scope.validators)
         run = Run(intent, plan, request, budget, calls, checker, memory, self.consultant)
@@ -245,6 +251,8 @@ def _as_stop(error: BaseException, run: Run, request: Request, policy: Policy) -
             return None if policy.may_give_up else provider_stop("stopping", cause)
         case UnknownNameError():
             return refusal("internal_error", str(error))
+        case DetectorError():
+            return _crashed(f"detector {error.name}", error.error, request)
     return None if is_own_cancellation(error) else _crashed("run", error, request)
 
 

@@ -19,6 +19,7 @@ from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.codec import AnswerCodec
 from worker.runtime.result import IntentRef
+from worker.runtime.showing import Showing
 
 _VERDICT = Shape(ShapeSpec(kind="schema", schema=prompt.VERDICT_SCHEMA), TypeRegistry())
 Shown = tuple[str, Example]  # with its user turn
@@ -52,7 +53,7 @@ def reference(intent: Intent) -> IntentRef:
 
 
 class Plan:
-    """Raises UnknownNameError for a provider or model that this runtime lacks."""
+    """Raises UnknownNameError for a model that this runtime lacks, and DetectorError."""
 
     def __init__(self, intent: Intent, scope: Scope, gateway: Gateway) -> None:
         # No reference to the intent: plans are kept only for as long as their intent lives.
@@ -68,18 +69,20 @@ class Plan:
         self.targets = [target for first in chosen for target in (first, *first.fallbacks)]
         self.unpriced = next((target for target in self.targets if not target.price), None)
         self.shape = intent.shape.current()
+        self._showing = showing = Showing(intent, self.shape)
         sources = [scope.sources.for_agents(name) for name in definition.data_sources]
-        sources += [choice.source for choice in self.shape.choices if choice.ids is None]
+        sources += [listing.source for listing in showing.listings if listing.labels is None]
         tools = [*map(scope.tool, definition.tools), *([lookup_tool(sources)] if sources else [])]
         self.tools = {tool.api_name: tool for tool in tools}
+        self.lookalikes = showing.lookalikes((t.summary, t.schema.document) for t in tools)
         sure = definition.learn.confidence if definition.learn else None
         self.thresholds = intent.learned.facts.thresholds if sure and intent.learned else None
         self.takes_fallback = self.thresholds is None  # they hold for the models they were set on
         self.samples = (sure and sure.samples) or 1
         self.consults = bool(definition.learn and definition.learn.embeds)
         self.remembers = definition.memory and not tools
-        self.examples = [(intent.user_turn(one.input), one) for one in intent.valid_examples()]
-        self._formats: dict[tuple[Target, bool], CallFormat] = {}
+        self.examples = [intent.as_shown(one) for one in intent.valid_examples()]
+        self._formats: dict[tuple[Target, bool, bool], CallFormat] = {}
         self._judge_formats: dict[Target, CallFormat] = {}
 
     def escalates(self, attempt: int) -> bool:
@@ -103,26 +106,35 @@ class Plan:
         assert threshold is not None
         return threshold
 
-    def answer_format(self, target: Target, escalated: bool = False) -> CallFormat:
-        if (target, escalated) not in self._formats:
-            definition = self.definition
+    def answer_format(
+        self, target: Target, escalated: bool = False, numbers: bool = False
+    ) -> CallFormat:
+        """With `numbers`, a placeholder may stand where the schemas ask for a number."""
+        if (key := (target, escalated, numbers)) not in self._formats:
+            definition, showing = self.definition, self._showing
+            schema, has_tools = showing.answer(numbers), bool(self.tools)
             codec = _codec(
-                self.shape, target, bool(self.tools), definition.abstain, definition.repair
+                self.shape, schema, target, has_tools, definition.abstain, definition.repair
             )
             is_enforced = codec.reduced and not codec.reduced.omits_choices
             is_shown = codec.is_json and (definition.show_schema or not is_enforced)
-            specs = [ToolSpec(name, t.summary, t.schema.document) for name, t in self.tools.items()]
-            self._formats[target, escalated] = _format(
+            specs = [
+                ToolSpec(name, t.summary, showing.schema(t.schema.document, numbers))
+                for name, t in self.tools.items()
+            ]
+            self._formats[key] = _format(
                 target,
                 codec,
-                prompt.system(definition, self.shape, codec.is_json, codec.wrapped, is_shown),
+                prompt.system(
+                    definition, showing.listings, schema, codec.is_json, codec.wrapped, is_shown
+                ),
                 name=re.sub(r"[^\w-]", "_", definition.name)[:64],
                 params=target.upstream.settings.params | self._params(target, escalated),
                 examples=_as_turns(self.examples, codec),
                 tools=tuple(specs),
                 wants_logprobs=self.thresholds is not None and self.samples == 1,
             )
-        return self._formats[target, escalated]
+        return self._formats[key]
 
     def escalated_format(self, target: Target) -> CallFormat:
         return self.answer_format(target, escalated=True)
@@ -143,7 +155,9 @@ class Plan:
     def judge_format(self, target: Target) -> CallFormat:
         if target not in self._judge_formats:
             assert self.definition.judge
-            codec = _codec(_VERDICT, target, has_tools=False, abstain=False, repair=True)
+            codec = _codec(
+                _VERDICT, prompt.VERDICT_SCHEMA, target, has_tools=False, abstain=False, repair=True
+            )
             system = prompt.judge_system(self.definition, self.definition.judge.criteria)
             params = target.upstream.settings.params
             self._judge_formats[target] = _format(
@@ -157,14 +171,14 @@ def _vendor(target: Target) -> tuple[str, str]:
 
 
 def _codec(
-    shape: Shape, target: Target, has_tools: bool, abstain: bool, repair: bool
+    shape: Shape, sent: Any, target: Target, has_tools: bool, abstain: bool, repair: bool
 ) -> AnswerCodec:
     settings, provider = target.upstream.settings, target.upstream.provider
     traits, dialect = provider.traits, DIALECTS[settings.schema_dialect or provider.dialect]
     mode = traits.structured_output_with_tools if has_tools else traits.structured_output
     if "structured_output" in settings.model_fields_set:
         mode = settings.structured_output
-    codec = AnswerCodec(shape, mode, dialect, abstain=abstain, repair=repair)
+    codec = AnswerCodec(shape, mode, dialect, abstain=abstain, repair=repair, sent=sent)
     if mode == "native" and codec.is_json and not codec.reduced and traits.has_json_mode:
         return AnswerCodec(shape, "json", dialect, abstain=abstain, repair=repair)
     return codec

@@ -3,7 +3,8 @@
 import copy
 import time
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import UNSET, Struct
@@ -15,6 +16,7 @@ from worker.formats import strictjson
 from worker.learning import confidence
 from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
+from worker.redaction.detectors import DetectorError
 from worker.runtime import prompt
 from worker.runtime.budget import Budget, add_known
 from worker.runtime.calling import ModelCalls, in_time
@@ -26,6 +28,7 @@ from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.request import Request
 from worker.runtime.result import Answerer, Attempt, Reason, Stop, ToolUse, refusal
 from worker.runtime.tool_rounds import run_tools
+from worker.runtime.veil import Veil, attachment_refusal
 
 
 class Run(Struct, eq=False):
@@ -53,6 +56,8 @@ class Run(Struct, eq=False):
     async def value(self) -> Any:
         """The accepted value, from the first who has one. Raises Stop."""
         question, memory = self._question(), self._memory
+        if self._calls.veil and self._request.answer is UNSET:
+            question = await self._hidden(question, self._calls.veil)
         key = Memory.key(self._plan, self._request) if memory else ""
         if self._request.answer is not UNSET:
             await self._take_persons_answer()
@@ -78,9 +83,18 @@ class Run(Struct, eq=False):
         try:
             text = self._intent.user_turn(self._request.input, bool(self._request.attachments))
         except Exception as error:
-            cause = strictjson.encodable(str(error)[:200])
-            raise refusal("invalid_request", f"The prompt fails on this input: {cause}.") from None
+            raise _prompt_fails("this input", error) from None
         return Turn("user", text, self._request.attachments)
+
+    async def _hidden(self, question: Turn, veil: Veil) -> Turn:
+        if question.attachments:
+            raise attachment_refusal()
+        try:
+            return Turn("user", await veil.question(self._intent, self._request.input))
+        except DetectorError:
+            raise
+        except Exception as error:
+            raise _prompt_fails("this input once it has placeholders", error) from None
 
     async def _take_persons_answer(self) -> None:
         value = self._plan.shape.as_shown(copy.deepcopy(self._request.answer))
@@ -142,7 +156,9 @@ class Run(Struct, eq=False):
                 continue
             if self._is_final and (escalated or not plan.escalates(last)):
                 break
-            turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", attempt.issues)
+            veil = self._calls.veil
+            findings = veil.findings(errors(attempt.issues)) if veil else attempt.issues
+            turns = prompt.ask_again((question, *self._rounds), attempt.reply or "", findings)
         reason: Reason = "unsure" if _is_unsure(self.attempts[-1]) else "attempts_exhausted"
         raise Stop(reason, summarize(self.attempts[-1].issues))
 
@@ -166,7 +182,7 @@ class Run(Struct, eq=False):
                     is_json = call_format.codec.is_json
                     sureness = confidence.of_value(reply.text, reply.logprobs, is_json)
                 self.draft, self.confidence = answer.value, sureness
-                answer.issues = await checker.check(answer.value, self._rounds)
+                answer.issues = await checker.check(answer.value, self._rounds, self._calls.veil)
             if plan.judge and not errors(answer.issues):
                 answer.issues += await checker.judge(
                     question, answer.value, self._calls, self._count
@@ -208,7 +224,10 @@ class Run(Struct, eq=False):
     ) -> Awaitable[tuple[Target, CallFormat, Reply]]:
         plan = self._plan
         first = plan.escalation if escalated and plan.escalation else plan.target
+        format_for: Callable[[Target], CallFormat]
         format_for = plan.escalated_format if escalated else plan.answer_format
+        if veil := self._calls.veil:
+            format_for = partial(veil.call_format, plan, escalated)
         return self._calls.reply(first, format_for, turns, self._shown, plan.takes_fallback)
 
     async def _answer(
@@ -223,13 +242,15 @@ class Run(Struct, eq=False):
                 return target, call_format, reply, turns
             self._budget.check(time.monotonic())  # no tool acts if its output could not be read
             self._calls.waiter.may_start_again = False  # its tools would act again
-            exchange = await in_time(self._budget, run_tools(reply, tools, self._tool_uses))
+            round_of_tools = run_tools(reply, tools, self._tool_uses, self._calls.veil)
+            exchange = await in_time(self._budget, round_of_tools)
             turns, self._rounds = turns + exchange, self._rounds + exchange
 
     def _read(self, call_format: CallFormat, reply: Reply) -> ParsedReply:
         tools, given = self._plan.tools, self._request.input
         answer = unparsed_tool_call(reply, tools, given) if tools else None
-        return answer or call_format.codec.read(reply, self._budget.output_tokens, given)
+        restore = self._calls.veil.restore if self._calls.veil else None
+        return answer or call_format.codec.read(reply, self._budget.output_tokens, given, restore)
 
     async def _vote(
         self, escalated: bool, turns: tuple[Turn, ...], reply: Reply, answer: ParsedReply
@@ -252,6 +273,11 @@ class Run(Struct, eq=False):
     def _count(self, reply: Reply) -> None:
         self._input_tokens = add_known(self._input_tokens, reply.input_tokens)
         self._output_tokens = add_known(self._output_tokens, reply.output_tokens)
+
+
+def _prompt_fails(what: str, error: Exception) -> Stop:
+    cause = strictjson.encodable(str(error)[:200])
+    return refusal("invalid_request", f"The prompt fails on {what}: {cause}.")
 
 
 def _declined(answer: ParsedReply, reply: Reply) -> Stop | None:

@@ -7,6 +7,8 @@ import traceback
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from worker.catalog.tools import Tool
 from worker.checks.issues import summarize
 from worker.concurrency.tasks import is_own_cancellation
@@ -14,30 +16,35 @@ from worker.formats import strictjson
 from worker.plugin import ToolError, ToolResult
 from worker.providers.calls import Reply, ToolCall, ToolOutput, Turn
 from worker.runtime.result import ToolUse
+from worker.runtime.veil import Veil
+from worker.schema.places import Place
 
 log = logging.getLogger(__name__)
 MOST_IN_A_ROUND = 16
 LONGEST_OUTPUT = 50_000  # characters; each later call of the run pays for them again
+LONGEST_ERROR = len("Error: ") + 2000
 
 
 async def run_tools(
-    reply: Reply, tools: Mapping[str, Tool], record: list[ToolUse]
+    reply: Reply, tools: Mapping[str, Tool], record: list[ToolUse], veil: Veil | None = None
 ) -> tuple[Turn, Turn]:
     """The model's turn and the tools' answer. Each use is added to `record` as it ends."""
     async with asyncio.TaskGroup() as group:  # so that no tool outlives the round
         uses = [
-            group.create_task(_use(call, tools, n, record))
+            group.create_task(_use(call, tools, n, record, veil))
             for n, call in enumerate(reply.tool_calls)
         ]
     text = strictjson.encodable(reply.text)
     asked = Turn("assistant", text, tool_calls=reply.tool_calls, signed=reply.signed)
-    return asked, Turn("tool", "", tool_outputs=tuple(use.result() for use in uses))
+    return asked, Turn(
+        "tool", "", tool_outputs=tuple(_shortened(use.result(), veil) for use in uses)
+    )
 
 
-def what_tools_returned(rounds: Sequence[Turn]) -> list[tuple[str, str]]:
+def what_tools_returned(rounds: Sequence[Turn], veil: Veil | None = None) -> list[tuple[str, str]]:
     """The arguments and the output of each use that succeeded, as JSON text."""
     return [
-        (call.arguments, output.text)
+        (veil.restore_arguments(call.arguments) if veil else call.arguments, output.text)
         for asked, answered in zip(rounds[::2], rounds[1::2], strict=True)
         for call, output in zip(asked.tool_calls, answered.tool_outputs, strict=True)
         if not output.is_error
@@ -45,7 +52,7 @@ def what_tools_returned(rounds: Sequence[Turn]) -> list[tuple[str, str]]:
 
 
 async def _use(
-    call: ToolCall, tools: Mapping[str, Tool], n: int, record: list[ToolUse]
+    call: ToolCall, tools: Mapping[str, Tool], n: int, record: list[ToolUse], veil: Veil | None
 ) -> ToolOutput:
     began, tool = time.monotonic(), tools.get(call.name)
     arguments: Any = call.arguments[:2000]
@@ -60,17 +67,30 @@ async def _use(
             arguments = strictjson.loads(call.arguments.strip() or "{}")
         except strictjson.JsonError as error:
             raise ToolError(f"The arguments are not valid JSON: {error}.") from None
+        if veil:
+            arguments, strays = veil.restore(arguments, Place.of(tool.schema.document))
+            if strays:
+                raise ToolError(summarize(strays))
         if issues := tool.schema.issues(arguments, "reply", "The arguments"):
             raise ToolError(summarize(issues))
         text, summary = await _invoke(tool, strictjson.plain(arguments))
         ok = True
     except ToolError as error:
-        text = summary = strictjson.encodable((tool.hide if tool else str)(str(error))[:2000])
+        text = strictjson.encodable((tool.hide if tool else str)(str(error)))
+        summary = text[:2000]
     finally:
         name = tool.name if tool else call.name[:200]
         duration_ms = round((time.monotonic() - began) * 1000)
         record.append(ToolUse(name, arguments, ok, summary, duration_ms))
     return ToolOutput(call.id, text if ok else f"Error: {text}", not ok)
+
+
+def _shortened(output: ToolOutput, veil: Veil | None) -> ToolOutput:
+    most = LONGEST_ERROR if output.is_error else LONGEST_OUTPUT
+    if len(output.text) <= most:
+        return output
+    text = veil.cut(output.text, most) if veil else output.text[:most]
+    return replace(output, text=text + "… (cut off here; ask for less)" * (not output.is_error))
 
 
 async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | None]:
@@ -90,7 +110,5 @@ async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | Non
         trace = tool.hide("".join(traceback.format_exception(error)))
         log.warning("tool_raised", extra={"tool": tool.name, "error": trace})
         raise ToolError(f"The tool failed with {type(error).__name__}: {error}") from None
-    if len(text) > LONGEST_OUTPUT:
-        text = f"{text[:LONGEST_OUTPUT]}… (cut off here; ask for less)"
     summary = result.summary and strictjson.encodable(tool.hide(str(result.summary))[:2000])
     return text, summary

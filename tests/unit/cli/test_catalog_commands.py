@@ -70,3 +70,13 @@ def test_describe_suggests_a_close_name(cli, project):
     ran = cli("describe", "Orders.Extrct")
     assert ran.code == 2
     assert "Orders.Extract" in ran.err
+
+
+def test_describe_shows_a_redacted_prompt_as_it_is_sent(cli, project):
+    example = "examples: [{input: kim@x.org, output: Hi kim@x.org}]"
+    project(intents={"t": f"name: T\ninstruction: Greet.\nredact: {{detect: email}}\n{example}"})
+    shown = cli("describe", "T", "I am jane@x.org").out
+    assert 'redact       {"detect": ["email"]}' in shown
+    assert "Hi [EMAIL_X1]" in shown
+    assert "I am [EMAIL_1]" in shown
+    assert "x.org" not in shown

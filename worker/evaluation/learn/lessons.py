@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
+from worker.catalog.learning import choice_fields
 from worker.checks.issues import summarize
 from worker.errors import WorkerError
 from worker.evaluation.cases import Case
@@ -17,6 +18,7 @@ from worker.evaluation.scoring import meaning
 from worker.formats import strictjson
 from worker.formats.words import counted
 from worker.learning import duplicates, texts
+from worker.runtime.veil import NO_ATTACHMENTS
 
 _MOST_LISTED = 10
 
@@ -26,11 +28,13 @@ class Lesson(msgspec.Struct, frozen=True):
     text: str
     digest: int
     value: Any  # to learn. UNSET unless it is whole and undisputed, and there is no attachment
+    hidden: Any = UNSET  # under `redact`, what it expects with the placeholders of its input
 
     @property
     def outcome(self) -> Any:
         """Equal for cases that expect the same."""
-        return self.case.fails or ("value", meaning(self.case.expected))
+        expected = self.case.expected if self.hidden is UNSET else self.hidden
+        return self.case.fails or ("value", meaning(expected))
 
     @property
     def expectation(self) -> str:
@@ -46,10 +50,14 @@ def mistake_in(case: Case, intent: Intent) -> str | None:
     """Why no run of the intent could have given what the case expects."""
     if issues := intent.check_input(case.request.input):
         return summarize(issues)
+    if intent.redactor and case.request.attachments:
+        return NO_ATTACHMENTS
     try:
         intent.user_turn(case.request.input, bool(case.request.attachments))
+        if intent.redactor:
+            intent.text_of(case.request.input)
     except Exception as error:
-        return f"The prompt fails on this input: {error}."
+        return f"The prompt fails on this input: {str(error).rstrip('.')}."
     return None if case.fails else misfit_of(case.expected, intent.shape.current())
 
 
@@ -73,9 +81,13 @@ def _lesson(case: Case, intent: Intent) -> Lesson:
     if request.attachments:
         files = strictjson.canonical(request.attachments).decode()
         return Lesson(case, text, texts.digest(text + files), UNSET)
-    return Lesson(
-        case, text, texts.digest(text), UNSET if case.fails or shape.check(value) else value
-    )
+    hidden = UNSET
+    if intent.redactor and not case.fails and choice_fields(shape) is None:
+        # Two cases that differ only in hidden values are one case, and no dispute.
+        example = Example.model_construct(input=request.input, output=case.expected)
+        hidden = intent.as_shown(example)[1].output
+    value = UNSET if case.fails or shape.check(value) else value
+    return Lesson(case, text, texts.digest(text), value, hidden)
 
 
 def each_once(lessons: Sequence[Lesson], note: Callable[[str], None]) -> list[Lesson]:

@@ -85,10 +85,12 @@ def _examples(course: Course, nearest: int) -> list[bytes]:
     intent, lines, sizes = course.intent, [], []
     for lesson in course.lessons:
         example = lesson.as_example(intent)
-        size = tokens_of((intent.user_turn(example.input), example)) if example else 0
-        if example and size <= EXAMPLE_TOKENS:
+        shown = intent.as_shown(example) if example else None
+        if shown and (size := tokens_of(shown)) <= EXAMPLE_TOKENS:
+            turn, example = shown
             sizes.append(size)
-            lines.append(strictjson.encode([example.input, example.output]))
+            given = turn if intent.redactor else example.input  # so the file has no hidden value
+            lines.append(strictjson.encode([given, example.output]))
         else:
             lines.append(b"")
     if not sizes:
