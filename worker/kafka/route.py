@@ -19,7 +19,7 @@ from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
 from worker.kafka.skipping import WhenWatch
-from worker.observe.withholding import content_withheld
+from worker.runtime.withholding import content_withheld
 from worker.providers.gateway import GivenUp
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import Document, OutputRecord, Publication, forwarded

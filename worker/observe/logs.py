@@ -12,7 +12,7 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.observe.settings import LogSettings
-from worker.observe.withholding import content_withheld
+from worker.runtime.withholding import content_withheld
 from worker.runtime.events import Event, Finished, ModelCalled
 
 log = logging.getLogger("worker.requests")

@@ -23,6 +23,7 @@ from worker.observe.tally import BOUNDS, COUNTERS, Labels, Tally
 from worker.providers.calls import Cause
 from worker.providers.upstream import Target
 from worker.records.routes import RouteSettings
+from worker.redaction.detectors import DetectorError
 from worker.runtime.engine import Engine
 from worker.runtime.events import Embedded, Event, Finished, ModelCalled, Shadowed, Skipped
 from worker.runtime.waiting import WaitsFor
@@ -137,7 +138,7 @@ class Metrics:
         if not tally.is_set_up_for(intent):
             try:
                 targets = self._engine.plan(intent).targets
-            except UnknownNameError:
+            except (UnknownNameError, DetectorError):
                 targets = []
             named = self._engine.scope.embeddings
             embedder: list[Labels] = [(named.provider, named.model)] if named.provider else []

@@ -23,7 +23,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from worker.concurrency.tasks import until
 from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
-from worker.observe.withholding import content_withheld
+from worker.runtime.withholding import content_withheld
 from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import KINDS
 from worker.runtime.events import Event, ModelCalled

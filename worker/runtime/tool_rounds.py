@@ -17,6 +17,7 @@ from worker.plugin import ToolError, ToolResult
 from worker.providers.calls import Reply, ToolCall, ToolOutput, Turn
 from worker.runtime.result import ToolUse
 from worker.runtime.veil import Veil
+from worker.runtime.withholding import content_withheld
 from worker.schema.places import Place
 
 log = logging.getLogger(__name__)
@@ -108,7 +109,8 @@ async def _invoke(tool: Tool, arguments: dict[str, Any]) -> tuple[str, str | Non
         if timer.expired():
             raise ToolError(f"The tool gave no answer in {tool.timeout:g} seconds.") from None
         trace = tool.hide("".join(traceback.format_exception(error)))
-        log.warning("tool_raised", extra={"tool": tool.name, "error": trace})
+        said = type(error).__name__ if content_withheld.get() else trace
+        log.warning("tool_raised", extra={"tool": tool.name, "error": said})
         raise ToolError(f"The tool failed with {type(error).__name__}: {error}") from None
     summary = result.summary and strictjson.encodable(tool.hide(str(result.summary))[:2000])
     return text, summary

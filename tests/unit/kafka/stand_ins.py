@@ -42,6 +42,7 @@ class Cluster:
         self.leader_starts = defaultdict(lambda: [0])  # where each leader epoch began
         self.throttled_seconds, self.kafka_settings = 0, {}
         self.groups, self.generation = [], 0
+        self.more_settings, self.more_intents, self.plugins = {}, [], []
 
     def service(self, model, observers=(), delivery="at_least_once", **route):
         """With its runtime, which the caller opens. `worker.app.service.Group` must be patched."""
@@ -49,12 +50,14 @@ class Cluster:
             "kafka": {"delivery": delivery, **self.kafka_settings},
             "routes": {"default": route},
             "http": {"host": "127.0.0.1", "port": 0},
+            **self.more_settings,
         }
         echo = {"name": "Echo", "instruction": "Say it back."}
-        catalog = InMemoryCatalog([echo, echo | {"name": "Spare", "model": "spare"}])
         runtime = Runtime(
-            settings, catalog=catalog, providers={"default": model}, observers=observers
+            settings, providers={"default": model}, observers=observers, plugins=self.plugins
         )
+        for intent in (echo, echo | {"name": "Spare", "model": "spare"}, *self.more_intents):
+            runtime.catalog.add(intent)
         self.settings, runtime.kafka = runtime.settings.kafka, lambda: nullcontext(self)
         return runtime, Service(runtime)
 
