@@ -5,7 +5,7 @@ JOBS ?= 3
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo kafka test lint test-models test-deploy deploy-tools bench chaos schemas constraints
+.PHONY: help demo kafka test lint test-models test-deploy deploy-tools test-connect bench chaos schemas constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -33,6 +33,10 @@ test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart,
 
 deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd and docker-compose into .cache, unless on PATH
 	@$(BIN)/python -m tests.deploy.programs
+
+test-connect: $(VENV)/.has-dev ## Run the worker between PostgreSQL, Debezium, a schema registry and a JDBC sink
+	@$(BIN)/python -m tests.connect.postgres
+	$(BIN)/python -m pytest tests/connect $(ARGS)
 
 bench: $(VENV)/.has-dev ## Run the benchmarks
 	$(BIN)/python -m tests.bench $(ARGS)
