@@ -1,0 +1,1 @@
+"""Record formats with schemas, in and out. `formats.py` is the way in."""

@@ -1,0 +1,1 @@
+"""Avro, by fastavro. Needs the `registry` extra."""

@@ -1,0 +1,1 @@
+"""Protobuf, by its own library and compiler. Needs the `registry` extra."""
