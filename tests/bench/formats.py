@@ -41,9 +41,14 @@ EMAIL = {
     "fields": [{"name": name, "type": kind} for name, kind in _FIELDS.items()],
 }
 _REST = {
-    **{"sender": "dana@example.com", "subject": "Order", "channel": "email", "is_new": True},
-    **{"received": datetime.datetime.now(datetime.UTC), "credit": Decimal("1200.50")},
-    **{"priority": 2, "tags": ["sales", "eu"]},
+    "sender": "dana@example.com",
+    "subject": "Order",
+    "channel": "email",
+    "is_new": True,
+    "received": datetime.datetime.now(datetime.UTC),
+    "credit": Decimal("1200.50"),
+    "priority": 2,
+    "tags": ["sales", "eu"],
 }
 
 
@@ -64,7 +69,9 @@ def as_avro(registry, rig):
     output = {"topic": rig.name("orders"), "format": "avro", "value": value}
     rig.create(output["topic"], PARTITIONS)
     rig.configure(schema_registry={"url": registry.url})
-    rig.route(format="avro", intent="Extract", input="event.body", context="event", outputs=[output])
+    rig.route(
+        format="avro", intent="Extract", input="event.body", context="event", outputs=[output]
+    )
 
 
 def main():

@@ -66,7 +66,9 @@ def throughput(stack, kafka, url, requests, workload, in_flight):
 
 def taking_turns(stacks, kafka, url, requests, workload):
     """Each stack's CPU for a request, as a percentage of the floor's."""
-    cost = cpu_in_turns({s: (running(s, kafka, url, requests, workload, 64), requests) for s in stacks})
+    cost = cpu_in_turns(
+        {s: (running(s, kafka, url, requests, workload, 64), requests) for s in stacks}
+    )
     return {stack: {"CPU, % of the floor's": 100 * cost[stack] / cost[FLOOR]} for stack in stacks}
 
 

@@ -72,8 +72,10 @@ def right_answers(history):
         if (outcome, record.topic.rpartition(".")[2]) != expected:
             yield f"{document['id']} got {outcome} on {record.topic}"
         origin = tuple(document["origin"][part] for part in ("topic", "partition", "offset"))
-        request = by_id.get(document["id"])
-        if requests.get(origin) is not request:
+        # After a fault a producer may write a request twice, and compaction may remove the first.
+        request, last = requests.get(origin), by_id.get(document["id"])
+        is_compacted = not last or (origin[0].endswith("compacted") and origin[2] < last.offset)
+        if not (request.document["id"] == document["id"] if request else is_compacted):
             yield f"{document['id']} did not come from {origin}"
         elif request and record.key != request.key:
             yield f"{document['id']} has the key {record.key}, not {request.key}"

@@ -19,7 +19,6 @@ from worker.evaluation.running import OutageError
 from worker.formats import strictjson
 from worker.formats.words import counted
 from worker.records.choosing import choose_route
-from worker.records.intake import Intake
 
 
 @dataclass(frozen=True)

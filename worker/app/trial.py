@@ -15,7 +15,7 @@ from worker.records.record import Header, Record
 from worker.records.routes import RouteSettings
 from worker.records.wire.formats import Writer
 from worker.records.wire.settings import REGISTERED
-from worker.runtime.request import InvalidRequest, Request
+from worker.runtime.request import Request
 from worker.runtime.result import Origin, Result
 from worker.runtime.retries import Patience
 
@@ -46,7 +46,9 @@ class Trial:
     async def read(self, record: Record, before: Record | None = None) -> Read:
         return await self._intake.load_and_read(record, before)
 
-    async def read_written(self, value: bytes, key: bytes | None, headers: Sequence[Header]) -> Read:
+    async def read_written(
+        self, value: bytes, key: bytes | None, headers: Sequence[Header]
+    ) -> Read:
         """A person writes JSON where the topic has a registry's format."""
         route, origin = self._route, Origin(self._route.requests, 0, 0)
         plain = {
@@ -61,20 +63,21 @@ class Trial:
         return read
 
     def describe(self, origin: Origin, read: Read) -> Tried:
-        shown = {name: read.variables[name] for name in ("key", "event") if name in read.variables}
-        match read.outcome:
-            case Skip() as skip:
-                tried = Tried(origin, False, why_not=self._intake.explain(read), **shown)
-                if skip.leaves_tombstones:
-                    tried.outputs = [{"topic": one, "value": None} for one in self._outputs.topics]
-                return tried
-            case InvalidRequest(stop=stop):
-                failure = stop.failure
-                return Tried(origin, False, why_not=f"{failure.reason}: {failure.summary}", **shown)
-            case Request() as request:
-                if failure := self._runtime.engine.refusal_of(request, self._policy):
-                    shown["why_not"] = f"{failure.reason}: {failure.summary}"
-                return Tried(origin, not failure, request=request.written, **shown)
+        outcome, variables = read.outcome, read.variables
+        tried = Tried(origin, False, variables.get("key", UNSET), variables.get("event", UNSET))
+        if isinstance(outcome, Skip):
+            tried.why_not = self._intake.explain(read)
+            if outcome.leaves_tombstones:
+                tried.outputs = [{"topic": one, "value": None} for one in self._outputs.topics]
+            return tried
+        if isinstance(outcome, Request):
+            tried.request = outcome.written
+            failure = self._runtime.engine.refusal_of(outcome, self._policy)
+        else:
+            failure = outcome.stop.failure
+        tried.runs = failure is None
+        tried.why_not = f"{failure.reason}: {failure.summary}" if failure else None
+        return tried
 
     async def run(self, read: Read, tried: Tried) -> None:
         """Adds the document and the outputs."""

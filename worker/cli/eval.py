@@ -27,7 +27,6 @@ from worker.formats import strictjson
 from worker.formats.words import counted
 from worker.observe import logs
 from worker.records.choosing import choose_route
-from worker.records.intake import Intake
 from worker.records.routes import RouteSettings
 
 

@@ -4,7 +4,6 @@ import contextlib
 import math
 import sqlite3
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, get_args
@@ -19,7 +18,6 @@ from worker.cli.options import WHEN, AsJson, ConfigPath
 from worker.cli.terminal import err, out, plain, print_json, show
 from worker.errors import WorkerError, file_errors, hint
 from worker.evaluation.answers import AnswerFile
-from worker.formats.durations import parse_duration, parse_time
 from worker.kafka.redrive.report import Report
 from worker.records.choosing import choose_route
 from worker.records.corrections import Row, as_json_lines, as_table

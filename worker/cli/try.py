@@ -43,8 +43,10 @@ def command(
     runtime = load(Runtime, config)
     settings = runtime.settings.routes[choose_route(runtime.settings.routes, route)]
     trial = Trial(runtime, settings)
-    with file_errors("read", file):
-        value = file and (sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes())
+    value = None
+    if file:
+        with file_errors("read", file):
+            value = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
 
     async def work() -> bool:
         async with AsyncExitStack() as stack:
@@ -84,7 +86,9 @@ async def _last_of(
             raise WorkerError(f"{route.requests} has no record. Give an event in a FILE.")
         in_order = sorted(records, key=lambda one: (one.origin.partition, one.origin.offset))
         before = {later.origin: earlier for earlier, later in pairwise(in_order)}
-        return [(one.origin, await trial.read(one, before.get(one.origin))) for one in records[-count:]]
+        return [
+            (one.origin, await trial.read(one, before.get(one.origin))) for one in records[-count:]
+        ]
 
 
 def _show_json(title: str, value: Any) -> None:

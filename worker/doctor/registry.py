@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from worker.app.project import Project
 from worker.doctor.findings import Finding
-from worker.errors import IntentNotFoundError, WorkerError
+from worker.errors import WorkerError
 from worker.records.outputs import Outputs
 from worker.records.wire.errors import RegistryError
 
@@ -21,8 +21,8 @@ async def try_registry(project: Project) -> AsyncIterator[Finding]:
             if route.outputs:
                 yield await _try_outputs(project, name)
     except WorkerError as error:
-        cure = "Check `schema_registry` in the configuration. Until then the routes wait."
-        yield Finding("fail", "schema registry", f"{str(error).rstrip('.')}.", cure)
+        cure = "Until then the routes that need it read nothing."
+        yield Finding("fail", "schema registry", str(error), cure)
     finally:
         await formats.close()
 
@@ -33,7 +33,7 @@ async def _try_outputs(project: Project, name: str) -> Finding:
     try:
         later = await outputs.settle_ahead(project.catalog.snapshot)
     except RegistryError as error:
-        return Finding("fail", subject, f"{error.cause}.", "Until then the route pays for no call.")
+        return Finding("fail", subject, error.cause, "Until then the route pays for no call.")
     if later:
         message = f"The schema of {' and '.join(later)} will follow from the first event."
         return Finding("ok", subject, f"{message} `try --route {name} --run` tries that.")

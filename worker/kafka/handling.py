@@ -60,7 +60,9 @@ class Handler:
     def tombstones(
         self, origin: Origin, key: bytes | None, headers: Sequence[Header]
     ) -> list[Publication]:
-        return [OutputRecord.tombstone(topic, key, headers, origin) for topic in self._outputs.topics]
+        return [
+            OutputRecord.tombstone(topic, key, headers, origin) for topic in self._outputs.topics
+        ]
 
     async def run(
         self,

@@ -19,7 +19,6 @@ from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
 from worker.kafka.skipping import WhenWatch
-from worker.runtime.withholding import content_withheld
 from worker.providers.gateway import GivenUp
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import Document, OutputRecord, Publication, forwarded
@@ -31,6 +30,7 @@ from worker.runtime.events import Finished, Skipped
 from worker.runtime.request import Request
 from worker.runtime.result import Origin
 from worker.runtime.shadows import Shadows
+from worker.runtime.withholding import content_withheld
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
@@ -62,7 +62,9 @@ class Route:
         self._is_silent = settings.content == "none"
         self._pairs_deletes = settings.leaves_tombstones
         kinds = ("value", "tombstone") if settings.leaves_tombstones else ("value",)
-        self.outputs = Counter({(self.name, o.topic, k): 0 for o in settings.outputs for k in kinds})
+        self.outputs = Counter(
+            {(self.name, o.topic, k): 0 for o in settings.outputs for k in kinds}
+        )
         self.positions = Positions(context, workload)
         self._fetcher = Fetcher(context, workload, self.positions)
         self._lease = Lease(
@@ -71,7 +73,9 @@ class Route:
         mode = ExactlyOnce if kafka.delivery == "exactly_once" else AtLeastOnce
         self._delivery = mode(context, workload, self._lease, self.positions)
         self._comparisons = (
-            Comparisons(context.cluster, settings.shadow, self._is_silent) if settings.shadow else None
+            Comparisons(context.cluster, settings.shadow, self._is_silent)
+            if settings.shadow
+            else None
         )
         report = self._comparisons.add if self._comparisons else lambda _: None
         self._shadows = Shadows(engine, settings.concurrency, report)
@@ -81,7 +85,9 @@ class Route:
         tasks.start(f"the poll loop of {self.name}", self._fetcher.run())
         self._taking = tasks.start(f"the intake of {self.name}", self._keep_taking())
         self._delivery.start()
-        tasks.start(f"the outputs of {self.name}", self._handler.settling.ahead(self._engine.catalog))
+        tasks.start(
+            f"the outputs of {self.name}", self._handler.settling.ahead(self._engine.catalog)
+        )
         if self._comparisons:
             tasks.start(f"the comparisons of {self.name}", self._comparisons.run())
 
@@ -181,12 +187,15 @@ class Route:
             if not isinstance(read, Read):
                 read = await self._handler.read_once_loaded(*read, slot)
                 if self._is_passed_over(read, key):
-                    return self.workload.pass_over(job)
+                    self.workload.pass_over(job)
+                    return
             if isinstance(request := read.outcome, Skip):
                 origin = Origin(*job.partition.tp, job.offset)
                 documents = self._handler.tombstones(origin, key, headers)
             else:
-                documents, result, intent = await self._handler.run(read, slot, key, headers, parent)
+                documents, result, intent = await self._handler.run(
+                    read, slot, key, headers, parent
+                )
         except GivenUp:
             pass
         except Exception as error:
@@ -200,7 +209,9 @@ class Route:
         if self.outputs:
             for one in job.documents:
                 if isinstance(one, OutputRecord):
-                    self.outputs[self.name, one.topic, "tombstone" if one.value is None else "value"] += 1
+                    self.outputs[
+                        self.name, one.topic, "tombstone" if one.value is None else "value"
+                    ] += 1
         if isinstance(document := job.documents[0], Document):
             told = content_withheld.set(self._is_silent)
             self._engine.events.notify(Finished(document.result, self.name, job.queue_seconds))

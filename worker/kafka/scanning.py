@@ -63,7 +63,9 @@ class Scanner:
         )
         return dict(sorted(ends.items()))
 
-    async def starts(self, partitions: list[TopicPartition], since: float) -> dict[TopicPartition, int]:
+    async def starts(
+        self, partitions: list[TopicPartition], since: float
+    ) -> dict[TopicPartition, int]:
         """Where the records from that time on begin, in the partitions that have any."""
         at = int(since * 1000) if since > 0 else EARLIEST
         starts = await self._retrying(lambda: self.reader.offsets(partitions, at))

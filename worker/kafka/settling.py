@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Catalog
-from worker.errors import IntentNotFoundError
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.lookups import Lookups
 from worker.kafka.scanning import scanning

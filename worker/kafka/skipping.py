@@ -4,9 +4,7 @@ import asyncio
 import logging
 
 from worker.records.intake import FAILS_WHEN, Intake
-from worker.records.picking import Picker
 from worker.records.reading import Read, Skip
-from worker.records.routes import RouteSettings
 
 log = logging.getLogger(__name__)
 _SECONDS_TO_WAIT = 2.0  # after the first that it skips

@@ -12,8 +12,8 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.observe.settings import LogSettings
-from worker.runtime.withholding import content_withheld
 from worker.runtime.events import Event, Finished, ModelCalled
+from worker.runtime.withholding import content_withheld
 
 log = logging.getLogger("worker.requests")
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "taskName"}

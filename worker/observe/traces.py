@@ -23,12 +23,12 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from worker.concurrency.tasks import until
 from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
-from worker.runtime.withholding import content_withheld
 from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import KINDS
 from worker.runtime.events import Event, ModelCalled
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import IntentRef, Origin, Result
+from worker.runtime.withholding import content_withheld
 
 log = logging.getLogger(__name__)
 _W3C = TraceContextTextMapPropagator()

@@ -37,7 +37,7 @@ def read_change(event: Any, columns: Sequence[str] | None) -> Change:
         name in left_out or _is_same(name, before, row) for name in columns or row
     ):
         return Change("unchanged", row)
-    # A value that was left out is large. An empty one before is a column outside the row's identity.
+    # What was left out is large. An empty value before is a column outside the row's identity.
     row |= {name: before[name] for name in left_out if before.get(name)}
     return Change("runs", row, [name for name in left_out if is_placeholder(row[name])])
 

@@ -31,7 +31,9 @@ class Decoder:
             decoded = self._formats.read(self._format, payload)
         except SchemaNeededError as needed:
             if self._unknown.get(needed.schema_id):
-                cause = f"It names the schema id {needed.schema_id}, which the registry lacks."
+                cause = (
+                    f"The record names the schema id {needed.schema_id}, which the registry lacks."
+                )
                 raise UnreadableError(cause) from None
             raise NotLoadedError(self, needed.schema_id) from None
         if self._format in REGISTERED:
@@ -53,8 +55,8 @@ class Decoder:
             was_unknown, self._unknown[schema_id] = schema_id in self._unknown, not may_wait
             if may_wait and not (was_unknown and await self._knows_another()):
                 raise RegistryError(
-                    f"the registry knows neither the schema id {schema_id} nor any other that "
-                    "the route has met; is schema_registry.url the producers' registry?",
+                    f"The schema registry knows neither the id {schema_id} nor any other that "
+                    "the route has read. Check that producers use the one in schema_registry.url.",
                     "unknown",
                 ) from None
             self._unknown[schema_id] = True

@@ -207,7 +207,9 @@ class OutputRecord(Struct, eq=False, gc=False):
         return cls(topic, document.key, value, document.headers, size, document.result.origin)
 
     @classmethod
-    def tombstone(cls, topic: str, key: bytes | None, headers: Sequence[Header], origin: Origin) -> "OutputRecord":
+    def tombstone(
+        cls, topic: str, key: bytes | None, headers: Sequence[Header], origin: Origin
+    ) -> "OutputRecord":
         return cls(topic, key, None, headers, _OVERHEAD + len(key or b"") + _size(headers), origin)
 
     def give_key(self) -> None:

@@ -52,7 +52,7 @@ class Intake:
         self._delete = Skip("it is a delete", True, route.leaves_tombstones)
 
     def read(self, record: Record, before: Record | None = None) -> Read:
-        """`before` is the record that was read before it in its partition. Raises NotLoadedError."""
+        """`before` is the one that was read before it in its partition. Raises NotLoadedError."""
         if (value := record.value) is None:
             return Read(self._tombstone(record, before))
         read = Read(FAILS_WHEN)
@@ -105,7 +105,9 @@ class Intake:
             return _TOMBSTONE
         return replace(_TOMBSTONE, leaves_tombstones=True)
 
-    def _request(self, record: Record, value: bytes | Unread, read: Read) -> Request | InvalidRequest:
+    def _request(
+        self, record: Record, value: bytes | Unread, read: Read
+    ) -> Request | InvalidRequest:
         default_id, limit = record.origin.label, self.policy.max_request_bytes
         if isinstance(value, Unread):
             cause = (
@@ -165,7 +167,9 @@ class Intake:
         if missing and (context := self._expressions.get("context")):
             placeholders.refuse_if_passed_on(missing, context, picked["context"], self._of_outputs)
         if picked["input"] is None:
-            raise PlainRefusal(f"The route's `input` ({self.route.input or 'event'}) found nothing.")
+            raise PlainRefusal(
+                f"The route's `input` ({self.route.input or 'event'}) found nothing."
+            )
         named = b"" if self.route.intent else dict(record.headers).get("intent") or b""
         if not (intent := self.route.intent or named.decode(errors="backslashreplace")):
             raise PlainRefusal("The route names no intent, and the record has no `intent` header.")
@@ -177,9 +181,11 @@ class Intake:
         try:
             decoded = self._values.decode(value)
         except UnreadableError as error:
-            raise PlainRefusal(f"The event cannot be read. {error}") from None
+            raise PlainRefusal(str(error).replace("The record", "The event", 1)) from None
         if decoded.value is None and self.route.format == "connect_json":
-            raise _NotWantedError(replace(_TOMBSTONE, leaves_tombstones=self.route.leaves_tombstones))
+            raise _NotWantedError(
+                replace(_TOMBSTONE, leaves_tombstones=self.route.leaves_tombstones)
+            )
         return decoded.value, decoded.type
 
     def _key(self, record: Record) -> tuple[Any, Typed | None]:
@@ -190,7 +196,7 @@ class Intake:
         try:
             decoded = self._keys.decode(record.key)
         except UnreadableError as error:
-            cause = f"The key cannot be read with `key_format: {self.route.key_format}`. {error}"
+            cause = str(error).replace("The record", "The key", 1)
             raise PlainRefusal(cause.replace("`format:", "`key_format:")) from None
         return decoded.value, decoded.type
 

@@ -25,9 +25,9 @@ _LOOK_AGAIN_SECONDS = 30.0  # after a misfit, since its subject may have got a n
 class UnknownTypeError(RegistryError):
     def __init__(self, place: str) -> None:
         super().__init__(
-            f"the type of `{place}` follows neither from the intent's shape nor from the events' "
-            "schema; check that name, end its expression in `| string` or `| int`, or give the "
-            "output a `schema`",
+            f"The type of `{place}` follows neither from the intent's shape nor from the events' "
+            "schema. Check that name, end its expression in `| string` or `| int`, or give the "
+            "output a `schema`.",
             "refused",
         )
 
@@ -42,7 +42,10 @@ class Output:
         self.topic = settings.topic
         self.layout = settings.layout()
         self.condition = settings.condition()
-        self.is_derived = settings.json_schema is None and settings.format not in ("json", "protobuf")
+        self.is_derived = settings.json_schema is None and settings.format not in (
+            "json",
+            "protobuf",
+        )
         self.last_writer: Writer | None = None
 
     async def writer(self, formats: Formats, variables: dict[str, Json], register: bool) -> Writer:
@@ -55,7 +58,11 @@ class Output:
         return writer
 
     async def _choose(self, formats: Formats, derived: Json, register: bool) -> Writer:
-        format, subject, given = self.settings.format, self.settings.subject, self.settings.json_schema
+        format, subject, given = (
+            self.settings.format,
+            self.settings.subject,
+            self.settings.json_schema,
+        )
         if given is not None or format == "json":
             return await formats.writer(format, subject, given or {}, register=register)
         latest = await formats.latest(format, subject) if format in REGISTERED else self.last_writer
@@ -63,9 +70,9 @@ class Output:
         if latest and not latest.is_ours:
             return latest
         try:
-            if format != "protobuf" and (place := unknown_in(derived)):
-                if format != "json_schema" or latest:
-                    raise UnknownTypeError(place)
+            takes_any = format == "protobuf" or (format == "json_schema" and not latest)
+            if not takes_any and (place := unknown_in(derived)):
+                raise UnknownTypeError(place)
             return await formats.writer(format, subject, derived, register=register)
         except RegistryError as error:
             if error.kind == "refused" and latest and not self._surely_misfits(latest, derived):
@@ -78,10 +85,10 @@ class Output:
             return None
         always = self.layout if isinstance(self.layout, dict) else derived.get("required", ())
         if writer.fields is not None and (extra := sorted(set(always) - writer.fields)):
-            return f"its schema has no field `{extra[0]}`, which its value always has"
+            return f"Its schema has no field `{extra[0]}`, which its value always has."
         is_closed = derived.get("additionalProperties") is False
         if is_closed and (lacking := sorted(writer.required - derived["properties"].keys())):
-            return f"its schema requires the field `{lacking[0]}`, which its value never has"
+            return f"Its schema requires the field `{lacking[0]}`, which its value never has."
         return None
 
 
@@ -116,7 +123,9 @@ class Outputs:
         """Returns the topics for which that takes a request. Raises RegistryError."""
         name, later = self._route.intent, []
         intent = snapshot.find(name) if name and name in snapshot else None
-        variables = variable_types(self._route, intent.shape.schema.document if intent else {}, None)
+        variables = variable_types(
+            self._route, intent.shape.schema.document if intent else {}, None
+        )
         may_learn = not intent or self._route.has_typed_events
         for output in self.all:
             if output.is_derived and may_learn and unknown_in(derive(output.layout, variables)):
@@ -129,14 +138,16 @@ class Outputs:
         try:
             return await output.writer(self._formats, variables, self._registers)
         except RegistryError as error:
-            error.cause = f"the output {output.topic}: {error.cause}"
+            error.cause = f"The output {output.topic} cannot be written. {error.cause}"
             error.args = (error.cause,)
             raise
 
     def values(self, result: Result[Any], key: Any) -> list[tuple[int, Any]]:
         """For each output whose condition holds, with its place. Raises MisfitError."""
         variables = {"result": result.value, "context": result.context, "key": key}
-        picker = Picker(variables | {"document": result.to_dict()} if self._read_document else variables)
+        picker = Picker(
+            variables | {"document": result.to_dict()} if self._read_document else variables
+        )
         values = []
         for place, output in enumerate(self.all):
             try:

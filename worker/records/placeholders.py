@@ -14,7 +14,9 @@ from worker.records.reading import PlainRefusal
 # puts this in its place, spelled to suit the column's type.
 _MARK = "__debezium_unavailable_value"
 _AS_TEXT = (_MARK, base64.b64encode(_MARK.encode()).decode())
-_AS_UUID = str(uuid.UUID(bytes=hashlib.md5(_MARK.encode(), usedforsecurity=False).digest(), version=3))
+_AS_UUID = str(
+    uuid.UUID(bytes=hashlib.md5(_MARK.encode(), usedforsecurity=False).digest(), version=3)
+)
 _AS_COLLECTION = (
     *([one] for one in (*_AS_TEXT, _AS_UUID)),
     list(_MARK.encode()),

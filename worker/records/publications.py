@@ -51,7 +51,9 @@ def publications(
     document = Document(result, key, headers, route)
     records: list[Publication] = [document]
     if audited and route.audit:
-        records.append(AuditRecord.of(document, None if route.content == "none" else audited.written))
+        records.append(
+            AuditRecord.of(document, None if route.content == "none" else audited.written)
+        )
     for topic, value in written:
         records.append(OutputRecord.of(document, topic, value))
     return records

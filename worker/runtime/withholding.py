@@ -1,4 +1,4 @@
-"""Whether the work at hand is a route's with `content: none`, which outranks any `content: true`."""
+"""Whether the work at hand is under `content: none`, which outranks any `content: true`."""
 
 from contextvars import ContextVar
 

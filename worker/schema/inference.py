@@ -52,6 +52,8 @@ def structure(schema: Any) -> Json:
                     made[key] = of(part.child(inner), depth - 1)
                 elif inner is False:
                     made[key] = False
+        if made.get("format") == "time":  # JSON Schema's has a zone, and no other format's has
+            del made["format"]
         return {"type": "object"} | made if "properties" in made else made
 
     return of(Node(schema), _DEEPEST)
@@ -63,7 +65,9 @@ def _types(kind: Json) -> set[str]:
 
 
 def _with_types(kind: Json, types: set[str]) -> Json:
-    names = sorted(types - {"integer"} if "number" in types else types, key=lambda t: (t == "null", t))
+    names = sorted(
+        types - {"integer"} if "number" in types else types, key=lambda t: (t == "null", t)
+    )
     made = kind | {"type": names[0] if len(names) == 1 else names}
     if "enum" in made:
         made["enum"] = [one for one in made["enum"] if one is not None] + [None] * ("null" in types)

@@ -12,7 +12,12 @@ from tests.harness.registry import StandInRegistry
 from tests.harness.waiting import wait_for
 
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 8, "scale": 2}
-COLUMNS = {"id": "int", "body": "string", "fee": MONEY, "day": {"type": "int", "logicalType": "date"}}
+COLUMNS = {
+    "id": "int",
+    "body": "string",
+    "fee": MONEY,
+    "day": {"type": "int", "logicalType": "date"},
+}
 DAY = datetime.date(2027, 1, 5)
 
 
@@ -23,7 +28,9 @@ def record_of(name, fields):
 
 def envelope(**more):
     row = record_of("Value", COLUMNS | more)
-    return record_of("Envelope", {"before": ["null", row], "after": ["null", "Value"], "op": "string"})
+    return record_of(
+        "Envelope", {"before": ["null", row], "after": ["null", "Value"], "op": "string"}
+    )
 
 
 class Table:
@@ -34,8 +41,12 @@ class Table:
         rig.configure(schema_registry={"url": registry.url})
         value = {"id": "key.id", "label": "result", "fee": "context.fee", "day": "context.day"}
         rig.route(
-            **{"format": "avro", "key_format": "avro", "retry": rig.name("retry"), "intent": "Echo"},
-            **{"cdc": {"columns": ["body"], "deletes": "tombstone"}, "input": "row.body"},
+            format="avro",
+            key_format="avro",
+            retry=rig.name("retry"),
+            intent="Echo",
+            cdc={"columns": ["body"], "deletes": "tombstone"},
+            input="row.body",
             id="row.body",
             context="row",
             outputs=[{"topic": self.output, "format": "avro", "value": value}],
@@ -120,7 +131,7 @@ def test_trouble_with_the_registry_fails_no_request_and_costs_no_call(table, rig
     unready(worker, "nor any other")
     table.registry.refuse = True
     table.registry.restore(known)
-    unready(worker, f"the output {table.output}")
+    unready(worker, f"The output {table.output}")
     assert (provider.total(), rig.records()) == (0, [])
     table.registry.refuse = False
     assert table.written(1) == [row(1, "patient")]
@@ -130,7 +141,7 @@ def test_trouble_with_the_registry_fails_no_request_and_costs_no_call(table, rig
 def test_an_output_schema_that_is_refused_keeps_an_idle_worker_from_being_ready(table, rig):
     table.registry.refuse = True
     rig.route(outputs=[{"topic": table.output, "format": "avro", "value": {"label": "result"}}])
-    unready(worker := rig.launch(), f"the output {table.output}")
+    unready(worker := rig.launch(), f"The output {table.output}")
     assert worker.stop() == 0
 
 
@@ -145,14 +156,22 @@ def test_a_redrive_does_not_take_the_table_backwards(table, rig, provider):
     assert printed(rig.command("redrive", "--id", "bad 2"))[0]["totals"] == {"sent": 1}
     rig.records(6, rig.failures)
     worker.stop()
-    assert printed(rig.command("redrive"))[0]["totals"] == {"sent": 2, "already_sent": 1, "superseded": 3}
+    assert printed(rig.command("redrive"))[0]["totals"] == {
+        "sent": 2,
+        "already_sent": 1,
+        "superseded": 3,
+    }
     table.change(3, body="good at last")  # while its redriven request has yet to fail again
     worker = rig.start()
     rig.records(8, rig.failures)
     worker.stop()
 
     rig.intent("Echo")
-    assert printed(rig.command("redrive"))[0]["totals"] == {"sent": 1, "already_sent": 3, "superseded": 4}
+    assert printed(rig.command("redrive"))[0]["totals"] == {
+        "sent": 1,
+        "already_sent": 3,
+        "superseded": 4,
+    }
     rig.start()
     assert dict(table.written(4)) == dict(
         [row(0, "good"), (1, None), row(2, "bad 2"), row(3, "good at last")]
@@ -169,7 +188,10 @@ def test_the_commands_read_records_as_the_worker_does(table, rig, provider):
     assert tried[0]["outputs"] == [{"topic": table.output, "value": value}]
     assert (tried[0]["key"], tried[0]["document"]["value"]) == ({"id": 1}, "first")
     assert "changed none of the columns" in tried[1]["why_not"]
-    assert [one.get("outputs") for one in tried[2:]] == [[{"topic": table.output, "value": None}], None]
+    assert [one.get("outputs") for one in tried[2:]] == [
+        [{"topic": table.output, "value": None}],
+        None,
+    ]
     assert (rig.records(), table.registry.subjects().count(f"{table.output}-value")) == ([], 0)
 
     event = json.dumps({"op": "c", "after": {"body": "typed", "fee": 1}})
@@ -186,16 +208,22 @@ def test_the_commands_read_records_as_the_worker_does(table, rig, provider):
         assert [one["value"] for one in printed(rig.command("why", name))] == ["first"]
     assert rig.command("eval", "Echo", "--from-topic").returncode == 0
     assert provider.calls["first"] == 3
-    findings = {one["subject"]: one["status"] for one in json.loads(rig.command("doctor", "--json").stdout)}
+    findings = {
+        one["subject"]: one["status"] for one in json.loads(rig.command("doctor", "--json").stdout)
+    }
     assert findings["schema registry"] == findings[f"topic {table.output}"] == "ok"
 
 
 def test_a_request_on_the_retry_topic_is_written_with_the_types_of_the_events(table, rig):
     value = {"fee": "context.fee", "label": "result"}
-    rig.route(start="latest", outputs=[{"topic": table.output, "format": "connect_json", "value": value}])
+    rig.route(
+        start="latest", outputs=[{"topic": table.output, "format": "connect_json", "value": value}]
+    )
     table.change(1, body="earlier")
     rig.start()
-    rig.topics.produce(rig.name("retry"), {"intent": "Echo", "input": "again", "context": {"fee": 2}})
+    rig.topics.produce(
+        rig.name("retry"), {"intent": "Echo", "input": "again", "context": {"fee": 2}}
+    )
     rig.topics.flush()
     (record,) = rig.records(1, table.output)
     assert record.document["schema"]["fields"][0]["name"] == "org.apache.kafka.connect.data.Decimal"

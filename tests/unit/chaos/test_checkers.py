@@ -323,6 +323,13 @@ def test_what_only_the_other_mode_promises_is_no_fault(mode, change):
     assert judge(history) == {}
 
 
+def test_a_request_that_its_producer_wrote_twice_has_two_documents():
+    history = sound(AT_LEAST_ONCE)
+    history.inputs.append(record(REQUESTS, 0, 8, 0, None, {"id": "r-quick"}))
+    publish(history, "r-quick", 0, 8, None, 19)
+    assert judge(history) == {}
+
+
 def test_every_checker_is_consulted_and_has_a_broken_history():
     defined = {
         name

@@ -8,7 +8,7 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, nullcontext
 
-from worker import InMemoryCatalog, Runtime
+from worker import Runtime
 from worker.app.service import Service
 from worker.kafka.client import errors
 from worker.kafka.client.group import RELEASE_SECONDS
@@ -119,7 +119,11 @@ class Cluster:
             if self.topic_id != NO_ID:
                 continue  # it may be of an earlier log
             for offset, record in enumerate(self.logs[partition][: checkpoint.frontier]):
-                if record.value and b'"op"' not in record.value and offset not in checkpoint.unfinished:
+                if (
+                    record.value
+                    and b'"op"' not in record.value
+                    and offset not in checkpoint.unfinished
+                ):
                     self.committed_early += {record.origin} - answered
 
     async def reader(self, health=None):
@@ -244,7 +248,9 @@ class Producer:
                         raise errors.TooLargeError("cannot write: too large")
                     values = [one.value and json.loads(one.value) for one in batch]
                     if is_output:
-                        self._outputs += [(tp.topic, o.key, v) for o, v in zip(batch, values, strict=True)]
+                        self._outputs += [
+                            (tp.topic, o.key, v) for o, v in zip(batch, values, strict=True)
+                        ]
                     else:
                         self._written += values
             except errors.BrokerError as error:

@@ -10,8 +10,12 @@ from tests.unit.kafka.stand_ins import REFUSED, UNANSWERED
 from tests.unit.kafka.world import all_that_can_happen, counts, until
 
 TABLE = {
-    **{"format": "json", "intent": "Echo", "input": "row.body", "id": "row.body"},
-    **{"cdc": {"deletes": "tombstone"}, "outputs": [{"topic": "out"}]},
+    "format": "json",
+    "intent": "Echo",
+    "input": "row.body",
+    "id": "row.body",
+    "cdc": {"deletes": "tombstone"},
+    "outputs": [{"topic": "out"}],
 }
 at_least_once = pytest.mark.parametrize("delivery", ["at_least_once"])
 
@@ -30,7 +34,10 @@ async def test_an_output_gets_each_success_whose_condition_holds(world):
     outputs = [{"topic": "out", "value": value}, {"topic": "out.b", "when": "result == 'b'"}]
     async with world.workers(outputs=outputs) as worker:
         await until(lambda: world.offset() == 3)
-        assert worker.routes[0].outputs == {("default", "out", "value"): 2, ("default", "out.b", "value"): 1}
+        assert worker.routes[0].outputs == {
+            ("default", "out", "value"): 2,
+            ("default", "out.b", "value"): 1,
+        }
     assert values(world) == [
         {"said": "A", "about": {"key": "k", "id": "a"}, "version": 2},
         {"said": "B", "about": {"key": "k", "id": "b"}, "version": 2},

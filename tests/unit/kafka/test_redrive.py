@@ -14,10 +14,10 @@ from worker.kafka.redrive.ledger import Ledger
 from worker.kafka.redrive.losses import Losses
 from worker.observe import logs
 from worker.records.documents import read_document
-from worker.records.record import Record
 from worker.records.intake import Intake
-from worker.records.wire.formats import Formats
+from worker.records.record import Record
 from worker.records.routes import RouteSettings
+from worker.records.wire.formats import Formats
 from worker.runtime.request import read_request
 from worker.runtime.result import Origin
 

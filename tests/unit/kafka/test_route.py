@@ -6,21 +6,18 @@ import json
 import random
 import time
 from collections import Counter, defaultdict
-from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import islice, repeat
 
 import pytest
 
 from tests.unit.kafka import stand_ins
 from tests.unit.kafka.stand_ins import REFUSED, UNANSWERED, UNDECODABLE, tp
-from tests.unit.kafka.world import World, all_that_can_happen, counts, troubles, until
+from tests.unit.kafka.world import all_that_can_happen, counts, troubles, until
 from worker.kafka.client.chunks import Chunk
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.group import Group
 from worker.kafka.client.producer import Producer
 from worker.kafka.client.reader import LogReader
-from worker.runtime.events import Finished
-from worker.testing import ScriptedProvider, error
 
 exactly_once = pytest.mark.parametrize("delivery", ["exactly_once"])
 

@@ -14,19 +14,32 @@ from worker.plugin import Plugin, ToolSpec
 from worker.providers.calls import ProviderError
 from worker.testing import refusal, tool_call
 
-SHAPE = {"type": "object", "properties": {"said": {"type": "string"}}, "additionalProperties": False}
+SHAPE = {
+    "type": "object",
+    "properties": {"said": {"type": "string"}},
+    "additionalProperties": False,
+}
 FATES = {
     "passes": ({}, "success"),
-    "breaks_a_rule": ({"rules": [{"path": "said", "one_of": ["-"], "message": "{{ value }}"}]}, "attempts_exhausted"),
+    "breaks_a_rule": (
+        {"rules": [{"path": "said", "one_of": ["-"], "message": "{{ value }}"}]},
+        "attempts_exhausted",
+    ),
     "is_rejected": ({"rules": [{"path": "said", "one_of": ["-"], "retry": False}]}, "rejected"),
-    "runs_out": ({"rules": [{"path": "said", "one_of": ["-"]}], "limits": {"model_calls": 1}}, "model_calls_exhausted"),
+    "runs_out": (
+        {"rules": [{"path": "said", "one_of": ["-"]}], "limits": {"model_calls": 1}},
+        "model_calls_exhausted",
+    ),
     "makes_keys": ({}, "attempts_exhausted"),
     "refuses": ({}, "refused"),
     "abstains": ({"abstain": True}, "abstained"),
     "errs": ({}, "provider_error"),
     "is_judged": ({"judge": {"criteria": "None."}}, "attempts_exhausted"),
     "crashes": ({"validators": ["crash"]}, "internal_error"),
-    "uses_a_tool": ({"tools": ["desk.Find"], "limits": {"model_calls": 2}}, "model_calls_exhausted"),
+    "uses_a_tool": (
+        {"tools": ["desk.Find"], "limits": {"model_calls": 2}},
+        "model_calls_exhausted",
+    ),
     "has_bad_input": ({"input": {"type": "integer"}}, "invalid_request"),
     "misfits": ({}, "rejected"),
 }
@@ -71,7 +84,9 @@ async def test_no_planted_value_is_in_a_failure_a_log_line_or_a_trace(
     world, caplog, monkeypatch, seed, redact, content
 ):
     planter, spans, sent = Planter(seed), InMemorySpanExporter(), []
-    monkeypatch.setattr("worker.observe.traces.BatchSpanProcessor", lambda _: SimpleSpanProcessor(spans))
+    monkeypatch.setattr(
+        "worker.observe.traces.BatchSpanProcessor", lambda _: SimpleSpanProcessor(spans)
+    )
     caplog.set_level(logging.DEBUG, "worker")
     caplog.handler.setFormatter(JsonFormatter(content=True))
     world._complete = lambda call: sent.append(json.dumps(call.messages)) or quoting(call)
@@ -98,6 +113,8 @@ async def test_no_planted_value_is_in_a_failure_a_log_line_or_a_trace(
     assert planter.found_in(values)
     assert not PLACEHOLDER.search(values)
     assert bool(planter.found_in("".join(sent))) == (not redact)
-    traced = json.dumps([dict(span.attributes) for span in spans.get_finished_spans()], ensure_ascii=False)
+    traced = json.dumps(
+        [dict(span.attributes) for span in spans.get_finished_spans()], ensure_ascii=False
+    )
     for told in (json.dumps(world.documents, ensure_ascii=False), caplog.text, traced):
         assert bool(planter.found_in(told)) == (content == "full"), planter.found_in(told)

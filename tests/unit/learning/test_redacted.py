@@ -1,12 +1,9 @@
 """Whole runs under `redact`, with values planted in cases, inputs and what tools return."""
 
 import json
-import random
-import re
 import zipfile
 
 import pytest
-from stdnum import iban, luhn
 
 from tests.harness.learning import Model, honest, scored, tickets
 from tests.harness.planting import PLACEHOLDER, REDACT, Planter

@@ -20,7 +20,11 @@ def take(op, before=None, after=None, columns=("body",), **route):
     value = json.dumps({"op": op, "before": before, "after": after}).encode()
     given = {"format": "connect_json", "intent": "Echo", "input": "row.body"}
     settings = RouteSettings(**given | {"cdc": {"columns": columns}} | route)
-    return Intake(settings, 1000, Formats(None)).read(Record(Origin("t", 0, 0), 0, b"k", value, ())).outcome
+    return (
+        Intake(settings, 1000, Formats(None))
+        .read(Record(Origin("t", 0, 0), 0, b"k", value, ()))
+        .outcome
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,7 +87,9 @@ def test_a_placeholder_that_cannot_be_filled_is_refused_where_it_would_count(bef
     outcome = take("u", before, ROW | {"note": LEFT_OUT}, **route)
     if reader:
         assert outcome.stop.failure.reason == "invalid_request"
-        assert all(words in outcome.stop.failure.summary for words in (reader, "`note`", "IDENTITY FULL"))
+        assert all(
+            words in outcome.stop.failure.summary for words in (reader, "`note`", "IDENTITY FULL")
+        )
     else:
         assert outcome.input == "Late."
 

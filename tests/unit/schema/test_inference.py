@@ -15,7 +15,11 @@ ROW = {
         "nick": {"type": ["string", "null"]},
         "price": MONEY,
         "tags": {"type": "array", "items": {"type": "string"}},
-        "owner": {"type": ["object", "null"], "properties": {"n": {"type": "integer"}}, "required": ["n"]},
+        "owner": {
+            "type": ["object", "null"],
+            "properties": {"n": {"type": "integer"}},
+            "required": ["n"],
+        },
         "later": {"type": "boolean"},
     },
     "required": ["id", "name", "nick", "price", "tags", "owner"],

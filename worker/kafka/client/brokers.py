@@ -32,6 +32,7 @@ _SPACING, _AFTER_FAILURE = 0.1, 0.5
 _ASK_NEXT_AFTER = 0.5
 _SOURCES = 3  # take turns: a broker that is cut off from the rest still lists itself
 _SUSPECT_FOR = 30.0
+_AFTER_A_LOSS = 4.0  # by then every broker has heard of it
 
 
 class User(Protocol):
@@ -55,7 +56,7 @@ class Brokers:
         self._lines: set[Line] = set()  # of those users
         self._own_lines: dict[Address, Line] = {}
         self._asks: dict[asyncio.Task[Any], Address] = {}
-        self._viewed_at = -math.inf
+        self._viewed_at = self._lost_one_at = -math.inf
         self._watching: asyncio.Task[None] | None = None
 
     def add_user(self, user: User) -> None:
@@ -77,11 +78,16 @@ class Brokers:
         seconds = min(self.request_timeout, max(self._quick_timeout, 5))
         return Line(address, self._security, self.throttles, seconds)
 
-    def line_to(self, node: int | None) -> Line:
-        """The caller drops it in the end."""
+    def line_to(self, node: int | None, is_relayed: bool = False) -> Line:
+        """The caller drops it in the end.
+
+        A broker answers a transaction's writes only once it has asked their coordinator, for which
+        it waits 30 s. So a line that `is_relayed` may hang on a frozen broker that is not its own.
+        """
         if node not in self.view.brokers:
             raise codes.NodeNotReadyError(node)
         self._lines.add(line := self._new_line(self.view.brokers[node]))
+        line.is_relayed = is_relayed
         return line
 
     def suspect(self, address: Address) -> None:
@@ -165,6 +171,10 @@ class Brokers:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_WHILE_OVERDUE):
                     await is_wanted.wait()
+            if time.monotonic() - self._lost_one_at < _AFTER_A_LOSS:
+                for line in self._lines:
+                    if line.is_relayed and line.is_overdue:
+                        line.drop()
             self._lines = {line for line in self._lines if not line.is_dropped}
             is_old = time.monotonic() - self._viewed_at > _REFRESH_EVERY
             overdue = {line.address for line in self._lines if line.is_overdue}
@@ -209,6 +219,8 @@ class Brokers:
         self._viewed_at = time.monotonic()
         if view == self.view:
             return
+        if self.view.brokers.keys() - view.brokers.keys():
+            self._lost_one_at = self._viewed_at
         self.view, listed = view, set(view.brokers.values())
         new = list(listed.difference(self._known))
         random.shuffle(new)

@@ -21,6 +21,8 @@ LOOKUPS = 2
 class Client(ClientContract):
     """Its methods raise aiokafka's errors. `seconds` has the time limits, by kind of request."""
 
+    is_transactional = False
+
     def __init__(self, brokers: Brokers, seconds: Mapping[int, float] | None = None) -> None:
         self.brokers = brokers
         self.cluster = brokers.metadata
@@ -68,7 +70,7 @@ class Client(ClientContract):
         if not line or line.is_dropped or line.address != self.brokers.view.brokers.get(node or 0):
             if line:
                 line.drop()
-            line = self._lines[node, group] = self.brokers.line_to(node)
+            line = self._lines[node, group] = self.brokers.line_to(node, self.is_transactional)
         return line
 
     def _failed(self, node: int | None) -> None:

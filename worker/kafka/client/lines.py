@@ -66,6 +66,7 @@ class Line:
     ) -> None:
         self.address = address
         self.is_dropped = False  # for good: its owner makes another
+        self.is_relayed = False  # whether its broker may have to ask another before it answers
         self.answered_at = time.monotonic()
         self._security = security
         self._throttles = throttles

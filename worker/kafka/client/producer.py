@@ -97,7 +97,9 @@ class Producer:
             max_batch_size=2**30,  # callers decide the size of a batch
             retry_backoff_ms=50,
         )
-        internals.give_client(self._producer, _Client(brokers))
+        client = _Client(brokers)
+        client.is_transactional = self.is_transactional
+        internals.give_client(self._producer, client)
         self._action = "write"
         self._partitions: dict[str, tuple[int, int]] = {}  # how many, and the one for no key
         self._transaction: asyncio.Future[None] | None = None  # the outcome of an open one

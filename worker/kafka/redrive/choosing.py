@@ -136,13 +136,17 @@ class RedrivenRoute:
             failed.needs_origin = self.route.has_events_on(result.origin.topic)
         return failed
 
-    def compare(self, failed: Failed, record: Record, request: Request | InvalidRequest | Skip) -> bool:
+    def compare(
+        self, failed: Failed, record: Record, request: Request | InvalidRequest | Skip
+    ) -> bool:
         """Whether the record at its origin is the one that failed, as it need not be in a topic
         that was made anew. If so, it supplies what the document lacked."""
         if failed.request:
             if isinstance(request, Request):
                 return strictjson.encode(request.written) == failed.request
-            return isinstance(request, InvalidRequest) and request.stop.failure.reason == "too_large"
+            return (
+                isinstance(request, InvalidRequest) and request.stop.failure.reason == "too_large"
+            )
         if isinstance(request, Skip):
             failed.obstacle = "not_a_request"
             return False

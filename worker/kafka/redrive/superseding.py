@@ -21,7 +21,8 @@ CREATE TABLE latest (key BLOB, part INT, position INT, written REAL, PRIMARY KEY
 # A key may have moved to another partition, or its topic been made anew. Then only time can tell.
 _SUPERSEDED = """
 SELECT DISTINCT label FROM failures f JOIN latest l USING (key) WHERE CASE
-    WHEN l.part = f.part THEN l.position > f.position OR (l.position < f.position AND l.written > f.failed)
+    WHEN l.part = f.part THEN l.position > f.position
+        OR (l.position < f.position AND l.written > f.failed)
     ELSE l.written > f.written
 END
 """

@@ -77,6 +77,24 @@ async def test_a_wait_ends_when_the_others_stop_listing_the_broker(hosts, client
     assert isinstance(waiting.exception(), KafkaError)
 
 
+@pytest.mark.parametrize("is_transactional", [True, False])
+async def test_a_transaction_stops_waiting_for_a_live_broker_once_another_is_lost(
+    hosts, client, is_transactional
+):
+    """That broker may be waiting for the transaction's coordinator, which has frozen."""
+    client.is_transactional = is_transactional
+    await client.send(2, HEARTBEAT)
+    hosts.connections[-1].is_dead = True
+    hosts["node1"] = hosts["bootstrap"] = None
+    waiting = asyncio.create_task(client.send(2, HEARTBEAT))
+    await asyncio.sleep(6)
+    assert not waiting.done()
+    hosts["node2"] = hosts["node3"] = view((2, 3), 1)
+    await asyncio.sleep(4)
+    assert waiting.done() == is_transactional
+    await asyncio.gather(waiting, return_exceptions=True)
+
+
 async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts, client):
     await asyncio.sleep(20)
     await client.send(1, HEARTBEAT)
