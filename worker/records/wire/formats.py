@@ -35,6 +35,7 @@ _MODULES = {
     "avro": ["fastavro"],
     "protobuf": ["fastavro", "grpc_tools", "google.protobuf", "google.type"],
 }
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, Unresolvable)
 _NO_EXTRA = "needs the `registry` extra: pip install '.[registry]' in a clone"
 
 
@@ -165,6 +166,7 @@ class Formats:
                     return connect.writer(wanted.kind)
                 text = strictjson.encode(_derive(format, subject, wanted, json_schema)).decode()
                 schema = await _parse(Source(format, text))
+                schema.writer(0)  # so that nothing unusable is registered
         except UnusableSchemaError as error:
             cause = f"The schema for '{subject}' cannot be written as {format}: {error}."
             raise RegistryError(cause, "refused") from None
@@ -209,7 +211,7 @@ def _parsing() -> Iterator[None]:
         raise UnusableSchemaError("it is nested too deeply") from None
     except strictjson.JsonError as error:
         raise UnusableSchemaError(f"it is not JSON: {error}") from None
-    except (ValueError, TypeError, LookupError, AttributeError, Unresolvable) as error:
+    except _MALFORMED as error:
         raise UnusableSchemaError(f"it is malformed ({type(error).__name__})") from None
 
 

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from worker.records.wire import logical, numbers, scalars
@@ -24,6 +25,7 @@ from worker.schema.nodes import Node
 from worker.schema.plain import Json, json_type
 
 _TEMPORAL = ("time", "date-time", "local-date-time")
+_MOST_PARTS = 200  # of an `allOf` that multiplies through its references
 _Keywords = Mapping[str, Any]
 
 
@@ -45,7 +47,7 @@ class _Reading:
     def kind(self, node: Node) -> Kind:
         if (key := id(node.contents)) not in self._kinds:
             self._kinds[key] = ANY  # for a cycle that passes no record
-            self._kinds[key] = self._new(list(node.parts("$ref", "allOf")))
+            self._kinds[key] = self._new(list(islice(node.parts("$ref", "allOf"), _MOST_PARTS)))
         return self._kinds[key]
 
     def _new(self, parts: list[Node]) -> Kind:

@@ -10,7 +10,7 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
 from worker.formats import strictjson
-from worker.records.wire import times
+from worker.records.wire import scalars, times
 from worker.records.wire.converting import Converter
 from worker.records.wire.errors import MisfitError, UnusableSchemaError, unknown_field
 from worker.records.wire.json_kinds import kind_of
@@ -39,8 +39,10 @@ def _accepts(leaf: Leaf) -> Callable[[str], bool]:
 
 
 _is_time = _accepts(times.time(9))
-# The standard's own formats would refuse some of what is read, such as a time with no zone.
+# The standard's own formats would refuse some of what is read, such as a time with no zone,
+# and draft 7 has no uuid.
 _FORMATS = {
+    "uuid": _accepts(scalars.UUID_TEXT),
     "date": _accepts(times.DATE),
     "time": lambda text: _is_time(_ZONE.sub("", text)),
     "date-time": _accepts(times.timestamp_text(is_zoned=True)),

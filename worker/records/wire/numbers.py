@@ -122,7 +122,7 @@ def _digits(number: Decimal, scale: int) -> int | None:
     """Exact, where Decimal's own arithmetic would round to its context."""
     above, below = number.as_integer_ratio()
     digits, rest = divmod(above * 10 ** max(scale, 0), below * 10 ** max(-scale, 0))
-    return None if rest else digits  # type: ignore[no-any-return]
+    return None if rest else digits
 
 
 def _to_bytes(digits: int, size: int | None = None) -> bytes:

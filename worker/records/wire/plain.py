@@ -2,13 +2,13 @@
 
 import math
 import re
-from decimal import Decimal
 from typing import Any
 
 from worker.formats import strictjson
-from worker.records.wire.errors import MisfitError, must_be
+from worker.records.wire.errors import must_be
 from worker.records.wire.guessing import not_in_format
 
+_JSON_DATA = "JSON data, with no NaN, infinity or half of a character"
 _QUOTING = re.compile(r"(?s)the (?:(key) .* (is repeated)|(number) .* (is out of range))")
 
 
@@ -37,17 +37,14 @@ def read_text(payload: bytes) -> str:
 def write_json(value: Any) -> bytes:
     try:
         written = strictjson.encode(value)
-    except TypeError:
-        raise must_be("JSON data") from None
-    # The encoder writes such a float as null, and such a Decimal by its name.
-    if (b"null" in written or b"NaN" in written or b"Inf" in written) and not _is_finite(value):
-        raise MisfitError("holds NaN or an infinity, which JSON cannot")
+    except (TypeError, ValueError):
+        raise must_be(_JSON_DATA) from None
+    if b"null" in written and not _is_finite(value):  # the encoder writes such a float as null
+        raise must_be(_JSON_DATA)
     return written
 
 
 def _is_finite(value: Any) -> bool:
     if isinstance(value, dict | list):
         return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
-    if isinstance(value, Decimal):
-        return value.is_finite()
     return not isinstance(value, float) or math.isfinite(value)

@@ -65,8 +65,8 @@ class _Registered(msgspec.Struct):
 
 
 class _Refusal(msgspec.Struct):
-    error_code: int = 0
-    message: str = ""
+    error_code: int | None = None
+    message: str | None = None
 
 
 class Registry:
@@ -154,8 +154,9 @@ class Registry:
             refusal = _Refusal()
         if status == 404 and refusal.error_code in _NOT_FOUND:
             return None
-        if body and status in (400, 409, 422) and refusal.error_code:
-            reason = " ".join(self._hide(refusal.message).split())[:1000].rstrip(".")
+        if body and (status in (409, 422) or (status == 400 and refusal.error_code)):
+            said = self._hide(refusal.message or f"status {status}")
+            reason = " ".join(said.split())[:1000].rstrip(".")
             cure = "Change the schema, or the subject's compatibility, or use another topic"
             raise RegistryError(f"{self.name} rejected the schema: {reason}. {cure}.", "refused")
         if status in (401, 403):

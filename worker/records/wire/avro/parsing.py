@@ -1,5 +1,6 @@
 """An Avro schema as a tree of kinds. Each leaf's `wire` is its Avro type, with no logical type."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -58,16 +59,13 @@ class Parser:
 
     def __init__(self) -> None:
         self._named: dict[str, Kind] = {}
-        self._defaults: dict[Field, Any] = {}  # as the schema has them
+        self._defaults: dict[Field, Any] = {}  # as the schema has them, until they are converted
 
     def parse(self, schema: Any) -> Kind:
         kind = self._kind(schema, "")
-        for field, default in self._defaults.items():
-            try:
-                field.default = self._default(field.kind, default)
-            except (ValueError, RecursionError):  # readers never need it, so registries let it pass
-                field.default = REQUIRED
-        self._defaults.clear()
+        for field in list(self._defaults):
+            with suppress(ValueError):  # no reader needs a default, so registries let bad ones pass
+                self._own(field)
         return kind
 
     def _kind(self, schema: Any, space: str) -> Kind:
@@ -152,7 +150,7 @@ class Parser:
 
     def _own(self, field: Field) -> Any:
         if field in self._defaults:
-            return self._default(field.kind, self._defaults[field])
+            field.default = self._default(field.kind, self._defaults.pop(field))
         if field.default is REQUIRED:
             raise ValueError
         return field.default

@@ -33,8 +33,13 @@ _HOOK = "intent-worker"
 # Only nulls and records take no byte of their own, so honest data stays far below this.
 _FREE_VALUES, _VALUES_PER_BYTE = 10_000, 8
 
-for _type in "null int long float double bytes fixed array map record".split():  # noqa: SIM905
-    LOGICAL_READERS[f"{_type}-{_HOOK}"] = lambda data, schema, _: schema["then"](data)
+
+def _call_hook(data: Any, schema: Any, _: Any) -> Any:
+    return schema["then"](data)
+
+
+for _type in ("null", "int", "long", "float", "double", "bytes", "fixed", "array", "map", "record"):
+    LOGICAL_READERS[f"{_type}-{_HOOK}"] = _call_hook
 
 
 def as_parsed(schema: Any) -> Any:
@@ -48,8 +53,12 @@ def as_parsed(schema: Any) -> Any:
 
 
 class _Branches(list[Any]):
+    def __len__(self) -> int:
+        """Compiled code adds the length to a negative index before it asks for the item."""
+        return 0
+
     def __getitem__(self, index: Any) -> Any:
-        if 0 <= index < len(self):
+        if 0 <= index < list.__len__(self):
             return list.__getitem__(self, index)
         raise UnreadableError("The record has a union's index that its Avro schema does not have.")
 

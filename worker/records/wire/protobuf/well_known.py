@@ -9,7 +9,8 @@ from google.protobuf import message_factory
 from worker.formats.strictjson import JsonError, loads
 from worker.records.wire import numbers, times
 from worker.records.wire.errors import MisfitError, UnreadableError, must_be
-from worker.records.wire.kinds import Leaf, unchanged
+from worker.records.wire.kinds import Convert, Leaf, unchanged
+from worker.schema.plain import Json
 
 _NANOS = 10**9
 _DURATION = re.compile(r"(-?)(\d{1,12})(?:\.(\d{1,9}))?s", re.ASCII)
@@ -102,7 +103,7 @@ def _read_decimal_text(message: Any) -> Any:
     raise UnreadableError("The record has a decimal that is no number, or is out of range.")
 
 
-_KNOWN = {
+_KNOWN: dict[str, tuple[Json, Convert, Convert]] = {
     "google.protobuf.Timestamp": (_INSTANT.schema, _write_timestamp, _read_timestamp),
     "google.protobuf.Duration": ({"type": "string"}, _write_duration, _read_duration),
     "google.type.Date": (times.DATE.schema, _write_date, _read_date),
