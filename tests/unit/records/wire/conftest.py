@@ -1,0 +1,3 @@
+from tests.harness.wire import registry, wire
+
+__all__ = ["registry", "wire"]
