@@ -128,8 +128,10 @@ def outputs_match_results(history):
 
 
 def outputs_in_key_order(history):
-    latest = {}
+    latest, kept = {}, _requests(history)
     for (origin, output), (record, *_) in sorted(history.outputs_by_place().items()):
+        if origin not in kept:
+            continue
         key = *origin[:2], record.key, output
         before, latest[key] = latest.get(key, record), record
         if record.key and (record.partition != before.partition or record.offset < before.offset):

@@ -44,10 +44,18 @@ class StandInRegistry:
         """The text of each of the subject's schemas, oldest first."""
         return [self._schemas[one]["schema"] for one in self._subjects.get(subject, [])]
 
+    def schema(self, schema_id):
+        return self._schemas[schema_id]["schema"]
+
     def forget(self):
         """As a registry that has lost its data, except that no id is given out twice."""
         with self._lock:
-            self._schemas, self._subjects = {}, {}
+            backup, self._schemas, self._subjects = (self._schemas, self._subjects), {}, {}
+        return backup
+
+    def restore(self, backup):
+        with self._lock:
+            self._schemas, self._subjects = backup
 
     def _id_of(self, entry):
         same = (n for n, known in self._schemas.items() if _identity(known) == _identity(entry))
@@ -90,7 +98,11 @@ class StandInRegistry:
                     )
                 kind, references = entry.get("schemaType", "AVRO"), entry.get("references", ())
                 return 200, {"id": self.register(subject, entry["schema"], kind, references)}
-            case _, "subjects", subject, *_ if subject not in self._subjects:
+            case "POST", "compatibility", "subjects", subject, *_ if subject in self._subjects:
+                return 200, {"is_compatible": not self.refuse}
+            case (_, "subjects", subject, *_) | (_, "compatibility", "subjects", subject, *_) if (
+                subject not in self._subjects
+            ):
                 return _error(40401, f"Subject '{subject}' not found.")
             case "GET", "subjects", subject, "versions":
                 return 200, list(range(1, len(self._subjects[subject]) + 1))

@@ -133,10 +133,15 @@ class Intake:
         return request
 
     def _explained(self, request: InvalidRequest, value: bytes | Unread) -> InvalidRequest:
-        """What is no JSON at all is better told by what it looks like than by its first byte."""
-        is_no_json = request.stop.failure.summary.startswith("The request is not valid JSON")
-        if is_no_json and isinstance(value, bytes) and (guess := looks_like(value)):
-            return replace(request, stop=PlainRefusal(f"The request is not valid JSON. {guess}"))
+        """Says of what is no JSON at all what it looks like."""
+        summary = request.stop.failure.summary
+        is_no_json = summary.startswith("The request is not valid JSON")
+        if (
+            is_no_json
+            and isinstance(value, bytes)
+            and (guess := looks_like(value, "json", "connect_json"))
+        ):
+            return replace(request, stop=PlainRefusal(f"{summary} {guess}"))
         return request
 
     def _pick(

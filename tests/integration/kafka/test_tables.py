@@ -192,7 +192,7 @@ def test_the_commands_read_records_as_the_worker_does(table, rig, provider):
         [{"topic": table.output, "value": None}],
         None,
     ]
-    assert (rig.records(), table.registry.subjects().count(f"{table.output}-value")) == ([], 0)
+    assert (rig.records(), table.registry.versions(f"{table.output}-value")) == ([], [])
 
     event = json.dumps({"op": "c", "after": {"body": "typed", "fee": 1}})
     (tried,) = printed(rig.command("try", "-", "--key", '{"id": 4}', "--run", input=event))

@@ -149,8 +149,13 @@ class Formats:
         except UnusableSchemaError as error:
             raise RegistryError(f"{name} cannot be used: {error}.", "refused") from None
 
-    async def writer(self, format: Format, subject: str, json_schema: Json) -> Writer:
-        """A writer for values of this schema, which is registered where the format takes that."""
+    async def writer(
+        self, format: Format, subject: str, json_schema: Json, *, register: bool = True
+    ) -> Writer:
+        """A writer for values of this schema, which is registered where the format takes that.
+
+        Without `register`, the registry is only asked whether it would take it.
+        """
         if format == "protobuf":
             if found := await self.latest(format, subject):
                 return found
@@ -171,7 +176,7 @@ class Formats:
             cause = f"The schema for '{subject}' cannot be written as {format}: {error}."
             raise RegistryError(cause, "refused") from None
         try:
-            return schema.writer(await self._registry.register(subject, format, text))
+            return schema.writer(await self._registry.register(subject, format, text, register))
         except RegistryError as error:
             raise RegistryError(f"Subject '{subject}': {error.cause}", error.kind) from None
 

@@ -26,10 +26,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 
 
-def looks_like(payload: bytes) -> str | None:
-    """A sentence with the likely format and the cure. It quotes nothing."""
-    _, guess = _guess(payload)
-    return guess and f"This looks like {guess}."
+def looks_like(payload: bytes, *tried: str) -> str | None:
+    """A sentence with the likely format and the cure, unless it was `tried`. It quotes nothing."""
+    format, guess = _guess(payload)
+    return f"This looks like {guess}." if guess and format not in tried else None
 
 
 def not_in_format(statement: str, payload: bytes, *tried: str) -> UnreadableError:

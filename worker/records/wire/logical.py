@@ -24,7 +24,6 @@ _NAMED: dict[str, tuple[str, Leaf]] = {
     f"{CONNECT}Time": ("int32", times.time(3)),
     f"{CONNECT}Timestamp": ("int64", times.timestamp(3, is_zoned=True)),
     f"{DEBEZIUM_TIME}Date": ("int32", times.DATE),
-    f"{DEBEZIUM_TIME}ZonedTimestamp": ("string", times.timestamp_text(is_zoned=True)),
     "io.debezium.data.Uuid": ("string", scalars.UUID_TEXT),
 }
 for _digits, _prefix in _PREFIXES.items():
@@ -38,8 +37,10 @@ for _name, _base in {
     **dict.fromkeys(["time.IsoDate", "time.IsoTime", "time.IsoTimestamp"], "string"),
     **dict.fromkeys(["time.MicroDuration", "time.NanoDuration"], "int64"),
     "time.Year": "int32",
+    "time.ZonedTimestamp": "string",
 }.items():
     _plain = numbers.SIGNED.get(_base, scalars.TEXT)
+    _plain = times.timestamp_text(is_zoned=True) if _name == "time.ZonedTimestamp" else _plain
     _kept = replace(_plain, schema=_plain.schema | {"connect.name": f"io.debezium.{_name}"})
     _NAMED[f"io.debezium.{_name}"] = (_base, _kept)
 

@@ -26,6 +26,7 @@ _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema. A bare 404 is a 
 _TYPES = {"avro": "AVRO", "protobuf": "PROTOBUF", "json_schema": "JSON"}
 _FORMATS = {name: format for format, name in _TYPES.items()}
 _CHECK_URL = "Check schema_registry.url"
+_ON_REJECTION = "Change the schema, or the subject's compatibility, or use another topic"
 
 T = TypeVar("T")
 
@@ -62,6 +63,10 @@ class Version(Entry, kw_only=True):
 
 class _Registered(msgspec.Struct):
     id: int
+
+
+class _Verdict(msgspec.Struct):
+    is_compatible: bool
 
 
 class _Refusal(msgspec.Struct):
@@ -104,11 +109,18 @@ class Registry:
     async def latest(self, subject: str) -> Version | None:
         return await self._ask(Version, f"{_path(subject)}/versions/latest")
 
-    async def register(self, subject: str, format: str, text: str) -> int:
-        """It looks first, which takes no right to write."""
+    async def register(self, subject: str, format: str, text: str, for_real: bool = True) -> int:
+        """It looks first, which takes no right to write. Not `for_real`, a new one has the id 0."""
         body = {"schema": text} | ({} if format == "avro" else {"schemaType": _TYPES[format]})
-        found = await self._ask(_Registered, _path(subject), body)
-        return (found or await self._expect(_Registered, f"{_path(subject)}/versions", body)).id
+        if found := await self._ask(_Registered, _path(subject), body):
+            return found.id
+        if for_real:
+            return (await self._expect(_Registered, f"{_path(subject)}/versions", body)).id
+        verdict = await self._ask(_Verdict, f"compatibility/{_path(subject)}/versions/latest", body)
+        if verdict and not verdict.is_compatible:
+            cause = "would reject the schema, as incompatible with the subject's latest"
+            raise RegistryError(f"{self.name} {cause}. {_ON_REJECTION}.", "refused")
+        return 0
 
     async def with_references(self, entry: Entry) -> Source:
         """Also raises UnusableSchemaError."""
@@ -157,8 +169,9 @@ class Registry:
         if body and (status in (409, 422) or (status == 400 and refusal.error_code)):
             said = self._hide(refusal.message or f"status {status}")
             reason = " ".join(said.split())[:1000].rstrip(".")
-            cure = "Change the schema, or the subject's compatibility, or use another topic"
-            raise RegistryError(f"{self.name} rejected the schema: {reason}. {cure}.", "refused")
+            raise RegistryError(
+                f"{self.name} rejected the schema: {reason}. {_ON_REJECTION}.", "refused"
+            )
         if status in (401, 403):
             right = "register schemas" if body and path.endswith("/versions") else "read schemas"
             cure = f"Check schema_registry.username and password_env, and that the user may {right}"

@@ -102,7 +102,7 @@ def _leaf(schema: Json) -> Any:
         own = {"logicalType": format}
     elif format == "time" and digits < 9:
         own = {"logicalType": f"time-{UNITS[digits]}"}
-    elif format in ("date-time", "local-date-time"):
+    elif format in ("date-time", "local-date-time") and "connect.name" not in schema:
         own = {"logicalType": f"{format.removesuffix('date-time')}timestamp-{UNITS[digits]}"}
         if digits > 3:  # Debezium's zoned type is text, and these are counts
             schema = schema | {"format": "local-date-time"}
