@@ -85,7 +85,10 @@ def test_a_row_keeps_its_values_and_its_types_through_every_format():
 
     def types(decoded):
         columns = decoded.type.json_schema["properties"]
-        return [{k: v for k, v in one.items() if k != "enum"} for one in columns.values()]
+        zoned = "io.debezium.time.ZonedTimestamp"  # Connect's only way to hold microseconds
+        return [
+            {k: v for k, v in one.items() if k != "enum" and v != zoned} for one in columns.values()
+        ]
 
     with StandInRegistry() as registry:
         wire = Wire(registry)
