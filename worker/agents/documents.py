@@ -11,6 +11,7 @@ from worker.records.output_types import derive, variable_types
 from worker.records.routes import RouteSettings
 from worker.records.wire.settings import REGISTERED
 from worker.schema.embedding import Definitions, as_draft_7
+from worker.schema.inference import structure
 from worker.schema.plain import Json
 
 _CONTENT_TYPES = {
@@ -99,7 +100,9 @@ def _payload(route: RouteSettings, output: OutputSettings, shapes: list[Any]) ->
     """Without the registry, so a field that is taken from an event is of any type."""
     if output.json_schema is not None:
         return output.json_schema
-    derived = [derive(output.layout(), variable_types(route, shape, None)) for shape in shapes]
+    derived = [
+        derive(output.layout(), variable_types(route, structure(shape), None)) for shape in shapes
+    ]
     distinct = [one for place, one in enumerate(derived) if one not in derived[:place]]
     return {"anyOf": distinct} if len(distinct) > 1 else next(iter(distinct), {})
 

@@ -39,11 +39,12 @@ class Handler:
         formats: Formats,
         traces: "Traces | None",
     ) -> None:
-        self.intake = Intake(route.settings, max_request_bytes, formats)
+        new_intake = partial(Intake, route.settings, max_request_bytes, formats)
+        self.intake = new_intake()
         self.forward = matcher(route.settings.forward_headers)
         self._outputs = Outputs(route.settings, formats)
         self._lookups = Lookups(route, engine.gateway)
-        self.settling = Settling(route, self._outputs, self.intake, self._lookups)
+        self.settling = Settling(route, self._outputs, new_intake, self._lookups)
         self._route = route
         self._engine = engine
         self._traces = traces

@@ -37,6 +37,7 @@ class Scanner:
         self.reader = reader
         self._seconds = seconds
         self._ids: dict[str, bytes] = {}  # of the topics, as they were found
+        self._last_asked = 0
         self._last_found: tuple[Chunk, Record] | None = None
 
     async def _retrying(self, ask: Callable[[], Awaitable[T]]) -> T:
@@ -124,12 +125,13 @@ class Scanner:
         return sorted(records, key=lambda record: record.timestamp)
 
     async def record_at(self, origin: Origin) -> Record | None:
-        """Origins must come in order, so that neighbours share a fetch."""
+        """Quickest for origins in order, since neighbours then share a fetch."""
         tp = TopicPartition(origin.topic, origin.partition)
         if tp not in self.reader.partitions(tp.topic):
             return None
         chunk, record = self._last_found or (None, None)
         is_near = record and (record.origin.topic, record.origin.partition) == tp
+        is_near, self._last_asked = is_near and origin.offset >= self._last_asked, origin.offset
         if not (is_near and chunk and (record := _skip_to(origin, chunk, record))):
             chunk = await self._fetch(tp, origin.offset, _LOOKUP_BYTES)
             record = _skip_to(origin, chunk, chunk.next()) if chunk else None

@@ -1,6 +1,6 @@
 """Gets a route's outputs their schemas, ahead of any call that would be paid for."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from worker.catalog.intent import Intent
@@ -20,12 +20,16 @@ _RECENT = 20  # records of each partition, among which there may be tombstones
 
 class Settling:
     def __init__(
-        self, route: RouteContext, outputs: Outputs, intake: Intake, lookups: Lookups
+        self,
+        route: RouteContext,
+        outputs: Outputs,
+        new_intake: Callable[[], Intake],
+        lookups: Lookups,
     ) -> None:
         self.is_ready = not outputs.all
         self._route = route
         self._outputs = outputs
-        self._intake = intake
+        self._new_intake = new_intake
         self._lookups = lookups
 
     async def ahead(self, catalog: Catalog) -> None:
@@ -60,8 +64,9 @@ class Settling:
 
     async def _latest_types(self) -> Types | None:
         topic, latest = self._route.settings.requests, None
+        intake = self._new_intake()  # the route's own must not take an unknown id for a verdict
         async with scanning(self._route.cluster, [topic]) as scanner:
             for record in await scanner.last(topic, _RECENT):
-                if types := (await self._intake.load_and_read(record)).types:
+                if types := (await intake.load_and_read(record)).types:
                     latest = types
         return latest

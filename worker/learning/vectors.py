@@ -30,9 +30,12 @@ def similarities(one: Packed, many: Packed) -> Floats:
 
 
 def largest(scores: Floats, count: int) -> list[int]:
-    """Their places, the largest first."""
+    """Their places, the largest first, and of equal ones the earliest.
+
+    Left to `argpartition`, a tie would fall differently on another kind of processor.
+    """
     chosen = np.arange(len(scores))
     if count < len(scores):
-        chosen = np.sort(np.argpartition(-scores, count)[:count])
-    places: list[int] = chosen[np.argsort(-scores[chosen], kind="stable")].tolist()
+        chosen = np.flatnonzero(scores >= -np.partition(-scores, count)[count])
+    places: list[int] = chosen[np.argsort(-scores[chosen], kind="stable")][:count].tolist()
     return places

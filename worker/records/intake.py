@@ -75,6 +75,17 @@ class Intake:
             except NotLoadedError as needed:
                 await needed.decoder.load(needed.schema_id, may_wait=False)
 
+    async def meaning_of_key(self, key: bytes) -> bytes:
+        """The same for one row, also once the key's schema has changed. For commands."""
+        while self.route.key_format not in ("text", "json"):
+            try:
+                return strictjson.canonical(self._keys.decode(key).value)
+            except NotLoadedError as needed:
+                await self._keys.load(needed.schema_id, may_wait=False)
+            except UnreadableError:
+                break
+        return key
+
     def id_of(self, read: Read) -> str | None:
         """Of an event that is skipped, the one that it would have had, if that can be said."""
         if not isinstance(read.outcome, Skip):

@@ -1,10 +1,12 @@
 """The type of an output's value, derived from the intent's shape and the event's schema."""
 
+import copy
 from functools import cache
 from typing import Any
 
 import msgspec
 
+from worker.catalog.intent import Intent
 from worker.formats import strictjson
 from worker.formats.expressions import Expression
 from worker.records.output_settings import Layout
@@ -12,7 +14,7 @@ from worker.records.reading import Types
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
 from worker.schema.inference import member, not_null, nullable, record_of, structure, type_of
-from worker.schema.plain import Json
+from worker.schema.plain import Json, subschemas
 
 
 @cache
@@ -21,20 +23,33 @@ def _document() -> Json:
     kind = structure(strictjson.loads(strictjson.encode(msgspec.json.schema(Result[Any]))))
     members = kind["properties"]
     members |= {key: not_null(members[key]) for key in ("intent", "origin", "answered_by")}
+    del members["request"]  # of failures
     for holder in (kind, members["usage"]):
         holder["required"] = list(holder["properties"])
     return kind
 
 
-def variable_types(route: RouteSettings, shape: Any, types: Types | None) -> dict[str, Json]:
-    """Of what an output's expressions see. `shape` is a JSON Schema."""
+def result_type(intent: Intent | None) -> Json:
+    """A Python `datetime` may or may not have a zone, so only text is sure to hold one."""
+    if intent is None:
+        return {}
+    return structure(intent.shape.schema.document, ["date-time"] * (intent.shape.kind == "python"))
+
+
+def variable_types(route: RouteSettings, result: Json, types: Types | None) -> dict[str, Json]:
+    """Of what an output's expressions see."""
     event = types.event.json_schema if types and types.event else {}
     key = types.key.json_schema if types and types.key else {}
+    if route.format == "json_schema":  # its times are text, of as many digits as they like
+        event = copy.deepcopy(event)
+        for _, schema in subschemas(event):
+            if str(schema.get("format")).endswith("time"):
+                schema.setdefault("precision", 6)
     event = {"type": "string"} if route.format == "text" else event
     key = nullable({"type": "string"}) if route.key_format == "text" else key
     of_event = {"event": event, "key": key, "row": not_null(member(event, "after"))}
     known = {
-        "result": structure(shape),
+        "result": result,
         "context": type_of(route.context, of_event) if route.context else {},
     }
     own = _document()["properties"] | {"value": known["result"], "context": known["context"]}

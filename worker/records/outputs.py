@@ -9,7 +9,7 @@ from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot
 from worker.formats.expressions import Expression
 from worker.records.output_settings import Layout, OutputSettings
-from worker.records.output_types import derive, unknown_in, variable_types
+from worker.records.output_types import derive, result_type, unknown_in, variable_types
 from worker.records.picking import Picker
 from worker.records.reading import Types
 from worker.records.routes import RouteSettings
@@ -17,6 +17,7 @@ from worker.records.wire.errors import CannotHoldError, RegistryError
 from worker.records.wire.formats import Formats, Writer
 from worker.records.wire.settings import REGISTERED
 from worker.runtime.result import Result
+from worker.schema.inference import never_fits
 from worker.schema.plain import Json
 
 _LOOK_AGAIN_SECONDS = 30.0  # after a misfit, since its subject may have got a new version
@@ -33,7 +34,11 @@ class UnknownTypeError(RegistryError):
 
 
 class MisfitError(Exception):
-    """An output cannot hold a result. Its words quote no value."""
+    """An output cannot hold a result. `plain` quotes nothing; the rest may name a key of it."""
+
+    def __init__(self, plain: str, rest: str = "") -> None:
+        super().__init__(f"{plain} {rest}".strip())
+        self.plain = plain
 
 
 class Output:
@@ -69,27 +74,23 @@ class Output:
         # A schema that was derived follows the shape and the events. Anybody else's is the law.
         if latest and not latest.is_ours:
             return latest
-        try:
-            takes_any = format == "protobuf" or (format == "json_schema" and not latest)
-            if not takes_any and (place := unknown_in(derived)):
+        if format != "protobuf" and (place := unknown_in(derived)):
+            if latest and not self._surely_misfits(latest, derived):
+                return latest  # as for an event from before a column was added
+            if latest or format != "json_schema":
                 raise UnknownTypeError(place)
-            return await formats.writer(format, subject, derived, register=register)
-        except RegistryError as error:
-            if error.kind == "refused" and latest and not self._surely_misfits(latest, derived):
-                return latest
-            raise
+        return await formats.writer(format, subject, derived, register=register)
 
     def _surely_misfits(self, writer: Writer, derived: Json) -> str | None:
-        """By the names of the fields. Then every call would be paid for, and end in a failure."""
-        if "properties" not in derived:
-            return None
-        always = self.layout if isinstance(self.layout, dict) else derived.get("required", ())
-        if writer.fields is not None and (extra := sorted(set(always) - writer.fields)):
-            return f"Its schema has no field `{extra[0]}`, which its value always has."
+        """Then every call would be paid for, and end in a failure."""
+        if isinstance(self.layout, dict):  # a field that may be null is written all the same
+            derived = derived | {"required": list(self.layout)}
+        cause = never_fits(derived, writer.type.json_schema, "value")
         is_closed = derived.get("additionalProperties") is False
-        if is_closed and (lacking := sorted(writer.required - derived["properties"].keys())):
-            return f"Its schema requires the field `{lacking[0]}`, which its value never has."
-        return None
+        lacking = writer.required - derived.get("properties", {}).keys() if is_closed else ()
+        if lacking and not cause:
+            cause = f"its schema requires the field `{min(lacking)}`, which `value` never has"
+        return cause and f"No result would fit: {cause}."
 
 
 class Outputs:
@@ -114,7 +115,7 @@ class Outputs:
         self, intent: Intent, types: Types | None, like: Types | None = None
     ) -> list[Writer]:
         """`like` stands in for the types of a record that has none. Raises RegistryError."""
-        variables = variable_types(self._route, intent.shape.schema.document, types or like)
+        variables = variable_types(self._route, result_type(intent), types or like)
         writers = [await self._writer(output, variables) for output in self.all]
         self._settled[intent.fingerprint, types] = time.monotonic(), writers
         return writers
@@ -123,9 +124,7 @@ class Outputs:
         """Returns the topics for which that takes a request. Raises RegistryError."""
         name, later = self._route.intent, []
         intent = snapshot.find(name) if name and name in snapshot else None
-        variables = variable_types(
-            self._route, intent.shape.schema.document if intent else {}, None
-        )
+        variables = variable_types(self._route, result_type(intent), None)
         may_learn = not intent or self._route.has_typed_events
         for output in self.all:
             if output.is_derived and may_learn and unknown_in(derive(output.layout, variables)):
@@ -169,7 +168,9 @@ class Outputs:
                 records.append((topic, writers[place].write(value)))
             except CannotHoldError as error:
                 self._doubt(writers)
-                raise MisfitError(f"The output {topic} cannot hold the result. {error}") from None
+                raise MisfitError(
+                    f"The output {topic} cannot hold the result.", str(error)
+                ) from None
         return records
 
     def _doubt(self, writers: list[Writer]) -> None:

@@ -35,7 +35,8 @@ def conclude(
     try:
         return result, outputs.written(outputs.values(result, read.variables.get("key")), writers)
     except MisfitError as misfit:
-        result = unpublishable(result, "rejected", str(misfit), request.written)
+        summary = misfit.plain if is_silent else str(misfit)
+        result = unpublishable(result, "rejected", summary, request.written)
         return withheld(result, is_plain=True) if is_silent else result, ()
 
 

@@ -11,6 +11,7 @@ from worker.schema.places import Place
 
 LITERAL = "LITERAL"  # the kind of a text that only looks like a placeholder
 OF_EXAMPLES = "X"  # before the number, so that no request has the same
+_NEVER_ENCODED = ("EMAIL_", "PHONE_", "CARD_", "IBAN_", "IP_")  # where they stand on their own
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?")
 
 
@@ -32,13 +33,17 @@ class Forms:
         names = "|".join(sorted(self.kinds))
         core = rf"(?i:(?:{names})\\?_X?[0-9]{{1,9}})(?![A-Za-z0-9_])"
         self.pattern = re.compile(
-            r"\[[A-Z][A-Z0-9_]{0,60}_X?[0-9]{1,9}\]"  # also of a kind that was made up
-            rf"|\\\[{core}\\\]|\[ {core} \]|<{core}>|\{{\{{{core}\}}\}}|\{{{core}\}}"
-            rf"|(?:\[|(?<![A-Za-z0-9_])){core}\]?"
+            rf"\[{core}\]|\\\[{core}\\\]|\[ {core} \]|<{core}>|\{{\{{{core}\}}\}}|\{{{core}\}}"
+            rf"|(?<![A-Za-z0-9_]){core}"
             # These have lost too much to be restored.
-            rf"|\[(?:{names})(?:_\w{{0,20}}|[ #-]{{0,2}}[0-9]{{1,9}})?\]"
-            rf"|%5B(?:{names})_X?[0-9]{{1,9}}%5D"
+            rf"|\[(?:{names})(?:_\w{{0,20}})?\]|(?i:\[(?:{names})[ #-]{{0,2}}[0-9]{{1,9}}\])"
+            rf"|(?i:%5B(?:{names})_X?[0-9]{{1,9}}%5D)"
+            rf"|(?<=_)(?<![A-Za-z0-9]_)(?:{names})_X?[0-9]{{1,9}}(?=_(?![A-Za-z0-9]))"
+            # Of a kind that was made up, or translated.
+            r"|(?<![A-Za-z0-9_])\[[A-Z][A-Za-z0-9_-]{0,60}_(?:X[0-9]{1,9}|[0-9]{1,2}|[nNiIxX])\]"
         )
+        self.restorable = re.compile(rf"\W*{core}\W*")
+        self.numbered = re.compile(rf"(?i:{names})[\W_]*X?[0-9]")
 
     def find(self, text: str) -> Iterator[re.Match[str]]:
         return self.pattern.finditer(text) if "_" in text or "[" in text else iter(())
@@ -133,16 +138,26 @@ class Placeholders:
             is_number = text in self._numbers or "string" not in place.types
             return strictjson.loads(text) if is_number else text
         # On its own, a value has left the encoded text that it stood in.
-        return unescaped(text) if "\\u" in text and self.forms.pattern.fullmatch(value) else text
+        is_encoded = "\\u" in text or (key_of(value).startswith(_NEVER_ENCODED) and "@" not in text)
+        return unescaped(text) if is_encoded and self.forms.pattern.fullmatch(value) else text
 
     def _text(self, text: str, faults: list[str], is_key: bool = False) -> str:
         def value_of(found: re.Match[str]) -> str:
-            key = key_of(written := found[0])
-            if _is_word(written):
-                is_meant = is_key or written in self._words
-                return written if is_meant else self._values.get(key, written)
-            if key not in self._values and not self._is_quotable(key):
-                faults.append(f"{written} is not a placeholder of this input.")
-            return self._values.get(key, written)
+            key, written, start = key_of(found[0]), found[0], found.start()
+            value = self._values.get(key) if self.forms.restorable.fullmatch(written) else None
+            if _is_word(written) and (is_key or written in self._words or value is None):
+                return written
+            if value is None:
+                # With nothing hidden, only what has the very form of one can be meant as one.
+                is_suspect = self._values or self.forms.numbered.search(written)
+                if is_suspect and not self._is_quotable(key):
+                    faults.append(f"{written} is not a placeholder of this input.")
+                return written
+            if _is_word(written) or (not written.isupper() and text[start - 1 : start].isalnum()):
+                if written != text:  # it may as well be a name in code
+                    faults.append(f"Write {written} as [{key}], or else by another name.")
+                return value
+            is_link = written[0] == "[" and text.startswith("(", found.end())
+            return f"[{value}]" if is_link else value
 
         return self.forms.pattern.sub(value_of, text)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
@@ -24,6 +25,7 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 from worker.runtime.veil import Veil
 from worker.runtime.waiting import Superseded, Waiter
+from worker.runtime.withholding import content_withheld
 
 T = TypeVar("T")
 _NO_REPLY = Reply()
@@ -38,6 +40,14 @@ NO_LOGPROBS = (
 def lacks_logprobs(reply: Reply) -> bool:
     is_answer = reply.finish == "stop" and bool(reply.text.strip()) and not reply.tool_calls
     return is_answer and not reply.logprobs
+
+
+def _for_others(error: ProviderError) -> ProviderError:
+    """Other requests' failures quote a circuit's last error, and it may quote this one's input."""
+    if error.cause is not Cause.SERVER_ERROR and not content_withheld.get():
+        return error
+    status = re.match(r"HTTP \d{3}", error.detail)
+    return ProviderError(error.cause, status[0] if status else "", error.retry_after)
 
 
 async def in_time(budget: Budget, work: Awaitable[T], *, by_deadline_alone: bool = False) -> T:
@@ -279,7 +289,7 @@ class ModelCalls(Struct, eq=False):
         """Returns when the next call may be tried."""
         budget, caller, circuit = self._budget, self._caller, target.circuit
         target.upstream.settle_tokens(caller, error)
-        kind = self._gateway.failed(target, permit, error)
+        kind = self._gateway.failed(target, permit, _for_others(error))
         if kind is FailureKind.PERMANENT and self._waits_despite(chosen, target, permit, error):
             self._count_wait(permit.began, in_outage=True)
             return

@@ -176,8 +176,7 @@ class AnswerCodec:
                 return _unusable("abstain", both)
             answer.value, answer.abstained = None, sent["abstain"]
             if restore:
-                reason, answer.issues = restore(answer.abstained, Place([]))
-                answer.abstained = None if answer.issues else str(reason)
+                answer.abstained = str(restore(answer.abstained, Place([]))[0])
             return answer
         value = sent.get("value") if envelope else sent
         if restore:

@@ -37,7 +37,11 @@ class Hold:
             return False
         if not self.refusal:
             self.ends_at, self.probe_at = now + max_wait, now + self._probe_wait
-        self.refusal, self.words = error, words
+        # Other requests fail with it in the end, so it has only what they all drew.
+        self.refusal, self.words = (
+            ProviderError(error.cause, _VARYING.sub("#", error.detail)),
+            words,
+        )
         return True
 
     def first_refused(self, call_began: float) -> None:

@@ -113,7 +113,15 @@ class Veil:
 
 
 async def _searching(size: int, work: Callable[[], T]) -> T:
-    return work() if size <= _QUICK else await asyncio.to_thread(work)
+    if size <= _QUICK:
+        return work()
+    search = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(search)
+    except asyncio.CancelledError:
+        # A thread cannot be stopped. Until it ends, its request still counts against the bounds.
+        await asyncio.gather(search, return_exceptions=True)
+        raise
 
 
 def _changed(

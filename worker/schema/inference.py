@@ -3,7 +3,7 @@
 A type is a JSON Schema without references, which keeps only the structure. `{}` is unknown.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from jinja2 import nodes
@@ -25,38 +25,61 @@ _FILTERS = {
 _NEVER_NULL = {"count", "float", "int", "length", "sum", "tojson", "wordcount"}
 
 
-def structure(schema: Any) -> Json:
-    """Any schema as a type."""
+def structure(schema: Any, unkept_formats: Collection[str] = ()) -> Json:
+    """Any schema as a type, which holds all that it accepts under the keys that it lists."""
     nodes_left = _MOST_NODES
 
     def of(node: Node, depth: int) -> Json:
         nonlocal nodes_left
         if (nodes_left := nodes_left - 1) < 0 or not depth:
             return {}
+
+        def any_of(nodes: Iterable[Node]) -> Json:
+            return either(*(of(one, depth - 1) for one in nodes if one.contents is not False))
+
         parts = list(node.parts("$ref", "allOf"))
-        made: Json = {}
-        for part in parts:
-            if branches := part.children("anyOf") or part.children("oneOf"):
-                made = made or either(*(of(branch, depth - 1) for branch in branches))
-        if not made and node.types != JSON_TYPES:
-            made = _with_types({}, set(node.types))
+        made = _with_types({}, set(node.types)) if node.types != JSON_TYPES else {}
+        branches = [one for part in parts for one in part.children("anyOf", "oneOf")]
+        if branches and not any("properties" in part.keywords for part in parts):
+            made = any_of(branches) or made
         for part in reversed(parts):
             required = [*made.get("required", ()), *part.listed("required")]
             made |= {key: part.keywords[key] for key in _KEPT if key in part.keywords}
             made |= {"required": list(dict.fromkeys(required))} if required else {}
-            if part.properties:
-                own = {name: of(child, depth - 1) for name, child in part.properties.items()}
-                made["properties"] = made.get("properties", {}) | own
-            for key in ("items", "additionalProperties"):
-                if isinstance(inner := part.keywords.get(key), dict):
-                    made[key] = of(part.child(inner), depth - 1)
-                elif inner is False:
-                    made[key] = False
-        if made.get("format") == "time":  # JSON Schema's has a zone, and no other format's has
-            del made["format"]
-        return {"type": "object"} | made if "properties" in made else made
+        if properties := _properties(parts):
+            members = {name: any_of(nodes) for name, nodes in properties.items()}
+            made = {"type": "object"} | made | {"properties": members}
+        for part in parts:
+            if "items" in part.keywords:
+                made["items"] = any_of(part.children("prefixItems", "items"))
+            if others := _others(part):
+                is_closed = all(one.contents is False for one in others)
+                made["additionalProperties"] = not is_closed and (any_of(others) or True)
+        # JSON Schema's time has a zone, and no other format's has.
+        return {
+            k: v for k, v in made.items() if k != "format" or v not in ("time", *unkept_formats)
+        }
 
     return of(Node(schema), _DEEPEST)
+
+
+def _properties(parts: list[Node]) -> dict[str, list[Node]]:
+    """Beside its own, those that only some of its branches have."""
+    own = {name: [one] for part in reversed(parts) for name, one in part.properties.items()}
+    added: dict[str, list[Node]] = {}
+    for part in parts if own else ():
+        for branch in part.children("anyOf", "oneOf", "then", "else"):
+            for inner in branch.parts("$ref", "allOf"):
+                for name in inner.properties.keys() - own.keys():
+                    added.setdefault(name, []).append(inner.properties[name])
+    return own | dict(sorted(added.items()))
+
+
+def _others(node: Node) -> list[Node]:
+    """The schemas of the keys that it does not list, if it says anything of all of them."""
+    patterned = map(node.child, node.keywords.get("patternProperties", {}).values())
+    rest = node.children("additionalProperties")
+    return [*rest, *patterned] if rest else []
 
 
 def _types(kind: Json) -> set[str]:
@@ -96,13 +119,26 @@ def either(*kinds: Json) -> Json:
         types = {name for kind in others for name in _types(kind) or {"unknown"}}
         is_scalar = types <= {"integer", "number"} or types in ({"string"}, {"boolean"})
         merged = _with_types({}, types) if is_scalar else {}
+        if all("properties" in kind for kind in others):
+            merged = _either_record(others)
     return nullable(merged) if any(map(may_be_null, kinds)) else merged
+
+
+def _either_record(kinds: list[Json]) -> Json:
+    names = dict.fromkeys(name for kind in kinds for name in kind["properties"])
+    members = {
+        name: either(*(kind["properties"][name] for kind in kinds if name in kind["properties"]))
+        for name in names
+    }
+    required = [name for name in names if all(name in kind.get("required", ()) for kind in kinds)]
+    return {"type": "object", "properties": members, "required": required}
 
 
 def member(kind: Json, step: str | int) -> Json:
     if isinstance(step, int):
         return nullable(kind.get("items") or {})
-    found = kind.get("properties", {}).get(step) or kind.get("additionalProperties") or {}
+    found = kind.get("properties", {}).get(step, kind.get("additionalProperties"))
+    found = found if isinstance(found, dict) else {}
     is_there = step in kind.get("required", ()) and not may_be_null(kind)
     return found if is_there else nullable(found)
 
@@ -110,6 +146,22 @@ def member(kind: Json, step: str | int) -> Json:
 def record_of(members: Mapping[str, Json]) -> Json:
     """Those that may be null are optional, so that one can be added to a registered schema."""
     return closed_object(dict(members), [k for k, kind in members.items() if not may_be_null(kind)])
+
+
+def never_fits(kind: Json, wanted: Json, at: str) -> str | None:
+    """The first place where no value of the one type is of the other, null aside."""
+    have, takes = (
+        {"number" if name == "integer" else name for name in _types(one)} - {"null"}
+        for one in (kind, wanted)
+    )
+    if have and takes and have.isdisjoint(takes):
+        return f"`{at}` is of type {min(have)}, and its schema wants {' or '.join(sorted(takes))}"
+    for name in kind.get("required", ()) if "properties" in wanted else ():
+        if name not in wanted["properties"] and wanted.get("additionalProperties") is False:
+            return f"its schema has no field for `{at}.{name}`"
+        if cause := never_fits(member(kind, name), member(wanted, name), f"{at}.{name}"):
+            return cause
+    return None
 
 
 def type_of(source: str, variables: Mapping[str, Json]) -> Json:

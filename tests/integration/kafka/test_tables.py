@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import fastavro
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.harness.registry import StandInRegistry
 from tests.harness.waiting import wait_for
@@ -100,6 +101,10 @@ def printed(done, code=0):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def totals(rig, *options, code=0):
+    return printed(rig.command("redrive", *options), code)[0]["totals"]
+
+
 def test_changes_become_typed_rows_while_their_schema_evolves(table, rig, provider, delivery):
     table.change(1, body="first")
     table.change(1, fee=Decimal("2.25"))
@@ -153,10 +158,10 @@ def test_a_redrive_does_not_take_the_table_backwards(table, rig, provider):
         table.change(id, **later)
     worker = rig.start()
     rig.drained()
-    assert printed(rig.command("redrive", "--id", "bad 2"))[0]["totals"] == {"sent": 1}
+    assert totals(rig, "--id", "bad 2") == {"sent": 1}
     rig.records(6, rig.failures)
     worker.stop()
-    assert printed(rig.command("redrive"))[0]["totals"] == {
+    assert totals(rig) == {
         "sent": 2,
         "already_sent": 1,
         "superseded": 3,
@@ -167,7 +172,7 @@ def test_a_redrive_does_not_take_the_table_backwards(table, rig, provider):
     worker.stop()
 
     rig.intent("Echo")
-    assert printed(rig.command("redrive"))[0]["totals"] == {
+    assert totals(rig) == {
         "sent": 1,
         "already_sent": 3,
         "superseded": 4,
@@ -228,3 +233,18 @@ def test_a_request_on_the_retry_topic_is_written_with_the_types_of_the_events(ta
     (record,) = rig.records(1, table.output)
     assert record.document["schema"]["fields"][0]["name"] == "org.apache.kafka.connect.data.Decimal"
     assert record.document["payload"] == {"fee": "AMg=", "label": "again"}
+
+
+def test_a_redrive_finds_every_origin_and_doubts_those_that_are_gone(table, rig):
+    rig.intent("Echo", rules=[{"pattern": "^good"}], limits={"attempts": 1})
+    for id in range(6):
+        table.change(id, body=f"bad {id}")
+    table.key_schema = record_of("Key", {"id": "long"})
+    table.change(5, body="good")
+    worker = rig.start()
+    rig.drained()
+    worker.stop()
+    for deleted in rig.topics.admin.delete_records([TopicPartition(rig.requests, 0, 1)]).values():
+        deleted.result()
+    assert totals(rig, code=1) == {"sent": 4, "superseded": 1, "unsure": 1}
+    assert totals(rig, "--send-unsure") == {"sent": 1, "already_sent": 4, "superseded": 1}

@@ -118,3 +118,18 @@ async def test_no_planted_value_is_in_a_failure_a_log_line_or_a_trace(
     )
     for told in (json.dumps(world.documents, ensure_ascii=False), caplog.text, traced):
         assert bool(planter.found_in(told)) == (content == "full"), planter.found_in(told)
+
+
+@pytest.mark.parametrize("delivery", ["at_least_once"])
+@pytest.mark.parametrize(("cause", "content"), [("server_error", "full"), ("unavailable", "none")])
+async def test_a_providers_words_about_one_input_are_in_no_other_requests_failure(
+    world, cause, content
+):
+    world._complete = lambda call: ProviderError(cause, f"HTTP 500: not {call.turns[0].text}")
+    world.produce(*(f"private {n}" for n in range(8)))
+    async with world.workers(content=content) as worker:
+        await until(
+            lambda: any(t.circuit.is_open for t in worker._runtime.engine.gateway.targets())
+        )
+        summary = (await worker._runtime.run("Echo", "a stranger's")).failure.summary
+    assert summary.endswith(f"is down: {cause.replace('_', ' ')} (HTTP 500).")

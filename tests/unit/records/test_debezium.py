@@ -71,8 +71,13 @@ async def test_each_change_meets_its_fate(formats, form, identity):
 async def test_columns_read_as_a_person_would_write_them(formats, form):
     _, (one,) = await read(formats, form, "kinds/insert", input="row")
     expected = {
-        **{"a_numeric": 1234.5, "a_free_numeric": 3.14159, "a_real": 0.1, "an_enum": "angry"},
-        **{"a_date": "2025-03-04", "a_time": "05:06:07.123456", "a_bigint": 2**53 + 1},
+        "a_numeric": 1234.5,
+        "a_free_numeric": 3.14159,
+        "a_real": 0.1,
+        "an_enum": "angry",
+        "a_date": "2025-03-04",
+        "a_time": "05:06:07.123456",
+        "a_bigint": 2**53 + 1,
         "a_timestamp": "2025-03-04T05:06:07.123456",
         "a_timestamptz": "2025-03-04T03:06:07.123456Z",
         "a_uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",

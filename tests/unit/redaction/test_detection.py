@@ -12,7 +12,8 @@ def hidden(value):
     """Whatever is hidden comes back as it was."""
     vault, faults = ALL.vault(), []
     found = vault.hide(value)
-    assert (vault.placeholders.restore(found, faults), faults) == (value, [])
+    within = (lambda text: f"{text} ") if isinstance(value, str) else list
+    assert (vault.placeholders.restore(within(found), faults), faults) == (within(value), [])
     return found
 
 
@@ -60,7 +61,7 @@ def test_a_value_is_found_whole_in_any_surroundings(kind, value):
         *("4111 1111 1111 1112", "DE89370400440532013001", "1767225600004", "0.4111111111111111"),
         *("1.2.3.4.5", "999.1.1.1", "a[::2] std::bad", "aa:bb:cc:dd:ee:01", "@jane", "a@b"),
         *("+1 200.50", "+37.774929", "Boston 02134-1234", "1 000 000 000", "order 0000123456"),
-        "ISBN 978-0-306-40615-7",
+        *("ISBN 978-0-306-40615-7", "01.02.-03.02.2025"),
     ],
 )
 def test_what_only_resembles_a_value_stays(text):
@@ -73,6 +74,14 @@ def test_what_only_resembles_a_value_stays(text):
         ("4111 1111 1111 1111 5500 0000 0000 0004 123", "[CARD_1] [CARD_2] 123"),
         ("+44 20 7946 0958 40 units", "[PHONE_1] 40 units"),
         ("+44 20 7946 0958/+1 415 555 2671", "[PHONE_1]/[PHONE_2]"),
+        ("(02) 9876 5432 9am, 06 12 34 56 78 7j/7", "[PHONE_1] 9am, [PHONE_2] 7j/7"),
+        ("+49 30 1234567 (9-17 Uhr), +49 30 7654321. 2 x", "[PHONE_1] (9-17 Uhr), [PHONE_2]. 2 x"),
+        ("+49 89 1234567 80331 München", "[PHONE_1] 80331 München"),
+        ("0176 123 456 78, 017612345679, (415) 5552671", "[PHONE_1], [PHONE_2], [PHONE_3]"),
+        ("06 12 34 56 78 40 units", "[PHONE_1] 40 units"),
+        ("1042,07911123456,x 2024-05-01,0171 2345678", "1042,[PHONE_1],x 2024-05-01,[PHONE_2]"),
+        ("0171-2345678/0172-3456789", "[PHONE_1]/[PHONE_2]"),
+        ("10.0.0.1.54321 >", "[IP_1].54321 >"),
         ("BE68 5390 0754 7034 from me", "[IBAN_1] from me"),
         ("4111111111111111@x.org", "[EMAIL_1]"),
         ("a@x.org,b@x.org;a@x.org", "[EMAIL_1],[EMAIL_2];[EMAIL_1]"),
@@ -106,10 +115,13 @@ def test_a_short_value_is_found_again_only_as_a_word():
     assert vault.hide("Hi Al, also Al.") == "Hi [NAME_1], also [NAME_1]."
 
 
-def test_an_escaped_value_on_its_own_is_restored_as_it_reads():
+@pytest.mark.parametrize(
+    ("written", "value"), [("j\\u00fcrgen@x.org", "jürgen@x.org"), ("jane%40x.org", "jane@x.org")]
+)
+def test_an_escaped_value_on_its_own_is_restored_as_it_reads(written, value):
     vault = ALL.vault()
-    assert vault.hide(json.dumps("jürgen@x.org")) == '"[EMAIL_1]"'
-    assert vault.placeholders.restore("[EMAIL_1]", []) == "jürgen@x.org"
+    assert vault.hide(f'"{written}"') == '"[EMAIL_1]"'
+    assert vault.placeholders.restore("[EMAIL_1]", []) == value
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ def restored(vault, value):
 @pytest.mark.parametrize(
     "slip",
     [
-        *("[email_1]", "EMAIL_1", "email_1", "<EMAIL_1>", "{{EMAIL_1}}", "[ EMAIL_1 ]"),
-        *("[EMAIL_1", r"\[EMAIL\_1\]"),
+        *("[email_1]", "EMAIL_1", "<EMAIL_1>", "{{EMAIL_1}}", "[ EMAIL_1 ]"),
+        r"\[EMAIL\_1\]",
     ],
 )
 def test_a_slip_of_case_or_brackets_is_restored(slip):
@@ -31,11 +31,35 @@ def test_a_slip_of_case_or_brackets_is_restored(slip):
     [
         *("[EMAIL_2]", "EMAIL_2", "[EMAIL_X1]", "[NAME_1]", "[KIND_1]", "[EMAIL]", "[EMAIL 1]"),
         *("[EMAIL_01]", "[EMAIL_1a]", "[EMAIL_ONE]", "%5BEMAIL_1%5D"),
+        *("[Email 1]", "[E-MAIL_1]", "%5bEMAIL_1%5d", "[Correo_1]"),
     ],
 )
 def test_any_other_placeholder_is_a_fault(stray):
     vault, _ = vault_with("jane@x.org email_2 [EMAIL_]")
     assert restored(vault, {stray: 1})[1] == [f"{stray} is not a placeholder of this input."]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("[EMAIL_1](mailto:[EMAIL_1])", "[jane@x.org](mailto:jane@x.org)"),
+        ("[Contact: EMAIL_1]", "[Contact: jane@x.org]"),
+        ("_[EMAIL_1]_ per [RFC_2119], items[N_1]", "_jane@x.org_ per [RFC_2119], items[N_1]"),
+        ("email_1", "jane@x.org"),
+        ("SELECT email_1 FROM t", None),
+        ("rows[email_1]", None),
+        ("_EMAIL_1_, OLD_EMAIL_1_ID", "_jane@x.org_, OLD_EMAIL_1_ID"),
+    ],
+)
+def test_the_text_around_one_is_kept_and_a_doubtful_one_is_a_fault(written, expected):
+    text, faults = restored(vault_with("jane@x.org")[0], written)
+    assert (None if faults else text) == expected
+
+
+def test_where_nothing_was_hidden_only_the_very_form_of_one_is_a_fault():
+    vault, _ = vault_with("no address")
+    assert restored(vault, "[STEP_1] sign with [EMAIL]")[1] == []
+    assert restored(vault, "[EMAIL_1]")[1]
 
 
 def test_text_that_looks_like_a_placeholder_keeps_its_number_to_itself():
@@ -56,6 +80,7 @@ def test_an_authors_own_marks_are_no_placeholders():
     vault, sent = vault_with("jane@x.org", "Number them [STEP_1] and so on, in email_1.")
     assert sent == "[EMAIL_2]"
     assert restored(vault, {"email_1": "[STEP_4]"}) == ({"email_1": "[STEP_4]"}, [])
+    assert restored(vault_with("jane@x.org", "Cite as [DOC_n].")[0], "[DOC_2]")[1] == []
 
 
 def test_two_spellings_of_one_key_lose_no_member_unnoticed():

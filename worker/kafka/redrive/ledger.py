@@ -57,9 +57,6 @@ class Ledger:
             )
         return not known
 
-    def was_sent(self, mark: bytes) -> None:
-        self._db.execute("UPDATE failures SET settled = 'already_sent' WHERE label = ?", (mark,))
-
     def succeeded(self, origin: Origin, intent: str) -> None:
         """By intent too, since another route may have run something else on the same record."""
         self._db.execute(
@@ -68,8 +65,8 @@ class Ledger:
             (origin.label.encode(), intent.casefold()),
         )
 
-    def superseded(self, label: bytes) -> None:
-        self._db.execute("UPDATE failures SET settled = 'superseded' WHERE label = ?", (label,))
+    def settle(self, label: bytes, outcome: str) -> None:
+        self._db.execute("UPDATE failures SET settled = ? WHERE label = ?", (outcome, label))
 
     def has_unsettled(self) -> bool:
         query = "SELECT 1 FROM failures WHERE body IS NOT NULL AND settled IS NULL"

@@ -18,8 +18,8 @@ OUTCOMES = {
     ),
     "expired": "The deadline has passed. --drop-deadlines sends these without one.",
     "unsure": (
-        "The topic has lost records that could show an earlier redrive. "
-        "--send-unsure sends these, at the risk of a second run."
+        "The topic has lost records that could show an earlier redrive, or a later record of the "
+        "key. --send-unsure sends these, at the risk of a second run."
     ),
     "not_a_request": "The record is no request that this route can read.",
     "gone": "The document holds no request, and its origin is no longer on the topic.",

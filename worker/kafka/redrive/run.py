@@ -125,7 +125,7 @@ class Redrive:
                 async for record in self._scanner.records(tp, 0, end, losses.follow):
                     for name, value in record.headers:
                         if name == MARK and value and not self._answers:
-                            self._ledger.was_sent(value)
+                            self._ledger.settle(value, "already_sent")
                         elif name == ANSWER_MARK and value:
                             label = value.partition(b" ")[0]
                             if label in answered and record.timestamp >= last.get(label, (0,))[0]:
@@ -135,7 +135,7 @@ class Redrive:
                     self._lost_until = max(self._lost_until, losses.until)
         for label, (_, mark) in last.items():
             if mark == answered[label]:
-                self._ledger.was_sent(label)
+                self._ledger.settle(label, "already_sent")
 
     async def _read_successes(self) -> None:
         for tp, end in (await self._scanner.ends(self._redriven.route.results)).items():
@@ -156,8 +156,9 @@ class Redrive:
     async def _strike_out_superseded(self) -> None:
         if self._choice.skip_superseded:
             unsettled = (failed for failed, settled in self._ledger.in_order() if not settled)
-            async for label in superseded(self._scanner, self._intake, unsettled):
-                self._ledger.superseded(label)
+            async for label, is_sure in superseded(self._scanner, self._intake, unsettled):
+                if is_sure or not self._choice.send_unsure:
+                    self._ledger.settle(label, "superseded" if is_sure else "unsure")
 
     async def _chosen_failures(self) -> AsyncIterator[tuple[Failed, str | None, bool]]:
         """Each with the outcome that keeps it from being sent, if any, and with whether the mark
@@ -173,7 +174,12 @@ class Redrive:
             # A mark follows its origin in the same partition with the same key, so neither
             # retention nor compaction removes it first. On another topic only time can tell.
             sure = matches if on_target else failed.at > self._lost_until + _CLOCK_SKEW
-            yield failed, settled or (None if failed.request else failed.obstacle), sure
+            obstacle = None if failed.request else failed.obstacle
+            yield (
+                failed,
+                (obstacle or settled) if settled == "unsure" else (settled or obstacle),
+                sure,
+            )
 
     async def _read_answers(self, answers: Answers) -> None:
         """All of them, so that a cell which cannot be read stops the redrive at its start."""

@@ -14,7 +14,9 @@ from worker.runtime.result import Origin
 
 _TABLES = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE failures (label BLOB, key BLOB, part INT, position INT, written REAL, failed REAL);
+CREATE TABLE failures (
+    label BLOB, key BLOB, part INT, position INT, written REAL, failed REAL, is_gone INT
+);
 CREATE INDEX by_key ON failures (key);
 CREATE TABLE latest (key BLOB, part INT, position INT, written REAL, PRIMARY KEY (key, part));
 """
@@ -32,32 +34,50 @@ _MOST_REDRIVES = 1000  # of one request. Marks could be made to form a loop
 
 async def superseded(
     scanner: Scanner, intake: Intake, failures: Iterable[Failed]
-) -> AsyncIterator[bytes]:
-    """The labels of their origins. A record that the route skips supersedes only as a delete."""
-    topic = intake.route.requests
+) -> AsyncIterator[tuple[bytes, bool]]:
+    """The labels of their origins, each with whether that is certain.
+
+    A record that the route skips supersedes only as a delete. Where a failure's own record has left
+    the topic, so may later ones.
+    """
     with closing(sqlite3.connect("")) as db:
         db.executescript(_TABLES)
         for failed in failures:
-            first, record = await _first_record(scanner, intake, failed.origin)
-            is_another = record and failed.key not in (None, record.key)
-            if (key := failed.key or (record and record.key)) is None:
-                continue
-            place = (first.partition, first.offset) if first.topic == topic else (_NOWHERE, 0)
-            written = record.timestamp if record and not is_another else failed.at
-            row = failed.origin.label.encode(), key, *((_NOWHERE, 0) if is_another else place)
-            db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", (*row, written, failed.at))
+            if row := await _place(scanner, intake, failed):
+                db.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         if not db.execute("SELECT 1 FROM failures").fetchone():
             return
-        for tp, end in (await scanner.ends(topic)).items():
+        for tp, end in (await scanner.ends(intake.route.requests)).items():
             async for record in scanner.records(tp, 0, end):
-                has_failed = db.execute("SELECT 1 FROM failures WHERE key = ?", (record.key,))
-                if has_failed.fetchone() and not _mark(record):
+                key = record.key and await intake.meaning_of_key(record.key)
+                has_failed = db.execute("SELECT 1 FROM failures WHERE key = ?", (key,)).fetchone()
+                if has_failed and not _mark(record):
                     outcome = (await intake.load_and_read(record)).outcome
                     if not isinstance(outcome, Skip) or outcome.deletes:
-                        latest = record.key, tp.partition, record.origin.offset, record.timestamp
+                        latest = key, tp.partition, record.origin.offset, record.timestamp
                         db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?)", latest)
+        for (label,) in db.execute("SELECT label FROM failures WHERE is_gone"):
+            yield label, False
         for (label,) in db.execute(_SUPERSEDED):
-            yield label
+            yield label, True
+
+
+async def _place(scanner: Scanner, intake: Intake, failed: Failed) -> tuple[object, ...] | None:
+    """Its row of `failures`. None if it has no key."""
+    first, record = await _first_record(scanner, intake, failed.origin)
+    is_another = bool(record and failed.key not in (None, record.key))  # in a topic made anew
+    record = None if is_another else record
+    if (key := failed.key or (record.key if record else None)) is None:
+        return None
+    has_place = first.topic == intake.route.requests and not is_another
+    return (
+        failed.origin.label.encode(),
+        await intake.meaning_of_key(key),
+        *((first.partition, first.offset) if has_place else (_NOWHERE, 0)),
+        record.timestamp if record else failed.at,
+        failed.at,
+        record is None,
+    )
 
 
 def _mark(record: Record) -> Origin | None:

@@ -41,12 +41,11 @@ class Writer:
 
     def __init__(self, kind: Kind, encode: Callable[[Any], bytes], *, is_ours: bool) -> None:
         self._encode = encode
+        self.type = Typed(kind)
         self.is_ours = is_ours  # whether some worker derived the schema
-        self.fields: frozenset[str] | None = None  # the top-level names of a closed record
-        self.required: frozenset[str] = frozenset()
+        self.required: frozenset[str] = frozenset()  # the top-level names that it cannot do without
         match without_null(kind)[0]:
-            case [Record(fields=fields, others=others)]:
-                self.fields = frozenset(fields) if others is None else None
+            case [Record(fields=fields)]:
                 self.required = frozenset(n for n, one in fields.items() if one.default is REQUIRED)
 
     def write(self, value: Any) -> bytes:

@@ -27,7 +27,7 @@ def test_json_and_text_have_no_type():
         ("avro", b"Obj\x01\x04\x14avro.codec", "an Avro container file"),
         ("avro", b'{"a": 1}', "plain JSON: set `format: json`"),
         ("protobuf", envelope(None, 1), "set `format: connect_json`"),
-        ("json", gzip.compress(b"{}"), "gzip"),
+        ("json", gzip.compress(b"{}", mtime=0), "gzip"),
         ("text", "hi".encode("utf-16"), "UTF-16"),
         ("json", b"Dear team", "set `format: text`"),
         ("avro", b"", "not Avro in a registry's wire format."),

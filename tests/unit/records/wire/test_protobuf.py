@@ -100,7 +100,7 @@ def test_every_type_goes_there_and_back(shop):
     jsonschema.validate(decoded.value, decoded.type.json_schema)
     price = {"type": ["number", "null"], "format": "decimal", "precision": 6, "scale": 2}
     assert decoded.type.json_schema["properties"]["price"] == price
-    assert (writer.fields, writer.required, writer.is_ours) == (set(FULL), set(), False)
+    assert (writer.required, writer.is_ours) == (set(), False)
 
 
 def test_defaults_are_present_and_what_is_unset_is_null(shop):

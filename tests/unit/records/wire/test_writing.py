@@ -59,7 +59,7 @@ async def test_a_schema_as_pydantic_writes_it_holds_its_values(wire, format):
     assert await wire.there_and_back(format, writer, value) == value | absent
     assert value == before
     assert writer.is_ours
-    assert writer.fields == (set(Order.model_fields) if format in TYPED else None)
+    assert writer.type.json_schema["properties"].keys() == Order.model_fields.keys()
     assert writer.required == set(value) - ({"first"} if format in TYPED else set())
 
 
@@ -142,7 +142,7 @@ async def test_a_refusal_names_the_way_to_the_field(wire, format):
 async def test_json_with_an_empty_schema_holds_anything_and_needs_no_registry(wire):
     writer = await wire.formats.writer("json", "out", {})
     assert writer.write({"a": [None, Decimal("0.10")]}) == b'{"a":[null,0.10]}'
-    assert (writer.fields, writer.required, wire.registry.requests) == (None, set(), [])
+    assert (writer.required, wire.registry.requests) == (set(), [])
 
 
 COLUMNS = {
@@ -232,7 +232,7 @@ async def test_foreign_avro_gets_its_defaults_and_keeps_to_its_enum(wire):
     schema = record(label=label, note=["string", "null"], inner=inner, spare=["null", "int"])
     schema["fields"][1]["default"], schema["fields"][2]["default"] = "none", {"raw": "\xff"}
     writer = await wire.foreign("avro", schema)
-    assert (writer.fields, writer.required) == ({"label", "note", "inner", "spare"}, {"label"})
+    assert writer.required == {"label"}
     filled = {"label": "B", "note": "none", "inner": {"raw": "/w=="}, "spare": None}
     assert await wire.there_and_back("avro", writer, {"label": "B"}) == filled
     with pytest.raises(CannotHoldError, match=r"^The field `label` must be one of A, B\.$"):
