@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.chaos.checkers import CHECKERS, judge, silences
 from tests.chaos.faults import FAULTS, schedule
-from tests.chaos.sabotage import SABOTAGES
+from tests.chaos.sabotage import SABOTAGES, SHOW_AFTER_A_CRASH
 from tests.chaos.scenario import Scenario
 from tests.cluster.nodes import KafkaCluster
 
@@ -62,7 +62,7 @@ def sabotage_is_noticed(folder, kafka, options):
     for sabotage, (delivery, expected) in SABOTAGES.items():
         program = "-m", sabotage.__module__, sabotage.__name__
         scenario = Scenario(folder / sabotage.__name__, kafka, delivery, options.seed, program)
-        faults = ["kill"] * (2 if len(expected) > 1 else 0)
+        faults = ["kill"] * (2 if sabotage in SHOW_AFTER_A_CRASH else 0)
         broken = judge(scenario.run(3000, faults, drain_seconds=40))
         missed = expected - broken.keys()
         print(f"{sabotage.__name__}: caught by {', '.join(broken)}", flush=True)

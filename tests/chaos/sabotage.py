@@ -5,17 +5,19 @@ python -m tests.chaos.sabotage NAME serve --config FILE
 
 import asyncio
 import sys
+import uuid
 
 from msgspec.structs import replace
 
 from worker.app import process
 from worker.cli import main
+from worker.kafka import handling
 from worker.kafka.client import protocol
 from worker.kafka.consuming import partition, progress
 from worker.kafka.consuming.checkpoint import Checkpoint
 from worker.kafka.publishing import exactly_once
 from worker.kafka.route import Route
-from worker.records import documents, outputs
+from worker.records import outputs
 from worker.records.record import Outgoing
 
 
@@ -38,9 +40,9 @@ def read_aborted_records():
 
 
 def garble_answers():
-    whole = documents.Document.__init__
-    documents.Document.__init__ = lambda self, result, *rest: whole(
-        self, replace(result, value="other"), *rest
+    publish = handling.publications
+    handling.publications = lambda route, result, *rest: publish(
+        route, replace(result, value="other"), *rest
     )
 
 
@@ -54,17 +56,15 @@ def stop_before_transaction_markers():
 
 
 def leave_a_transaction_open():
-    flush = exactly_once.ExactlyOnce._flush
+    flush, strays = exactly_once.ExactlyOnce._flush, []
 
     async def flush_and_begin(self, partitions, seconds):
         await flush(self, partitions, seconds)
-        topic, self.stray = (
-            self._route.settings.results,
-            self._route.cluster.producer(f"{id(self)}"),
-        )
-        await self.stray.open([topic])
-        await self.stray.begin()
-        await self.stray.send_all(topic, [Outgoing(None, b"{}")], 1000)
+        topic = self._route.settings.results
+        strays.append(stray := self._route.cluster.producer(uuid.uuid4().hex))
+        await stray.open([topic])
+        await stray.begin()
+        await stray.send_all(topic, [Outgoing(None, b"{}")], 1000)
 
     exactly_once.ExactlyOnce._flush = lambda self, partitions, seconds: (
         flush_and_begin if self._route.health.phase == "stopping" else flush
@@ -102,6 +102,7 @@ SABOTAGES = {
     doze_at_first: ("at_least_once", {"silence_is_bounded"}),
     crash_at_sigterm: ("at_least_once", {"workers_end_cleanly"}),
 }
+SHOW_AFTER_A_CRASH = (commit_what_was_only_read, start_over_after_a_crash)
 
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()
