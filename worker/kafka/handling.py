@@ -13,13 +13,12 @@ from worker.records.decoding import NotLoadedError
 from worker.records.documents import OutputRecord, Publication, forwarded
 from worker.records.intake import Intake
 from worker.records.outputs import Outputs
-from worker.records.publications import Written, conclude, publications
+from worker.records.publications import conclude, publications
 from worker.records.reading import Read, Skip
 from worker.records.record import Header, Record
 from worker.records.routes import matcher
 from worker.records.wire.formats import Formats, Writer
 from worker.runtime.engine import Engine
-from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Origin, Result
 
 if TYPE_CHECKING:
@@ -78,26 +77,23 @@ class Handler:
         assert not isinstance(request, Skip)
         if read.variables:  # a run may wait for long, and needs no more of the event
             read.variables = {"key": read.variables.get("key")}
+        writers: list[Writer] = []
+        hindrance = None
+        if self._outputs.all:
+            hindrance = partial(self.settling.hindrance, read.types, slot, writers)
+        running = self._engine.submit(request, self.intake.policy, slot, hindrance)
         if parent is None:
-            ran, intent, result, written = await self._submit(request, read, slot)
+            ran, intent = await running
+            result, written = conclude(settings, self._outputs, writers, read, ran)
         else:
             assert self._traces
             assert request.origin
             route = self._route
             with self._traces.request(parent, request.origin, route.group.id, route.name) as span:
-                ran, intent, result, written = await self._submit(request, read, slot)
+                ran, intent = await running
+                result, written = conclude(settings, self._outputs, writers, read, ran)
                 traceparent = self._traces.conclude(span, request, result)
             others = [header for header in headers if header[0].lower() != "traceparent"]
             headers = others + forwarded([("traceparent", traceparent)], self.forward)
         audited = request if intent and intent.level == "critical" else None
         return publications(settings, result, written, key, headers, audited), ran, intent
-
-    async def _submit(
-        self, request: Request | InvalidRequest, read: Read, slot: Slot
-    ) -> tuple[Result[Any], Intent | None, Result[Any], Written]:
-        writers: list[Writer] = []
-        hindrance = None
-        if self._outputs.all:
-            hindrance = partial(self.settling.hindrance, read.types, slot, writers)
-        ran, intent = await self._engine.submit(request, self.intake.policy, slot, hindrance)
-        return ran, intent, *conclude(self._route.settings, self._outputs, writers, read, ran)

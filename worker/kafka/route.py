@@ -60,6 +60,7 @@ class Route:
         self._handler = Handler(context, engine, max_request_bytes, formats, traces)
         self._when = WhenWatch(self.name, self._handler.intake)
         self._is_silent = settings.content == "none"
+        self._keeps_order = settings.ordering == "key"
         self._pairs_deletes = settings.leaves_tombstones
         kinds = ("value", "tombstone") if settings.leaves_tombstones else ("value",)
         self.outputs = Counter(
@@ -156,7 +157,7 @@ class Route:
             size += sum(len(name) + len(value or b"") for name, value in headers)
         now = time.time()
         timestamp = min(record.timestamp or now, now)
-        ordered_by = key if self._context.settings.ordering == "key" else None
+        ordered_by = key if self._keeps_order else None
         job = Job(partition, offset, ordered_by, timestamp, size, now - timestamp)
         parent = self._traces.parent(record.headers) if self._traces else None
         slot = Slot(self.workload.slots, timestamp)
@@ -206,13 +207,11 @@ class Route:
             self._shadows.follow(request, result, intent)
 
     def _delivered(self, job: Job) -> None:
-        if self.outputs:
-            for one in job.documents:
-                if isinstance(one, OutputRecord):
-                    self.outputs[
-                        self.name, one.topic, "tombstone" if one.value is None else "value"
-                    ] += 1
+        for one in job.documents if self.outputs else ():
+            if isinstance(one, OutputRecord):
+                kind = "tombstone" if one.value is None else "value"
+                self.outputs[self.name, one.topic, kind] += 1
         if isinstance(document := job.documents[0], Document):
-            told = content_withheld.set(self._is_silent)
+            if self._is_silent:  # only this route's own tasks deliver for it
+                content_withheld.set(True)
             self._engine.events.notify(Finished(document.result, self.name, job.queue_seconds))
-            content_withheld.reset(told)
