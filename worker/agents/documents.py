@@ -46,6 +46,8 @@ def asyncapi(
     for name, route in routes.items():
         allowed = [part for intent, part in parts.items() if route.runs(intent)]
         received = {_key(part["Request"]): _message(part["Request"]) for part in allowed}
+        if route.retry:
+            add_operation(f"{name}.retry", "receive", route.retry, received)
         if route.format == "json":
             received = {"JsonEvent": _message({})}
         elif route.format == "text":

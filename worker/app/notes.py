@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from worker.app.project import Project
 from worker.app.starter import blanks_in
 from worker.app.unconstrained import why_no_schema
+from worker.catalog.snapshot import Snapshot, find_if_any
+from worker.errors import hint
+from worker.records.output_types import misspellings, result_type, variable_types
 from worker.records.routes import RouteSettings
 from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 from worker.runtime.plan import Plan
@@ -15,15 +18,26 @@ def notes_on(project: Project) -> Iterator[str]:
         if blanks := blanks_in(provider):
             yield f"Note: fill in {blanks} in providers.{name}."
     for name, route in project.settings.routes.items():
-        if _context_holds_input(route):
-            yield (
-                f"Note: the route '{name}' has `content: none`, but its documents hold `context`, "
-                "and that has the input in it. Put only what the outputs need there."
-            )
+        for note in on_route(route, project.catalog.snapshot):
+            yield f"Note: the route '{name}': {note}"
     for intent in project.catalog.snapshot:
         if not intent.shape.awaits_items:  # else its schema depends on a running plugin
             for note in _on_plan(project.preview(intent)):
                 yield f"Note: {intent.name}@{intent.version} {note}."
+
+
+def on_route(route: RouteSettings, snapshot: Snapshot) -> Iterator[str]:
+    intent = find_if_any(snapshot, route.intent)
+    if route.intent and not intent:
+        names = {one.name for one in snapshot}
+        close = hint(route.intent, names)
+        yield f"There is no intent '{route.intent}', so each event fails.{close}"
+    yield from misspellings(route, variable_types(route, result_type(intent), None))
+    if _context_holds_input(route):
+        yield (
+            "Despite `content: none` its documents hold `context`, and that has the input in it. "
+            "Put only what the outputs need there."
+        )
 
 
 def _context_holds_input(route: RouteSettings) -> bool:

@@ -8,6 +8,7 @@ from msgspec import UNSET
 
 from worker.app.runtime import Runtime
 from worker.catalog.intent import Intent
+from worker.catalog.snapshot import find_if_any
 from worker.records.outputs import Outputs, UnknownTypeError
 from worker.records.publications import conclude
 from worker.records.reading import Read, Skip
@@ -27,6 +28,7 @@ class Tried(msgspec.Struct, omit_defaults=True):
     event: Any = UNSET
     why_not: str | None = None
     request: Any = UNSET
+    notes: list[str] = []
     document: Result[Any] | None = None
     outputs: list[dict[str, Any]] | None = None
 
@@ -72,6 +74,9 @@ class Trial:
             return tried
         if isinstance(outcome, Request):
             tried.request = outcome.written
+            intent = find_if_any(self._runtime.catalog.snapshot, outcome.intent)
+            tried.notes = self._intake.misspellings(read)
+            tried.notes += self._outputs.misspellings(intent, read.types)
             failure = self._runtime.engine.refusal_of(outcome, self._policy)
         else:
             failure = outcome.stop.failure

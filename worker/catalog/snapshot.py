@@ -124,6 +124,10 @@ class Snapshot:
         return IntentNotFoundError(message, close, related)
 
 
+def find_if_any(snapshot: Snapshot, name: str | None) -> Intent | None:
+    return snapshot.find(name) if name and name in snapshot else None
+
+
 def _mentions(problem: Problem, name: str) -> bool:
     if problem.name:
         return problem.name.lower() == name.lower()

@@ -26,6 +26,7 @@ def command(
     request_id: Annotated[str | None, Option("--id", help="Default: a random one.")] = None,
     route: Annotated[str | None, Option(help="Default: one that may run NAME.")] = None,
     json_input: JsonInput = False,
+    context: Annotated[str | None, Option(metavar="JSON", help="Its context.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Produce a request. With --wait, print its document."""
@@ -44,6 +45,10 @@ def command(
         "intent": intent,
         "input": read_input(text, name, project.catalog.snapshot, json_input),
     } | ({"version": version} if version else {})
+    try:
+        request |= {} if context is None else {"context": strictjson.loads(context)}
+    except strictjson.JsonError as error:
+        raise WorkerError(f"--context is not JSON: {error}.") from None
 
     async def exchange() -> int:
         async with project.kafka() as cluster:

@@ -103,6 +103,8 @@ def _show(tried: Tried, title: str) -> None:
     _show_json("Event", tried.event)
     _show_json("Request", tried.request)
     show(tried.why_not or "It runs.", "green" if tried.runs else "yellow")
+    for note in tried.notes:
+        show(note, "yellow")
     if tried.document:
         show_result(tried.document)
     for output in tried.outputs or ():

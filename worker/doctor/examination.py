@@ -9,6 +9,7 @@ from worker.doctor.brokers import try_kafka
 from worker.doctor.findings import Finding
 from worker.doctor.models import Models
 from worker.doctor.registry import try_registry
+from worker.doctor.routes import try_routes
 from worker.errors import ConfigError, WorkerError
 from worker.formats.words import counted
 from worker.providers.gateway import Gateway
@@ -49,7 +50,12 @@ async def examine(
             yield await _try_memory(lambda: RedisStore(memory))
         async for finding in try_registry(project):
             yield finding
+        readable = set[str]()
         async for finding in try_kafka(project):
+            if finding.status == "ok" and finding.subject.startswith("topic "):
+                readable.add(finding.subject.removeprefix("topic "))
+            yield finding
+        async for finding in try_routes(project, readable):
             yield finding
 
 

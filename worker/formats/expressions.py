@@ -72,6 +72,8 @@ class Template:
 
 def parse_expression(source: str) -> nodes.Expr:
     """Raises TemplateSyntaxError."""
+    if source.lstrip().startswith("{{"):
+        raise TemplateSyntaxError("an expression is written without {{ and }}", 1)
     parser = Parser(_EXPRESSIONS, source, state="variable")
     expression = parser.parse_expression()
     if not parser.stream.eos:

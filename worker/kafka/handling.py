@@ -8,6 +8,7 @@ from worker.catalog.intent import Intent
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.slots import Slot
 from worker.kafka.lookups import Lookups
+from worker.kafka.misspellings import Misspellings
 from worker.kafka.settling import Settling
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import OutputRecord, Publication, forwarded
@@ -43,7 +44,8 @@ class Handler:
         self.forward = matcher(route.settings.forward_headers)
         self._outputs = Outputs(route.settings, formats)
         self._lookups = Lookups(route, engine.gateway)
-        self.settling = Settling(route, self._outputs, new_intake, self._lookups)
+        self.misspellings = Misspellings(route.name, self.intake)
+        self.settling = Settling(route, self._outputs, new_intake, self._lookups, self.misspellings)
         self._route = route
         self._engine = engine
         self._traces = traces

@@ -18,7 +18,6 @@ from worker.kafka.handling import Handler
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
-from worker.kafka.skipping import WhenWatch
 from worker.providers.gateway import GivenUp
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import Document, OutputRecord, Publication, forwarded
@@ -58,7 +57,7 @@ class Route:
         self._engine = engine
         self._traces = traces
         self._handler = Handler(context, engine, max_request_bytes, formats, traces)
-        self._when = WhenWatch(self.name, self._handler.intake)
+        self._misspellings = self._handler.misspellings
         self._is_silent = settings.content == "none"
         self._keeps_order = settings.ordering == "key"
         self._pairs_deletes = settings.leaves_tombstones
@@ -165,8 +164,8 @@ class Route:
 
     def _is_passed_over(self, read: Read, key: bytes | None) -> bool:
         """Whether nothing is published for it. Counts one that does not run."""
-        if self._when.is_watching:
-            self._when.saw(read)
+        if self._misspellings.is_watching:
+            self._misspellings.saw(read)
         if not isinstance(read.outcome, Skip):
             return False
         self._engine.events.notify(Skipped(self.name))

@@ -7,6 +7,7 @@ from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Catalog
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.lookups import Lookups
+from worker.kafka.misspellings import Misspellings
 from worker.kafka.scanning import scanning
 from worker.providers.gateway import GivenUp
 from worker.records.intake import Intake
@@ -25,12 +26,14 @@ class Settling:
         outputs: Outputs,
         new_intake: Callable[[], Intake],
         lookups: Lookups,
+        misspellings: Misspellings,
     ) -> None:
         self.is_ready = not outputs.all
         self._route = route
         self._outputs = outputs
         self._new_intake = new_intake
         self._lookups = lookups
+        self._misspellings = misspellings
 
     async def ahead(self, catalog: Catalog) -> None:
         """So that a worker with an output that cannot be written never becomes ready."""
@@ -54,6 +57,7 @@ class Settling:
         return self._lookups.wait(what, lambda: self._settle(intent, types), slot)
 
     async def _settle(self, intent: Intent, types: Types | None) -> None:
+        self._misspellings.tell(self._outputs.misspellings(intent, types))
         try:
             await self._outputs.settle(intent, types)
         except UnknownTypeError:

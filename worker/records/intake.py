@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.errors import hint
 from worker.formats import strictjson
 from worker.records import placeholders
 from worker.records.changes import NoChangeEventError, read_change
@@ -103,6 +104,15 @@ class Intake:
         if skip is FAILS_WHEN and (nulls := self.nulls_in_when(read)):
             said += f" These are null or missing: {', '.join(nulls)}."
         return said + " Each output gets a tombstone." * skip.leaves_tombstones
+
+    def misspellings(self, read: Read) -> list[str]:
+        """The names in `cdc.columns` that the event's row lacks."""
+        row, cdc = read.variables.get("row"), self.route.cdc
+        return [
+            f"The row has no column `{name}`, so every update runs.{hint(name, row)}"
+            for name in (cdc.columns or () if cdc and row else ())
+            if row and name not in row
+        ]
 
     def nulls_in_when(self, read: Read) -> list[str]:
         return Picker(read.variables).nulls(self._expressions["when"])

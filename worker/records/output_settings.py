@@ -29,11 +29,13 @@ def _layout(written: Any, at: str = "") -> Layout:
         return {str(key): _layout(member, f"{at}{key}: ") for key, member in written.items()}
     if isinstance(written, dict | list) or written is None:
         raise ValueError(f"{at}expected an expression, or keys with expressions")
+    source = written if isinstance(written, str) else strictjson.dumps(written)
     try:
-        source = written if isinstance(written, str) else strictjson.dumps(written)
         return Expression(source, OUTPUT_NAMES)
     except ValueError as error:
-        raise ValueError(f"{at}{error}") from None
+        is_words = bool(re.fullmatch(r"[\w -]+", source)) and "Did you mean" not in str(error)
+        cure = f" Fixed text needs quotes of its own: \"'{source}'\"." * is_words
+        raise ValueError(f"{at}{error}{cure}") from None
 
 
 def _leaves(layout: Layout) -> Iterator[Expression]:

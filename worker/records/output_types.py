@@ -13,7 +13,15 @@ from worker.records.output_settings import Layout
 from worker.records.reading import Types
 from worker.records.routes import RouteSettings
 from worker.runtime.result import Result
-from worker.schema.inference import member, not_null, nullable, record_of, structure, type_of
+from worker.schema.inference import (
+    member,
+    misspelt,
+    not_null,
+    nullable,
+    record_of,
+    structure,
+    type_of,
+)
 from worker.schema.plain import Json, subschemas
 
 
@@ -54,6 +62,18 @@ def variable_types(route: RouteSettings, result: Json, types: Types | None) -> d
     }
     own = _document()["properties"] | {"value": known["result"], "context": known["context"]}
     return known | {"key": key, "document": _document() | {"properties": own}}
+
+
+def misspellings(route: RouteSettings, variables: dict[str, Json]) -> list[str]:
+    """The names that the route's outputs read, and that are sure or likely to be null."""
+    all_of_them, found = record_of(variables) | {"required": list(variables)}, []
+    for output in route.outputs:
+        for path in (path for one in output.expressions() for path in one.paths):
+            cause = misspelt(all_of_them, path)
+            if path[0] == "context" and route.format != "request" and not route.context:
+                cause = "`context` is null, since the route sets none."
+            found += [f"In the output {output.topic}, {cause}"] if cause else []
+    return list(dict.fromkeys(found))
 
 
 def derive(layout: Layout, variables: dict[str, Json]) -> Json:

@@ -6,10 +6,16 @@ from typing import Any
 from cachetools import LRUCache
 
 from worker.catalog.intent import Intent
-from worker.catalog.snapshot import Snapshot
+from worker.catalog.snapshot import Snapshot, find_if_any
 from worker.formats.expressions import Expression
 from worker.records.output_settings import Layout, OutputSettings
-from worker.records.output_types import derive, result_type, unknown_in, variable_types
+from worker.records.output_types import (
+    derive,
+    misspellings,
+    result_type,
+    unknown_in,
+    variable_types,
+)
 from worker.records.picking import Picker
 from worker.records.reading import Types
 from worker.records.routes import RouteSettings
@@ -120,10 +126,12 @@ class Outputs:
         self._settled[intent.fingerprint, types] = time.monotonic(), writers
         return writers
 
+    def misspellings(self, intent: Intent | None, types: Types | None) -> list[str]:
+        return misspellings(self._route, variable_types(self._route, result_type(intent), types))
+
     async def settle_ahead(self, snapshot: Snapshot) -> list[str]:
         """Returns the topics for which that takes a request. Raises RegistryError."""
-        name, later = self._route.intent, []
-        intent = snapshot.find(name) if name and name in snapshot else None
+        intent, later = find_if_any(snapshot, self._route.intent), []
         variables = variable_types(self._route, result_type(intent), None)
         may_learn = not intent or self._route.has_typed_events
         for output in self.all:
@@ -181,5 +189,5 @@ class Outputs:
 
 def _filled(layout: Layout, picker: Picker) -> Any:
     if isinstance(layout, Expression):
-        return picker.value(layout)
+        return picker.value_or_null(layout)
     return {name: _filled(inner, picker) for name, inner in layout.items()}

@@ -38,6 +38,19 @@ class Picker:
             outcome = self._evaluate(expression)
         return None if reading.is_hollow(outcome) else strictjson.plain(outcome)
 
+    def value_or_null(self, expression: Expression) -> Any:
+        """For a sink, to which the 0 of `null | int` would be a value like any other."""
+        if (found := self._look_up(expression)) is not _NOT_PLAIN:
+            return found
+        with Reading() as reading:
+            outcome = self._evaluate(expression)
+        is_of_null = reading.nulls and reading.gaps and not reading.found
+        return (
+            None
+            if is_of_null and not isinstance(outcome, bool | dict | list)
+            else strictjson.plain(outcome)
+        )
+
     def nulls(self, expression: Expression) -> list[str]:
         """What it read, and found nothing at."""
         with Reading() as reading:

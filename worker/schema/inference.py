@@ -3,12 +3,14 @@
 A type is a JSON Schema without references, which keeps only the structure. `{}` is unknown.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from jinja2 import nodes
 
+from worker.errors import close_names, hint
 from worker.formats.expressions import parse_expression
+from worker.formats.jinja.sandbox import spelled
 from worker.schema.nodes import Node
 from worker.schema.plain import JSON_TYPES, Json, closed_object, json_type
 
@@ -22,7 +24,6 @@ _FILTERS = {
     **dict.fromkeys(("count", "int", "length", "wordcount"), "integer"),
     **dict.fromkeys(("float", "round", "sum"), "number"),
 }
-_NEVER_NULL = {"count", "float", "int", "length", "sum", "tojson", "wordcount"}
 
 
 def structure(schema: Any, unkept_formats: Collection[str] = ()) -> Json:
@@ -148,6 +149,18 @@ def record_of(members: Mapping[str, Json]) -> Json:
     return closed_object(dict(members), [k for k, kind in members.items() if not may_be_null(kind)])
 
 
+def misspelt(kind: Json, path: Sequence[str | int]) -> str | None:
+    """Says so where a path names a key that the type rules out, or that is close to one it has."""
+    for depth, step in enumerate(path):
+        known = kind.get("properties")
+        if isinstance(step, str) and known is not None and step not in known:
+            if kind.get("additionalProperties") is False or close_names(step, known):
+                return f"`{spelled(tuple(path[: depth + 1]))}` does not exist.{hint(step, known)}"
+            return None
+        kind = member(kind, step)
+    return None
+
+
 def never_fits(kind: Json, wanted: Json, at: str) -> str | None:
     """The first place where no value of the one type is of the other, null aside."""
     have, takes = (
@@ -173,6 +186,11 @@ def _type_of(node: nodes.Node | None, variables: Mapping[str, Json]) -> Json:
     def of(inner: nodes.Node | None) -> Json:
         return _type_of(inner, variables)
 
+    def made_of(kind: Json, *parts: nodes.Node | None) -> Json:
+        """What is made of null alone is null."""
+        read = [part for part in parts if not isinstance(part, nodes.Const)]
+        return nullable(kind) if read and all(may_be_null(of(one)) for one in read) else kind
+
     match node:
         case None:
             return _NULL
@@ -194,8 +212,7 @@ def _type_of(node: nodes.Node | None, variables: Mapping[str, Json]) -> Json:
         case nodes.Compare() | nodes.Test() | nodes.Not():
             return {"type": "boolean"}
         case nodes.Concat(nodes=parts):
-            text = {"type": "string"}
-            return nullable(text) if all(may_be_null(of(part)) for part in parts) else text
+            return made_of({"type": "string"}, *parts)
         case nodes.CondExpr(expr1=left, expr2=right) | nodes.And(left=left, right=right):
             return either(of(left), of(right))
         case (
@@ -205,13 +222,15 @@ def _type_of(node: nodes.Node | None, variables: Mapping[str, Json]) -> Json:
             return either(not_null(of(left)), of(right))
         case nodes.Filter(name="first" | "last" | "min" | "max", node=parent, kwargs=[]):
             return member(of(parent), 0)
+        case nodes.Filter(name="int" | "float" as name, args=[_, *_]):  # with a default
+            return {"type": _FILTERS[name]}
         case nodes.Filter(name=name, node=parent) if name in _FILTERS:
-            kind = {"type": _FILTERS[name]}
-            return nullable(kind) if name not in _NEVER_NULL and may_be_null(of(parent)) else kind
+            return made_of({"type": _FILTERS[name]}, parent)
         case nodes.BinExpr(left=left, right=right):
-            return _arithmetic(isinstance(node, nodes.Div | nodes.Pow), of(left), of(right))
+            may_break_up = isinstance(node, nodes.Div | nodes.Pow)
+            return made_of(_arithmetic(may_break_up, of(left), of(right)), left, right)
         case nodes.Neg(node=parent):
-            return _arithmetic(False, of(parent))
+            return made_of(_arithmetic(False, of(parent)), parent)
     return {}
 
 

@@ -217,6 +217,11 @@ def test_the_commands_read_records_as_the_worker_does(table, rig, provider):
         one["subject"]: one["status"] for one in json.loads(rig.command("doctor", "--json").stdout)
     }
     assert findings["schema registry"] == findings[f"topic {table.output}"] == "ok"
+    assert "route default" not in findings
+    rig.route(format="json", intent="Ecco")
+    told = rig.command("doctor").stdout
+    assert "`format: avro`" in told
+    assert "Did you mean 'Echo'?" in told
 
 
 def test_a_request_on_the_retry_topic_is_written_with_the_types_of_the_events(table, rig):
@@ -226,10 +231,7 @@ def test_a_request_on_the_retry_topic_is_written_with_the_types_of_the_events(ta
     )
     table.change(1, body="earlier")
     rig.start()
-    rig.topics.produce(
-        rig.name("retry"), {"intent": "Echo", "input": "again", "context": {"fee": 2}}
-    )
-    rig.topics.flush()
+    assert rig.command("send", "Echo", "again", "--context", '{"fee": 2}').returncode == 0
     (record,) = rig.records(1, table.output)
     assert record.document["schema"]["fields"][0]["name"] == "org.apache.kafka.connect.data.Decimal"
     assert record.document["payload"] == {"fee": "AMg=", "label": "again"}

@@ -75,6 +75,25 @@ def test_every_export_is_valid_and_keeps_the_meaning_of_a_schema(schema, good, b
         assert [validator.is_valid(rest | {"input": one}) for one in (good, bad)] == [True, False]
 
 
+def test_asyncapi_shows_the_outputs_and_the_retry_topic_of_a_route():
+    shape = {"type": "object", "properties": {"n": INT}, "required": ["n"]}
+    schemas = export_schemas(runtime_of({"shape": {"kind": "schema", "schema": shape}})).values()
+    outputs = [
+        {"topic": "counted", "format": "avro", "value": {"n": "result.n", "big": "result.n > 9"}},
+        {"topic": "all", "when": "result.n"},
+    ]
+    route = RouteSettings(format="avro", intent="A.B", retry="again", outputs=outputs)
+    exported = documents.asyncapi(schemas, {"default": route}, "127.0.0.1:9092")
+    asyncapi3.AsyncAPI3.model_validate(exported)
+    messages = {
+        one["address"]: [*one["messages"].values()] for one in exported["channels"].values()
+    }
+    (counted,), (whole,) = messages["counted"], messages["all"]
+    assert counted["payload"]["properties"] == {"n": INT, "big": {"type": "boolean"}}
+    assert (counted["contentType"], whole["payload"]) == ("application/avro", shape)
+    assert messages["again"][0]["payload"]["$ref"].endswith("A_B_Request")
+
+
 def test_the_ambient_runtime_is_described():
     given = {"properties": {"n": INT | {"default": 3}, "s": {}}, "required": ["s"]}
     keys = {"rules": [{"min_length": 1}], "limits": {"timeout": "20s"}, "priority": 2}

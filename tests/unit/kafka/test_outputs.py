@@ -148,3 +148,19 @@ async def test_a_when_that_has_skipped_everything_gets_a_log_line(world, caplog,
         world.committed_early.clear()
     told = [(one.skipped, one.null) for one in caplog.records if one.msg == "when_skips_everything"]
     assert told == [(2, ["event.type"])] * lines
+
+
+@at_least_once
+async def test_null_stays_null_and_a_misspelt_name_gets_a_log_line(world, caplog):
+    world.produce(change("a"), change("b"), key=b"k")
+    value = {"n": "context.n | int", "m": "context.n | int(5)", "id": "document.idd"}
+    route = {
+        "cdc": {"columns": ["bdy"]},
+        "context": "row",
+        "outputs": [{"topic": "out", "value": value}],
+    }
+    async with world.workers(**TABLE | route):
+        await until(lambda: world.offset() == 2)
+    assert values(world) == [{"n": None, "m": 5, "id": None}] * 2
+    told = [one.cause for one in caplog.records if one.msg == "name_not_found"]
+    assert [cause.rpartition("Did you mean ")[2] for cause in told] == ["'body'?", "'id'?"]

@@ -110,6 +110,8 @@ def test_what_is_no_change_event_is_refused(op, after, words):
         ({"cdc": {"deletes": "tombstone"}}, "needs 'outputs'"),
         ({"cdc": {"deletes": "tombstone"}, "ordering": "none"} | output("result"), "ordering: key"),
         (output({"id": "row.id"}), "id: unknown name 'row'"),
+        (output({"region": "eu"}), "Fixed text needs quotes"),
+        ({"input": "{{ event.body }}"}, "without {{ and }}"),
         (output({"id": None}), "id: expected an expression"),
         (output("result", topic="intents.results"), "a topic of its own"),
         (output("result", format="protobuf", schema={}), "from the subject out-value alone"),

@@ -51,7 +51,7 @@ class Choice:
     def takes(self, failed: "Failed") -> bool:
         return (
             (not self.reasons or failed.reason in self.reasons)
-            and (not self.ids or failed.id in self.ids)
+            and (not self.ids or failed.id in self.ids or failed.origin.label in self.ids)
             and self.since <= failed.at < self.until
             and (self.takes_intent(failed.intent) or (not failed.intent and failed.needs_origin))
         )

@@ -99,8 +99,8 @@ class Redrive:
                 f"The route '{other}' shares {failed.origin.topic} and {record.origin.topic}: "
                 "failures of an intent that both may run cannot be told apart."
             )
-        if failed.id in self._choice.ids:
-            self._ids.add(failed.id)
+        if self._choice.ids:
+            self._ids |= {failed.id, failed.origin.label}.intersection(self._choice.ids)
         before = self._ledger.chosen
         if is_answered := self._answers is not None and failed.origin in self._answers.lines:
             self._found.add(failed.origin)

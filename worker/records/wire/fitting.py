@@ -58,6 +58,8 @@ class Fitter:
                     elif default is not OMITTED:
                         fitted[name] = default
             except MisfitError as misfit:
+                if name in value and value[name] is None:
+                    raise MisfitError("is null, which the schema does not allow", name) from None
                 raise misfit.under(name) from None
             return build(fitted) if build else fitted
 

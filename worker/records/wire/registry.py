@@ -179,6 +179,7 @@ class Registry:
             cure = "Check that it is healthy"
         else:
             cure = _CHECK_URL + (": no redirect is followed" if 300 <= status < 400 else "")
+            cure += ": Apicurio's ends in /apis/ccompat/v6 or v7" if status == 404 else ""
         raise self._away(f"answered {status}. {cure}")
 
     async def _exchange(self, path: str, body: Any) -> tuple[int, bytearray]:

@@ -152,7 +152,7 @@ def test_bad_bytes_are_refused(shop, body, words):
 @pytest.mark.parametrize(
     ("value", "words"),
     [
-        ({"order_id": None}, "`order_id` must be a whole number"),
+        ({"order_id": None}, "`order_id` is null"),
         ({"big": -1}, "`big` must be a whole number from 0"),
         ({"state": "LOST"}, "`state` must be one of NEW, PAID"),
         ({"card": "a", "iban": "b"}, "`iban` must be null beside `card`"),
