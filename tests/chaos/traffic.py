@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tests.harness.topics import IMPATIENT
 from tests.harness.waiting import wait_for
@@ -30,26 +30,41 @@ class Traffic:
         self._random = random.Random(seed)
         self._numbers = itertools.count(1)
         self._allowed = 0
-        options = rig.topics.options | IMPATIENT | {"enable.idempotence": True}
-        self._plain = Producer(options)
-        self._producer = Producer(options | {"transactional.id": rig.name("traffic")})
-        self._producer.init_transactions(60)
+        self._options = rig.topics.options | IMPATIENT | {"enable.idempotence": True}
+        self._plain, self._unconfirmed = Producer(self._options), set()
+        self._open_transactional()
+
+    def _open_transactional(self):
+        self._producer = Producer(self._options | {"transactional.id": self._rig.name("traffic")})
+        self._producer.init_transactions(120)
 
     def _request(self, prefix="r"):
         id = f"{'bad' if self._random.random() < 0.05 else prefix}-{next(self._numbers)}"
         return id, json.dumps({"id": id, "intent": "Echo", "input": id}).encode()
 
     def _to_compacted(self, count):
-        for _ in range(count):
-            id, payload = self._request()
-            key = f"same-{self._random.randrange(20)}" if self._random.random() < 0.5 else id
-            noted = partial(self._delivered, id)
-            self._plain.produce(self._compacted, payload, key, on_delivery=noted)
-        self._plain.poll(0)
+        try:
+            for _ in range(count):
+                id, payload = self._request()
+                key = f"same-{self._random.randrange(20)}" if self._random.random() < 0.5 else id
+                self._unconfirmed.add(id)
+                noted = partial(self._delivered, id)
+                self._plain.produce(self._compacted, payload, key, on_delivery=noted)
+            self._plain.poll(0)
+        except KafkaException as error:
+            self._after_fatal(error, self._unconfirmed)
+            self._plain, self._unconfirmed = Producer(self._options), set()
 
     def _delivered(self, id, error, _):
         if not error:
+            self._unconfirmed.discard(id)
             self.sent[id] = time.time()
+
+    def _after_fatal(self, error, maybe_written):
+        """librdkafka gives up for good when a write that timed out leaves its sequence in doubt."""
+        if not (error.args[0].fatal() or error.args[0].code() == KafkaError._FATAL):
+            raise error
+        self.sent.update(dict.fromkeys(maybe_written, time.time()))
 
     def make_gaps(self):
         """Before any worker reads, so that the gaps are certain."""
@@ -65,6 +80,13 @@ class Traffic:
         """The further behind its pace, the larger."""
         count = min(max(int(self._allowed) - len(self.sent), 40), 400)
         requests = [self._request("aborted" if aborted else "r") for _ in range(count)]
+        try:
+            self._write(requests, aborted)
+        except KafkaException as error:
+            self._open_transactional()  # which ends that transaction, one way or the other
+            self._after_fatal(error, () if aborted else [id for id, _ in requests])
+
+    def _write(self, requests, aborted):
         self._producer.begin_transaction()
         with contextlib.suppress(KafkaException):  # its commit then fails too
             for _, payload in requests:
