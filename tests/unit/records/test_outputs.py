@@ -6,15 +6,12 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from tests.harness.registry import StandInRegistry
 from worker import InMemoryCatalog
 from worker.checks.registries import TypeRegistry
 from worker.records.outputs import Outputs
 from worker.records.reading import Types
 from worker.records.routes import RouteSettings
 from worker.records.wire.errors import RegistryError
-from worker.records.wire.formats import Formats
-from worker.records.wire.settings import RegistrySettings
 from worker.runtime.result import IntentRef, Origin, Result
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
@@ -27,15 +24,8 @@ class Visit(BaseModel):
 
 
 @pytest.fixture
-def registry():
-    with StandInRegistry() as running:
-        yield running
-
-
-@pytest.fixture
-async def formats(registry):
-    yield (formats := Formats(RegistrySettings(url=registry.url)))
-    await formats.close()
+def formats(wire):
+    return wire.formats
 
 
 def intent(schema):
