@@ -9,6 +9,7 @@ import fastavro
 import pytest
 from confluent_kafka import TopicPartition
 
+from tests.harness import wire
 from tests.harness.registry import StandInRegistry
 from tests.harness.waiting import wait_for
 
@@ -22,23 +23,16 @@ COLUMNS = {
 DAY = datetime.date(2027, 1, 5)
 
 
-def record_of(name, fields):
-    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
-    return {"type": "record", "name": name, "fields": listed}
-
-
 def envelope(**more):
-    row = record_of("Value", COLUMNS | more)
-    return record_of(
-        "Envelope", {"before": ["null", row], "after": ["null", "Value"], "op": "string"}
-    )
+    row = wire.record("Value", **COLUMNS | more)
+    return wire.record("Envelope", before=["null", row], after=["null", "Value"], op="string")
 
 
 class Table:
     def __init__(self, rig, registry):
         self.rig, self.registry, self.rows = rig, registry, {}
         self.output = rig.name("triaged")
-        self.schema, self.key_schema = envelope(), record_of("Key", {"id": "int"})
+        self.schema, self.key_schema = envelope(), wire.record("Key", id="int")
         rig.configure(schema_registry={"url": registry.url})
         value = {"id": "key.id", "label": "result", "fee": "context.fee", "day": "context.day"}
         rig.route(
@@ -57,9 +51,7 @@ class Table:
 
     def encoded(self, part, schema, value):
         schema_id = self.registry.register(f"{self.rig.requests}-{part}", schema)
-        (payload := io.BytesIO()).write(b"\0" + schema_id.to_bytes(4))
-        fastavro.schemaless_writer(payload, schema, value)
-        return payload.getvalue()
+        return wire.framed(schema_id, wire.avro_bytes(schema, value))
 
     def change(self, id, **columns):
         """With no columns, a delete."""
@@ -241,7 +233,7 @@ def test_a_redrive_finds_every_origin_and_doubts_those_that_are_gone(table, rig)
     rig.intent("Echo", rules=[{"pattern": "^good"}], limits={"attempts": 1})
     for id in range(6):
         table.change(id, body=f"bad {id}")
-    table.key_schema = record_of("Key", {"id": "long"})
+    table.key_schema = wire.record("Key", id="long")
     table.change(5, body="good")
     worker = rig.start()
     rig.drained()
