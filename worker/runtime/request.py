@@ -24,7 +24,8 @@ from worker.runtime.result import Origin, Stop, refusal
 
 _LONGEST_ID = 1024  # it travels in a header and in the smallest document
 _KEYS = frozenset(
-    {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments", "answer"}
+    {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments"}
+    | {"answer", "tenant"}
 )
 MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 
@@ -37,6 +38,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     limits: Limits | None = None
     deadline: float | None = None  # seconds since the epoch
     context: Any = None
+    tenant: str | None = None
     attachments: tuple[Attachment, ...] = ()
     answer: Any = msgspec.UNSET  # a person's, which is checked in place of a model's
     written: Any = None  # as it arrived, for the failure document
@@ -116,6 +118,7 @@ def read_request(written: Any, default_id: str) -> Request | InvalidRequest:
             limits=_limits(written["limits"]) if "limits" in written else None,
             deadline=_deadline(written["deadline"]) if "deadline" in written else None,
             context=context,
+            tenant=_text(written, "tenant") or None if "tenant" in written else None,
             attachments=_attachments(written["attachments"]) if "attachments" in written else (),
             answer=written.get("answer", msgspec.UNSET),
             written=written,
