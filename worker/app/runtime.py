@@ -25,6 +25,7 @@ from worker.runtime.memory import Memory
 from worker.runtime.policy import LIBRARY
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Result, refusal
+from worker.spending.store import open_store
 
 T = TypeVar("T")
 
@@ -54,6 +55,8 @@ class Runtime(Project):
                 stack.callback(setattr, catalog, "is_in_use", False)
             await asyncio.to_thread(lambda: self.catalog.snapshot)
             await self.host.start(stack, self.settings.data_dir)
+            if self.settings.uses_store:  # first, so that it outlasts the last call
+                await self._open_store(stack)
             stack.push_async_callback(self.engine.gateway.close)
             await self.engine.gateway.start(self._started)
             stack.callback(self.engine.consultant.close)
@@ -64,6 +67,10 @@ class Runtime(Project):
                 await stack.enter_async_context(self.catalog)
             self._open = stack.pop_all()
         return self
+
+    async def _open_store(self, stack: AsyncExitStack) -> None:
+        store = open_store(self.settings.store, self.settings.data_dir)
+        stack.push_async_callback(store.close)
 
     async def __aexit__(self, *_: object) -> None:
         stack, self._open = self._open, None

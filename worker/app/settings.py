@@ -26,6 +26,7 @@ from worker.records.routes import RouteSettings, check_routes
 from worker.records.wire.settings import REGISTERED, RegistrySettings
 from worker.runtime.memory import MemorySettings
 from worker.sources.files import SourceSettings
+from worker.spending.settings import BudgetSettings, StoreSettings
 
 DEFAULT_PATH = Path("config/worker.yaml")
 _PREFIX = "INTENT_WORKER_"
@@ -43,11 +44,16 @@ class Settings(Section):
     schema_registry: RegistrySettings | None = None
     max_request_bytes: PositiveInt = 1024 * 1024
     memory: MemorySettings | None = None
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    """Holds budgets, the journal and shared rates."""
+    budgets: dict[str, BudgetSettings] = Field(default_factory=dict)
+    journal: bool = False
+    """Keeps each reply until its record is committed, so that a crash does not pay for it again."""
     embeddings: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
     """For intents that learn."""
     plugins: list[PluginSettings] = Field(default_factory=list)
     data_dir: RelativePath = Field(Path("../data"), validate_default=True)
-    """Each plugin has a folder of its own under it."""
+    """Holds the SQLite store, and a folder for each plugin."""
     data_sources: dict[str, SourceSettings] = Field(default_factory=dict)
     agents: AgentSettings = Field(default_factory=AgentSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
@@ -61,6 +67,10 @@ class Settings(Section):
         """The requests that `serve` runs at once, at most."""
         over_http = self.http_api.concurrency if self.http_api else 0
         return over_http + sum(route.concurrency for route in self.routes.values())
+
+    @property
+    def uses_store(self) -> bool:
+        return bool(self.budgets or self.journal)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

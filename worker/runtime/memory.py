@@ -9,10 +9,9 @@ from typing import Annotated, Any, Literal
 from cachetools import TTLCache
 from pydantic import PositiveInt
 
-from worker.errors import ConfigError
 from worker.formats import strictjson
-from worker.formats.credentials import Secret
 from worker.formats.durations import PositiveDuration
+from worker.formats.redis_url import connect
 from worker.formats.sections import Lowered, RelativePath, Section
 from worker.runtime.plan import Plan
 from worker.runtime.request import Request
@@ -57,18 +56,7 @@ class RedisStore:
     """Redis being away costs a miss. After a failure it is left alone for a moment."""
 
     def __init__(self, settings: MemorySettings) -> None:
-        try:
-            from redis.asyncio import BlockingConnectionPool, Redis
-        except ImportError:
-            raise ConfigError(
-                "memory.kind: redis needs the `redis` extra: pip install '.[redis]' in a clone."
-            ) from None
-        password = Secret("memory.password", settings.password_env, settings.password_file).get()
-        try:
-            pool = BlockingConnectionPool.from_url(settings.url, password=password)
-        except ValueError as error:
-            raise ConfigError(f"memory.url: {error}.") from None
-        self._redis = Redis.from_pool(pool)
+        self._redis = connect("memory", settings.url, settings.password_env, settings.password_file)
         self._settings = settings
         self._skip_until = 0.0
 

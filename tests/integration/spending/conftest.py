@@ -1,0 +1,90 @@
+"""Each test here runs on both kinds of store."""
+
+import contextlib
+import signal
+import sqlite3
+
+import pytest
+
+from tests.harness.redis import RedisServer
+from worker.spending.settings import StoreSettings
+from worker.spending.store import open_store
+
+
+class OnSqlite:
+    def __init__(self, folder):
+        self.folder, self.file = folder, folder / "store.sqlite"
+        self.settings = {"kind": "sqlite"}
+
+    @contextlib.contextmanager
+    def frozen(self):
+        with contextlib.closing(sqlite3.connect(self.file, isolation_level=None)) as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def vanish(self):
+        for file in self.folder.glob("store.sqlite*"):
+            file.unlink()
+
+    def everything(self):
+        with contextlib.closing(sqlite3.connect(self.file)) as db:
+            return db.execute("SELECT * FROM rows").fetchall()
+
+    def go_back_to(self, rows):
+        with contextlib.closing(sqlite3.connect(self.file)) as db, db:
+            db.execute("DELETE FROM rows")
+            db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?)", rows)
+
+
+class OnRedis:
+    def __init__(self, folder, server):
+        self.folder, self.server, self.settings = folder, server, server.settings
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.server.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.server.process.send_signal(signal.SIGCONT)
+
+    def vanish(self):
+        self.server.client.flushall()
+
+    def everything(self):
+        return [(key, self.server.client.dump(key)) for key in self.server.client.scan_iter()]
+
+    def go_back_to(self, rows):
+        with self.server.client.pipeline() as together:
+            together.flushall()
+            for key, dump in rows:
+                together.restore(key, 0, dump)
+            together.execute()
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis"), "--save", "") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def backend(request, tmp_path):
+    if request.param == "sqlite":
+        return OnSqlite(tmp_path)
+    backend = OnRedis(tmp_path, request.getfixturevalue("redis"))
+    backend.vanish()
+    return backend
+
+
+@pytest.fixture
+async def new_store(backend):
+    """Each is another process's connection to the same store."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        def new(**settings):
+            store = open_store(StoreSettings(**backend.settings, **settings), backend.folder)
+            stack.push_async_callback(store.close)
+            return store
+
+        yield new
