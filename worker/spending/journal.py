@@ -1,0 +1,150 @@
+"""Replies, kept until their record is committed, so that a run that starts again replays them."""
+
+import asyncio
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
+
+from worker.concurrency.tasks import until
+from worker.formats import strictjson
+from worker.providers.calls import Call, Reply
+from worker.spending.entries import Replied, Returned, Tie, entries_in
+from worker.spending.store import Store, StoreError
+
+MOST_IN_A_TURN = 500  # pages, since Redis does nothing else meanwhile
+_REST_SECONDS = 2.0  # after a failure, so that a store which hangs delays few calls
+
+
+def page_key(*place: object) -> str:
+    return hashlib.blake2b(repr(place).encode(), digest_size=12).hexdigest()
+
+
+def digest_of(provider: str, call: Call) -> str:
+    prefix = call.prefix
+    if "digest" not in prefix.encoded:
+        prefix.encoded["digest"] = hashlib.blake2b(prefix.spelled_out(), digest_size=10)
+    digest = prefix.encoded["digest"].copy()
+    digest.update(strictjson.encode((provider, call.turns, call.output_tokens)))
+    return str(digest.hexdigest())
+
+
+class _Turn(msgspec.Struct):
+    """What goes to the store in one round trip."""
+
+    append: dict[str, str] = {}
+    delete: list[str] = []
+    read: list[str] = []
+    waiting: list[tuple[str, "asyncio.Future[str | None]"]] = []
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.waiting) + len(self.delete) >= MOST_IN_A_TURN
+
+
+class Journal:
+    """It never raises: with the store away, a page is not read, and a line is not kept."""
+
+    def __init__(self, store: Store, keeps_all: bool) -> None:
+        self.store = store
+        self.keeps_all = keeps_all  # else only the replies of `batch` providers
+        self._turns: list[_Turn] = []
+        self._turning: asyncio.Task[None] | None = None
+        self._rests_until = 0.0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await until(lambda: not self._turning)
+
+    def read(self, key: str) -> "asyncio.Future[str | None]":
+        """None if the store is away."""
+        turn = self._next_turn()
+        turn.read.append(key)
+        return self._wait_for(turn, key)
+
+    def append(self, key: str, line: str) -> "asyncio.Future[str | None]":
+        turn = self._next_turn()
+        turn.append[key] = turn.append.get(key, "") + line
+        return self._wait_for(turn, key)
+
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._next_turn().delete.append(key)
+
+    def _wait_for(self, turn: _Turn, key: str) -> "asyncio.Future[str | None]":
+        turn.waiting.append((key, done := asyncio.get_running_loop().create_future()))
+        return done
+
+    def _next_turn(self) -> _Turn:
+        if not self._turns or self._turns[-1].is_full:
+            self._turns.append(_Turn())
+            self._turning = self._turning or asyncio.create_task(self._keep_turning())
+        return self._turns[-1]
+
+    async def _keep_turning(self) -> None:
+        try:
+            while self._turns:
+                turn, pages = self._turns.pop(0), None
+                try:
+                    if time.monotonic() >= self._rests_until:
+                        pages = await self.store.turn_pages(turn.append, turn.delete, turn.read)
+                except StoreError:
+                    self._rests_until = time.monotonic() + _REST_SECONDS
+                finally:
+                    for key, done in turn.waiting:
+                        if not done.done():
+                            done.set_result(None if pages is None else pages.get(key, ""))
+        finally:
+            self._turning = None
+
+
+class Page(msgspec.Struct, eq=False):
+    """The journal of one record, as its runs see it."""
+
+    journal: Journal
+    key: str
+    was_tried: bool = False
+    is_read: bool = False
+    replies: list[Replied] = []  # that an earlier run got, and this one has yet to replay
+    ties: dict[tuple[str, int], Tie] = {}  # by call and turn
+    results: dict[str, bytes] = {}  # by call id
+    _turns: Counter[str] | None = None
+
+    async def read(self) -> bool:
+        """False if the store is away."""
+        text, is_first = await self.journal.read(self.key), not self.was_tried
+        self.was_tried, self.is_read = True, self.is_read or text is not None
+        for entry in entries_in(text, Replied | Tie | Returned) if text else ():
+            match entry:
+                case Replied() if is_first:  # later, it may be this run's own
+                    self.replies.append(entry)
+                case Tie():
+                    self.ties.setdefault((entry.call, entry.turn), entry)
+                case Returned():
+                    self.results[entry.call_id] = entry.raw
+        return text is not None
+
+    def replay(self, digest: str) -> Reply | None:
+        for place, entry in enumerate(self.replies):
+            if entry.call == digest:
+                while entry.turn is not None and self.next_turn(digest) < entry.turn:
+                    pass
+                return self.replies.pop(place).reply
+        return None
+
+    def next_turn(self, digest: str) -> int:
+        turns = self._turns = self._turns or Counter()
+        turns[digest] += 1
+        return turns[digest] - 1
+
+    async def keep(self, digest: str, reply: Reply, turn: int | None = None) -> None:
+        try:
+            line = Replied(digest, reply, turn).line()
+        except TypeError:  # a plugin's provider may sign a reply with anything
+            return
+        await self.journal.append(self.key, line)
