@@ -24,6 +24,11 @@ def failure(status, message="failed", headers=None, **fields):
     return web.json_response(body, status=status, headers=headers)
 
 
+def input_of(asked):
+    """From the texts of a call's user turns."""
+    return asked[-2] if asked[-1].startswith("That answer was not accepted") else asked[-1]
+
+
 class Provider:
     """`respond(text, body)` gives content, or a `web.Response`; it may be async. `text` is the
     request's input. By default the answer is the input."""
@@ -48,8 +53,7 @@ class Provider:
 
     async def _handle(self, request):
         body = await request.json()
-        asked = [m["content"] for m in body["messages"] if m["role"] == "user"]
-        text = asked[-2] if asked[-1].startswith("That answer was not accepted") else asked[-1]
+        text = input_of([m["content"] for m in body["messages"] if m["role"] == "user"])
         self.calls[text] += 1
         if held := self._held.get(text):
             await held.wait()
@@ -63,15 +67,18 @@ class Provider:
         data = [{"index": n, "embedding": vector} for n, vector in enumerate(answer)]
         return web.json_response({"data": data[::-1], "usage": {"prompt_tokens": 5 * len(data)}})
 
-    async def _start(self):
+    def _app(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/v1/chat/completions", self._handle)
         app.router.add_post("/v1/embeddings", self._embeddings)
+        return app
+
+    async def _start(self, port=0):
         self._runner = web.AppRunner(
-            app, access_log=None, shutdown_timeout=0.01, handler_cancellation=True
+            self._app(), access_log=None, shutdown_timeout=0.01, handler_cancellation=True
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=4096).start()
+        await web.TCPSite(self._runner, "127.0.0.1", port, backlog=4096).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     def __enter__(self):

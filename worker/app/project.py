@@ -23,8 +23,8 @@ from worker.extensions.builtin import register_providers
 from worker.extensions.host import Host, Installed
 from worker.extensions.settings import PluginSettings
 from worker.plugin import AgentFilter, Plugin
-from worker.providers.calls import Provider
 from worker.providers.gateway import Gateway
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings
 from worker.records.intake import Intake
 from worker.records.routes import RouteSettings

@@ -21,7 +21,7 @@ from worker.errors import ConfigError, UnknownNameError, WorkerError
 from worker.extensions.context import PluginContext, PluginSecrets
 from worker.extensions.settings import PluginSettings
 from worker.plugin import AgentFilter, Detector, Plugin, TokenFunction, ToolSpec
-from worker.providers.calls import Provider
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings
 from worker.redaction.settings import BUILT_IN, check_name
 from worker.runtime.events import Observer

@@ -5,7 +5,6 @@ from worker.providers.calls import (
     Call,
     Cause,
     Prefix,
-    Provider,
     ProviderError,
     Reply,
     Token,
@@ -13,6 +12,7 @@ from worker.providers.calls import (
     ToolOutput,
     Turn,
 )
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings
 
 __all__ = [

@@ -36,3 +36,10 @@ def embeddings_address(base_url: str, vendor: Vendor, model: str) -> Address:
     """Every vendor that has them has them beside chat."""
     chat = address_of(base_url, vendor, "chat", model)
     return Address(re.sub(rf"{_PATHS['chat']}(?=\?|$)", "/embeddings", chat.url), chat.model)
+
+
+def address_beside(base_url: str, vendor: Vendor, api: ApiName, path: str, query: str = "") -> str:
+    """Of a path that is beside chat, or under messages. The query of `base_url` is kept."""
+    base, _, own = address_of(base_url, vendor, api, "").url.partition("?")
+    queries = "&".join(filter(None, (own, query)))
+    return f"{base.removesuffix(_PATHS['chat'])}{path}?{queries}".removesuffix("?")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
 import httpx
+import msgspec
 from msgspec.structs import replace
 
 from worker.formats import strictjson
@@ -99,6 +100,15 @@ class Api(ABC):
     @abstractmethod
     def read(self, body: Json, call: Call) -> Reply:
         """Raises NoReplyError."""
+
+
+def parse(received: bytes | bytearray) -> Any:
+    """Raises ValueError and RecursionError."""
+    try:
+        return msgspec.json.decode(received)
+    except ValueError:
+        # A reply with a bad byte or half a character is still a reply: it fails its attempt.
+        return json.loads(received.decode(errors="surrogateescape"))
 
 
 def expect(kind: type[T], part: Any) -> T:

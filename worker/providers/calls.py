@@ -1,6 +1,5 @@
 """One model call and its reply, in no vendor's terms."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
@@ -95,6 +94,7 @@ class Reply(msgspec.Struct, frozen=True):
     signed: Any = None  # what the provider wants back, unchanged, with the tools' output
     finish_reason: str | None = None  # in the server's words
     logprobs: tuple[Token, ...] = ()  # of `text`, where the prefix wants them
+    price_factor: float = 1.0  # the share of the listed price at which it is billed
 
     def __post_init__(self) -> None:
         if self.finish != "stop" and (finish := finish_of(self.finish)) != self.finish:
@@ -122,6 +122,7 @@ class ProviderError(Exception):
     """A call that gave no reply. The detail is free of secrets, but may quote the input.
 
     `blames_input` marks a bad request that no setting would mend, such as one that is too long.
+    `lacks_capacity` marks an unbilled refusal by a tier that serves only when the vendor has room.
     """
 
     def __init__(
@@ -131,13 +132,24 @@ class ProviderError(Exception):
         retry_after: float | None = None,
         *,
         blames_input: bool = False,
+        lacks_capacity: bool = False,
     ) -> None:
         self.cause = Cause(cause)
         self.detail = detail
         self.blames_input = blames_input
+        self.lacks_capacity = lacks_capacity
         self.retry_after = retry_after
         words = self.cause.replace("_", " ")
         super().__init__(f"{words} ({encodable(detail).rstrip('.')})" if detail else words)
+
+
+MAX_REPLY_BYTES = 8 * 1024 * 1024
+
+
+def reply_too_large() -> ProviderError:
+    return ProviderError(
+        Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB", blames_input=True
+    )
 
 
 StructuredOutput = Literal["native", "json", "prompt"]
@@ -155,25 +167,3 @@ class Traits(msgspec.Struct, frozen=True, kw_only=True):
     counts_output_cap: bool = False
     counts_refused_calls: bool = False
     counts_cache_reads: bool = True
-
-
-class Provider(ABC):
-    """Making one needs no secret, extra or network: those wait for `start`."""
-
-    dialect = "openai"
-    """Which JSON Schema keywords it accepts: a key of `reduction.DIALECTS`."""
-    traits = Traits()
-
-    async def start(self) -> None:  # noqa: B027
-        """Raises ConfigError for what is missing."""
-
-    @abstractmethod
-    async def complete(self, call: Call) -> Reply:
-        """Exactly one call, with no retry. Raises ProviderError."""
-
-    async def embed(self, model: str, texts: list[str]) -> tuple[list[list[float]], int]:
-        """A vector for each text, and the tokens counted. Raises ProviderError."""
-        raise ProviderError(Cause.BAD_REQUEST, "this kind of provider has none")
-
-    async def close(self) -> None:  # noqa: B027
-        pass

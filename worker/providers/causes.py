@@ -144,13 +144,19 @@ def _is_out_of_credit(status: int, codes: str, message: str) -> bool:
     return not may_pass and _says("no_credit", message)
 
 
+def _lacks_capacity(status: int, words: str) -> bool:
+    return status == 498 or (status == 429 and _says("no_capacity", words))
+
+
 def _cause(status: int, codes: str, message: str) -> Cause:
     words = f"{codes} {message}"
     if _is_out_of_credit(status, codes, message):
         return Cause.NO_CREDIT
+    if _lacks_capacity(status, words):
+        return Cause.UNAVAILABLE
     if status == 429:
         return Cause.BAD_REQUEST if _is_too_long(status, words) else Cause.RATE_LIMIT
-    if status in (498, 503, 529):
+    if status in (503, 529):
         return Cause.UNAVAILABLE
     if status != 401 and any(_says(m, words) for m in ("too_long", "filtered", "bad_attachment")):
         return Cause.BAD_REQUEST
@@ -206,7 +212,15 @@ def classify(
     elif cause is Cause.BAD_REQUEST:
         param = str(errors[-1].get("param") or "")[:200].lower()
         blames_input = _blames_input(real_status, codes, message, param)
-    return ProviderError(cause, detail, retry_after(headers, body), blames_input=blames_input)
+    is_full = cause is Cause.UNAVAILABLE and _lacks_capacity(real_status, f"{codes} {message}")
+    wait = retry_after(headers, body)
+    return ProviderError(cause, detail, wait, blames_input=blames_input, lacks_capacity=is_full)
+
+
+def is_queue_full(body: str) -> bool:
+    """Whether a batch job was refused for the work that the account has queued already."""
+    _, codes, message = _read(body)
+    return _says("queue_full", f"{codes} {message[:2000].lower()}")
 
 
 def failed_generation(body: str) -> Reply | None:

@@ -11,8 +11,9 @@ from typing import Any, Literal, TypeVar
 from worker.concurrency.deadlines import Deadlines
 from worker.concurrency.tasks import wake
 from worker.errors import ConfigError
-from worker.providers.calls import NEEDS_A_PERSON, Cause, Provider, ProviderError
+from worker.providers.calls import NEEDS_A_PERSON, Cause, ProviderError
 from worker.providers.circuit import FailureKind, Permit
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings, fallback_chain
 from worker.providers.upstream import Caller, Grant, Target, Upstream, Waiter
 

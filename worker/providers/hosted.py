@@ -1,7 +1,6 @@
 """A provider behind an HTTP address: the choice of API, the key, one POST, and its errors."""
 
 import contextlib
-import json
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -11,12 +10,13 @@ from worker.errors import ConfigError
 from worker.formats import strictjson
 from worker.formats.credentials import Secret
 from worker.providers.addresses import address_of, embeddings_address
-from worker.providers.api import Api, NoReplyError, counts
-from worker.providers.calls import Call, Cause, Prefix, Provider, ProviderError, Reply, Traits
+from worker.providers.api import Api, NoReplyError, counts, parse
+from worker.providers.calls import Call, Cause, Prefix, ProviderError, Reply, Traits
 from worker.providers.causes import classify, failed_generation
 from worker.providers.chat import Chat
 from worker.providers.identity import Identity
 from worker.providers.messages import API_VERSION, Messages
+from worker.providers.provider import Provider
 from worker.providers.responses import Responses, is_refused_by_chat
 from worker.providers.settings import ProviderSettings
 
@@ -34,23 +34,20 @@ class _Embeddings(msgspec.Struct):
     usage: Any = None
 
 
-def _parse(received: bytearray) -> Any:
-    try:
-        return msgspec.json.decode(received)
-    except ValueError:
-        # A reply with a bad byte or half a character is still a reply: it fails its attempt.
-        return json.loads(received.decode(errors="surrogateescape"))
-
-
 def _reply(api: Api, call: Call, received: bytearray) -> Reply | None:
     try:
-        body = _parse(received)
+        body = parse(received)
     except (ValueError, RecursionError):
         return None
+    if not isinstance(body, dict) or body.get("error"):
+        return None
     try:
-        return api.read(body, call) if isinstance(body, dict) and not body.get("error") else None
+        reply = api.read(body, call)
     except NoReplyError:
         return None
+    if body.get("service_tier") == "flex":  # the tier that served may not be the one asked for
+        return msgspec.structs.replace(reply, price_factor=api.vendor.flex_price)
+    return reply
 
 
 def _has_pdf(call: Call) -> bool:
@@ -91,6 +88,11 @@ class HostedProvider(Provider):
         self._hide = (self._identity or self._key).hide
         self._headers: tuple[str | None, dict[str, str]] | None = None
         self._endpoint: Endpoint | None = None
+        if settings.batch:
+            from worker.providers.batches.by_file import FileBatches
+            from worker.providers.batches.inline import InlineBatches
+
+            self.batches = (InlineBatches if settings.kind == "anthropic" else FileBatches)(self)
 
     async def start(self) -> None:
         from worker.providers.http import Endpoint  # slow to import
@@ -148,16 +150,29 @@ class HostedProvider(Provider):
             self._headers = key, dict(headers)
         return self._headers[1]
 
-    async def complete(self, call: Call) -> Reply:
+    def access(self) -> tuple["Endpoint", dict[str, str]]:
+        """For requests that are not model calls. The headers hold the key."""
         assert self._endpoint, "the provider has not been started"
+        return self._endpoint, self._current_headers()
+
+    def check(self, call: Call) -> None:
+        """Raises ProviderError for a call that must not be sent."""
         if self.vendor.drops_pdfs and _has_pdf(call):
             detail = f"{self.vendor.name} takes no PDFs"
             raise ProviderError(Cause.BAD_REQUEST, detail, blames_input=True)
+
+    async def complete(self, call: Call) -> Reply:
+        assert self._endpoint, "the provider has not been started"
+        self.check(call)
         api = self.api_for(call.prefix)
         url, headers, body = api.address.url, self._current_headers(), api.body(call)
         if self._identity:
             headers = headers | await self._identity.headers(url, headers, body)
-        status, _, received = response = await self._endpoint.post(url, headers, body)
+        return self.reply_in(await self._endpoint.post(url, headers, body), api, call)
+
+    def reply_in(self, response: "Response", api: Api, call: Call) -> Reply:
+        """Raises ProviderError."""
+        status, _, received = response
         reply = (200 <= status < 300 and _reply(api, call, received)) or self._failed(
             call, response
         )
@@ -184,9 +199,9 @@ class HostedProvider(Provider):
                 found = msgspec.json.decode(received, type=_Embeddings)
                 rows = [one.embedding for one in sorted(found.data, key=lambda one: one.index)]
                 return rows, counts(found.usage).get("prompt_tokens", 0)
-        raise self._error(response, 0)
+        raise self.error_in(response, 0)
 
-    def _error(self, response: "Response", output_tokens: int) -> ProviderError:
+    def error_in(self, response: "Response", output_tokens: int) -> ProviderError:
         status, headers, received = response
         if self._identity and status in (401, 403):
             self._identity.refused()
@@ -197,7 +212,7 @@ class HostedProvider(Provider):
         """Raises ProviderError, unless the model did answer and the server found fault with it."""
         if reply := failed_generation(response[2].decode(errors="surrogateescape")):
             return reply
-        error = self._error(response, call.output_tokens)
+        error = self.error_in(response, call.output_tokens)
         if _has_pdf(call) and not self.vendor.takes_pdfs and error.cause is Cause.BAD_REQUEST:
             detail = f"{self.vendor.name} takes no PDFs; {error.detail}"
             raise ProviderError(error.cause, detail, blames_input=True)

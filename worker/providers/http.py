@@ -1,30 +1,48 @@
-"""One POST to a provider, with a bounded response. Whatever goes wrong is a ProviderError.
+"""One request to a provider, with a bounded response. Whatever goes wrong is a ProviderError.
 
 It uses aiohttp, since httpx's pool slows down sharply with many calls in flight.
 """
 
+import asyncio
 import contextlib
 import errno
 import ipaddress
 import ssl
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import aiohttp
 import httpx
 from yarl import URL
 
-from worker.providers.calls import Cause, ProviderError
+from worker.providers.calls import MAX_REPLY_BYTES, Cause, ProviderError, reply_too_large
 from worker.providers.settings import ProviderSettings
 
-_MAX_RESPONSE_BYTES = 8 * 1024 * 1024
+_SLICE_BYTES = 256 * 1024
+_BROKEN = (aiohttp.ClientError, httpx.RequestError, OSError)
 # No call was made, so none can have been paid for.
 NEVER_CONNECTED = (
     *(aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError),
     *(httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError),
 )
 Response = tuple[int, Mapping[str, str], bytearray]  # status, headers in any letter case, body
+
+
+class Stream(NamedTuple):
+    """A response whose body is still to come."""
+
+    status: int
+    headers: Mapping[str, str]
+    chunks: AsyncIterator[bytes]
+
+    async def read(self) -> Response:
+        received = bytearray()
+        async for chunk in self.chunks:
+            received += chunk
+            _check_size(received)
+        return self.status, self.headers, received
 
 
 def new_session(ca_file: Path | None = None) -> aiohttp.ClientSession:
@@ -102,11 +120,41 @@ class Endpoint:
             finally:
                 response.release()
             return response.status, response.headers, received
-        except (aiohttp.ClientError, httpx.RequestError, OSError) as error:
-            detail = self._hide(in_words(error, url))
-            if isinstance(error, NEVER_CONNECTED):
-                raise ProviderError(Cause.NO_CONNECTION, detail) from None
-            raise ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}") from None
+        except _BROKEN as error:
+            raise self._explained(error, url) from None
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, method: str, address: str, headers: Mapping[str, str], body: Sequence[bytes] = ()
+    ) -> AsyncIterator[Stream]:
+        """For bodies of any size, in either direction. The pieces of `body` are never joined."""
+        url, content = URL(address, encoded=True), _in_slices(body) if body else None
+        if body:
+            headers = {**headers, "content-length": str(sum(map(len, body)))}
+        try:
+            if isinstance(self._network, aiohttp.ClientSession):
+                async with self._network.request(
+                    method,
+                    url,
+                    headers=headers,
+                    data=content,
+                    proxy=self._proxy,
+                    allow_redirects=False,
+                ) as response:
+                    yield Stream(response.status, response.headers, response.content.iter_any())
+            else:
+                request = httpx.Request(method, address, headers=headers, content=content)
+                answer = await self._network.handle_async_request(request)
+                async with contextlib.aclosing(answer):
+                    yield Stream(answer.status_code, answer.headers, answer.aiter_bytes())
+        except _BROKEN as error:
+            raise self._explained(error, url) from None
+
+    def _explained(self, error: Exception, url: URL) -> ProviderError:
+        detail = self._hide(in_words(error, url))
+        if isinstance(error, NEVER_CONNECTED):
+            return ProviderError(Cause.NO_CONNECTION, detail)
+        return ProviderError(Cause.SERVER_ERROR, f"the connection broke: {detail}")
 
     async def close(self) -> None:
         if isinstance(self._network, aiohttp.ClientSession):
@@ -116,15 +164,23 @@ class Endpoint:
 async def _through(transport: httpx.AsyncBaseTransport, request: httpx.Request) -> Response:
     response = await transport.handle_async_request(request)
     async with contextlib.aclosing(response):
-        received = bytearray()
-        async for chunk in response.aiter_bytes():
-            received += chunk
-            _check_size(received)
-    return response.status_code, response.headers, received
+        return await Stream(response.status_code, response.headers, response.aiter_bytes()).read()
+
+
+async def _in_slices(pieces: Sequence[bytes]) -> AsyncIterator[bytes]:
+    """A socket's buffer would copy a large piece whole, and small ones would cost a write each."""
+    held = bytearray()
+    for piece in pieces:
+        for start in range(0, len(piece), _SLICE_BYTES):
+            held += piece[start : start + _SLICE_BYTES]
+            if len(held) >= _SLICE_BYTES:
+                yield bytes(held)
+                held.clear()
+                await asyncio.sleep(0)  # a fast socket never makes the writer wait
+    if held:
+        yield bytes(held)
 
 
 def _check_size(received: bytearray) -> None:
-    if len(received) > _MAX_RESPONSE_BYTES:
-        raise ProviderError(
-            Cause.BAD_REQUEST, "the reply passed the limit of 8 MiB", blames_input=True
-        )
+    if len(received) > MAX_REPLY_BYTES:
+        raise reply_too_large()

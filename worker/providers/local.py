@@ -9,8 +9,9 @@ from typing import Any
 
 from worker.errors import ConfigError
 from worker.formats import strictjson
-from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply, Traits
+from worker.providers.calls import Call, Cause, ProviderError, Reply, Traits
 from worker.providers.finishes import finish_of
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings
 
 _MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model"]

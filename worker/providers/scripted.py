@@ -13,7 +13,8 @@ from worker.formats import strictjson
 from worker.formats.datafiles import DataFile
 from worker.formats.durations import Duration
 from worker.formats.sections import Section, validate
-from worker.providers.calls import Call, Cause, Provider, ProviderError, Reply
+from worker.providers.calls import Call, Cause, ProviderError, Reply
+from worker.providers.provider import Provider
 from worker.providers.settings import ProviderSettings
 
 

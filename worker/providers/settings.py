@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
@@ -22,6 +23,7 @@ from worker.providers.vendors import KINDS, VENDORS, Vendor, vendor_for
 _SET_BY_THE_WORKER = {"model", "messages", "system", "stream", "response_format", "tools"}
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 _CACHE_WRITE_FACTOR = 1.25  # of every vendor that reports writes, at the default lifetime
+_FLEX_TIMEOUT = 16 * 60.0  # vendors advise allowing such a call 15 minutes
 
 if TYPE_CHECKING:
     VendorName = str
@@ -62,7 +64,7 @@ class Price(Section):
         ):
             if tokens and price is not None:
                 total += min(tokens, reply.input_tokens) * (price - self.input)
-        return max(total, 0) / 1e6
+        return max(total, 0) * reply.price_factor / 1e6
 
 
 class Rate(Section):
@@ -79,6 +81,18 @@ class Fallback(Section):
     """Default: that provider's model."""
     params: Params | None = None
     """In place of the intent's. Default: the intent's, unless this is another vendor."""
+
+
+class BatchSettings(Section):
+    gather: Duration = 60.0
+    """How long calls are gathered for one job."""
+
+
+def _switched(given: Any) -> Any:
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
+_OrBoolean = BeforeValidator(_switched, json_schema_input_type=BatchSettings | bool | None)
 
 
 class ProviderSettings(Section):
@@ -114,16 +128,24 @@ class ProviderSettings(Section):
     max_concurrency: PositiveInt = 1024
     rate: Rate = Field(default_factory=Rate)
     request_timeout: PositiveDuration = 300.0
-    """For the whole call, not each read."""
+    """For the whole call, not each read. Default under `service_tier: flex`: 16m."""
     max_wait: Duration = 3600.0
     """How long a request may be turned away while the provider serves others."""
     fallback: Fallback | None = None
+    batch: Annotated[BatchSettings | None, _OrBoolean] = None
+    """Under `serve`, calls go through the vendor's batch API."""
     prices: dict[str, Price] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     """For `scripted` and for kinds that plugins add."""
 
     def about_vendor(self) -> Vendor:
         return vendor_for(self.kind, self.vendor, self.base_url)
+
+    def timeout_for(self, params: Mapping[str, Any]) -> float:
+        """`request_timeout`, for a call with these parameters."""
+        if params.get("service_tier") == "flex" and "request_timeout" not in self.model_fields_set:
+            return _FLEX_TIMEOUT
+        return self.request_timeout
 
     @model_validator(mode="after")
     def _defaults_of_vendor(self) -> Self:
@@ -159,6 +181,22 @@ class ProviderSettings(Section):
             raise ValueError("give api_key_env or api_key_file, not both")
         if self.api_key_env and not self.api_key_env.isidentifier():
             raise ValueError("api_key_env takes the name of an environment variable, not the key")
+        return self
+
+    @model_validator(mode="after")
+    def _has_batch_api(self) -> Self:
+        if not self.batch:
+            return self
+        if self.kind not in KINDS:
+            raise ValueError(f"batch is for kind: {' or '.join(KINDS)}, not {self.kind}")
+        if self.kind not in (vendor := self.about_vendor()).batch_kinds:
+            able = " and ".join(n for n, one in VENDORS.items() if self.kind in one.batch_kinds)
+            raise ValueError(
+                f"batch: under kind: {self.kind} the worker speaks the batch API of the vendors "
+                f"{able}, but the vendor is {vendor.name}"
+            )
+        if self.auth:
+            raise ValueError("batch takes an API key, not auth")
         return self
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import msgspec
 
-from worker.providers.calls import Cause, Provider, ProviderError, Reply
+from worker.providers.calls import Cause, ProviderError, Reply
 from worker.providers.circuit import Circuit, Permit
 from worker.providers.pacing import Bucket
+from worker.providers.provider import Provider
 from worker.providers.settings import Price, ProviderSettings
 
 _arrivals = itertools.count()

@@ -35,6 +35,8 @@ class Words:
     bad_attachment: str = NEVER
     bad_setting: str = NEVER  # under a status that would pass for an outage
     no_credit: str = NEVER
+    no_capacity: str = NEVER  # in the flex tier, under a status that would pass for a rate limit
+    queue_full: str = NEVER  # of batch jobs: a rate limit, whatever the status
     unknown_model: str = NEVER
     bad_generation: str = NEVER  # the model did answer, and the server threw the answer away
 
@@ -88,6 +90,11 @@ class Vendor:
     counts_cache_reads: bool = True
     words: Words = Words()
 
+    batch_kinds: tuple[str, ...] = ()  # the kinds whose batch API it has
+    # Shares of the listed price.
+    batch_price: float = 0.5
+    flex_price: float = 0.5
+
     as_messages: Mapping[str, Any] = field(default_factory=dict)  # differs under `kind: anthropic`
 
 
@@ -134,6 +141,7 @@ _TABLE = (
         base_url="https://api.openai.com/v1",
         key_env="OPENAI_API_KEY",
         example_model="gpt-6-luna",
+        batch_kinds=("openai",),
         **_GPT,
         words=Words(
             too_long=r"context_length_exceeded|maximum context length|exceeds the context window"
@@ -144,6 +152,8 @@ _TABLE = (
             r"|unsupported[_ ]image|failed_to_download|(error|timeout) while downloading",
             no_credit=r"insufficient_quota|credit_balance|billing_(not_active|hard_limit)"
             r"|(usage|spend)_limit_exceeded|billing (is not|hard limit)",
+            no_capacity=r"resource[_ ]unavailable|flex_unavailable|flex does not have sufficient",
+            queue_full=r"token_limit_exceeded|enqueued (token|request) limit",
             unknown_model=r"model_not_found",
         ),
     ),
@@ -194,6 +204,7 @@ _TABLE = (
         base_url="https://api.anthropic.com/v1",
         key_env="ANTHROPIC_API_KEY",
         example_model="claude-haiku-5-5",
+        batch_kinds=("anthropic",),
         shares_signatures=True,
         has_json_mode=False,
         counts_cache_reads=False,
@@ -290,6 +301,7 @@ _TABLE = (
         base_url="https://api.groq.com/openai/v1",
         key_env="GROQ_API_KEY",
         example_model="openai/gpt-oss-120b",
+        flex_price=1.0,
         takes_pdfs=False,
         no_encrypted_reasoning="",
         counts_cache_reads=False,
@@ -380,6 +392,7 @@ _TABLE = (
     Vendor(
         name="compatible",
         example_url="http://YOUR_HOST:8000/v1",
+        batch_kinds=("openai", "anthropic"),
         reports_incomplete=False,
         words=Words(
             too_long=r"(input|prompt|message|text)s? (is |are )?too (long|large)"

@@ -101,6 +101,6 @@ class Budget:
             self._cost_is_exact = False
             if price:  # a provider that hides its usage must not switch the limit off
                 tokens = call.estimate_input_tokens(), len(reply.text) // 4 + 1
-                counted = price.of(Reply("", "stop", *tokens))
+                counted = price.of(Reply("", "stop", *tokens, price_factor=reply.price_factor))
         self._cost = (self._cost or 0) + (counted or 0)
         return cost

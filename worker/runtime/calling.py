@@ -223,7 +223,8 @@ class ModelCalls(Struct, eq=False):
 
     async def _call(self, target: Target, permit: Permit, call: Call) -> Reply:
         upstream, budget, began = target.upstream, self._budget, time.monotonic()
-        allowed, request_timeout = budget.time_left(began), upstream.settings.request_timeout
+        allowed = budget.time_left(began)
+        request_timeout = upstream.settings.timeout_for(call.prefix.params)
         if allowed <= 0:
             raise budget.out_of_time()
         if permit.is_probe and self._patience is Patience.OUTAGES:
@@ -290,6 +291,8 @@ class ModelCalls(Struct, eq=False):
         budget, caller, circuit = self._budget, self._caller, target.circuit
         target.upstream.settle_tokens(caller, error)
         kind = self._gateway.failed(target, permit, _for_others(error))
+        if error.lacks_capacity and kind is FailureKind.TRANSIENT:
+            kind = FailureKind.TURNED_AWAY  # although other calls have found room
         if kind is FailureKind.PERMANENT and self._waits_despite(chosen, target, permit, error):
             self._count_wait(permit.began, in_outage=True)
             return
