@@ -101,7 +101,8 @@ class AnthropicBatches(BatchServer):
             return self.error(400, "The batch has not ended.")
         job.is_deleted = True
         del self.files[job.id]
-        return web.json_response({"id": job.id, "type": "message_batch_deleted"})
+        named = {"id": job.id, "message_batch_id": job.id}
+        return web.json_response(named | {"type": "message_batch_deleted"})
 
     def _describe(self, job):
         about = {"id": job.id, "type": "message_batch", "results_url": None, "archived_at": None}
