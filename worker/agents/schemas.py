@@ -201,6 +201,11 @@ def _optional_keys() -> Json:
         "limits": closed_object(limits) | {"description": "These only tighten the intent's."},
         "deadline": {"type": "string", "format": "date-time"},
         "context": {"description": "Comes back untouched in the result."},
+        "tenant": {
+            "type": "string",
+            "maxLength": 1024,
+            "description": "Whose request it is, for budgets and fairness. It comes back too.",
+        },
         "attachments": {"type": "array", "items": {"oneOf": attachments}},
         "answer": {"description": "A person's value, on a route that accepts answers."},
     }

@@ -23,7 +23,7 @@ from worker.runtime import ambient
 from worker.runtime.engine import Engine
 from worker.runtime.memory import Memory
 from worker.runtime.policy import LIBRARY
-from worker.runtime.request import InvalidRequest, Request, read_request
+from worker.runtime.request import InvalidRequest, Request, read_request, tenant_if_any
 from worker.runtime.result import Result, refusal
 
 T = TypeVar("T")
@@ -95,6 +95,7 @@ class Runtime(Project):
         deadline: datetime.datetime | str | None = None,
         attachments: Iterable[Attachment | Mapping[str, str]] | None = None,
         context: Any = None,
+        tenant: str | int | None = None,
         id: str | None = None,
         key: str | bytes | None = None,
     ) -> Result[Any]:
@@ -119,6 +120,7 @@ class Runtime(Project):
             "deadline": deadline,
             "attachments": attachments and list(attachments),
             "context": context,
+            "tenant": tenant,
         }
         written = {"id": request_id, "intent": chosen.name, "input": input}
         written |= {key: value for key, value in extras.items() if value is not None}
@@ -126,7 +128,8 @@ class Runtime(Project):
             request = read_request(strictjson.plain(written), request_id)
         except strictjson.JsonError as error:
             stop = refusal("invalid_request", f"The request is not JSON data: {error}.")
-            request = InvalidRequest(stop, strictjson.encodable(request_id))
+            request_id = strictjson.encodable(request_id)
+            request = InvalidRequest(stop, request_id, tenant=tenant_if_any(written))
         if isinstance(request, Request):
             request = replace(request, definition=chosen, as_type=wanted, limits=own_limits)
         return (await self.engine.submit(request, LIBRARY)).result

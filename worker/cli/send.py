@@ -27,6 +27,7 @@ def command(
     route: Annotated[str | None, Option(help="Default: one that may run NAME.")] = None,
     json_input: JsonInput = False,
     context: Annotated[str | None, Option(metavar="JSON", help="Its context.")] = None,
+    tenant: Annotated[str | None, Option(help="Whose request it is.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Produce a request. With --wait, print its document."""
@@ -45,6 +46,8 @@ def command(
         "intent": intent,
         "input": read_input(text, name, project.catalog.snapshot, json_input),
     } | ({"version": version} if version else {})
+    if tenant:
+        request["tenant"] = strictjson.encodable(tenant)
     try:
         request |= {} if context is None else {"context": strictjson.loads(context)}
     except strictjson.JsonError as error:

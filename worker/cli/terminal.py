@@ -97,6 +97,7 @@ def show_result(result: Result[Any]) -> None:
     spent = [f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}"]
     if result.intent:
         spent.insert(0, f"{result.intent.name}@{result.intent.version}")
+    spent += [f"tenant {result.tenant}"] if result.tenant else []
     if usage.input_tokens:
         spent.append(f"{usage.input_tokens} + {usage.output_tokens} tokens")
     spent += [f"cost {usage.cost:g}"] if usage.cost else []

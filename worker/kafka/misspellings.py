@@ -15,7 +15,7 @@ class Misspellings:
     """It looks at a route's events until one has run."""
 
     def __init__(self, name: str, intake: Intake) -> None:
-        self.is_watching = bool(intake.route.when or intake.route.cdc)
+        self.is_watching = bool(intake.route.when or intake.route.cdc or intake.route.tenant)
         self._name = name
         self._intake = intake
         self._skipped = 0

@@ -114,6 +114,8 @@ class RequestLog:
             "route": event.route,
             "origin": result.origin,
         }
+        if result.tenant:
+            fields["tenant"] = result.tenant
         if self._content and not content_withheld.get():
             fields["value"] = result.value
             fields["summary"] = result.failure and result.failure.summary

@@ -138,6 +138,7 @@ class Document(Struct, eq=False):
                 intent=result.intent,
                 usage=result.usage,
                 duration_ms=result.duration_ms,
+                tenant=result.tenant,
                 origin=result.origin,
             )
         else:
@@ -150,7 +151,8 @@ class Document(Struct, eq=False):
         headers = _size(self.forwarded)
         key = 0 if self.key == origin.encode() else len(self.key or b"")
         request_id = 2 * (len(result.id.encode()) - len(origin))  # in a header too
-        largest = max(headers, key, request_id)
+        tenant = len((result.tenant or "").encode())
+        largest = max(headers, key, request_id, tenant)
         if not largest:
             self.result = replace(result, intent=None)
             return result.intent is not None
@@ -158,6 +160,8 @@ class Document(Struct, eq=False):
             self.forwarded = []
         elif largest == request_id:
             self.result = replace(result, id=origin)
+        elif largest == tenant:
+            self.result = replace(result, tenant=UNSET)
         else:
             self.key = None
         return True

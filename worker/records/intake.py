@@ -106,13 +106,17 @@ class Intake:
         return said + " Each output gets a tombstone." * skip.leaves_tombstones
 
     def misspellings(self, read: Read) -> list[str]:
-        """The names in `cdc.columns` that the event's row lacks."""
+        """The names in `cdc.columns` that the event's row lacks, and a `tenant` that is null."""
         row, cdc = read.variables.get("row"), self.route.cdc
-        return [
+        found = [
             f"The row has no column `{name}`, so every update runs.{hint(name, row)}"
             for name in (cdc.columns or () if cdc and row else ())
             if row and name not in row
         ]
+        request, source = read.outcome, self.route.tenant
+        if source and read.types and isinstance(request, Request) and not request.tenant:
+            found.append(f"The route's `tenant` ({source}) found nothing, so the request has none.")
+        return found
 
     def nulls_in_when(self, read: Read) -> list[str]:
         return Picker(read.variables).nulls(self._expressions["when"])
@@ -143,7 +147,8 @@ class Intake:
                 if self._outputs_read_key and isinstance(request, Request):
                     read.variables["key"], _ = self._key(record)
             except PlainRefusal as stop:
-                return InvalidRequest(stop, request.id, request.written, request.context)
+                saved = request.id, request.written, request.context
+                return InvalidRequest(stop, *saved, tenant=request.tenant)
             return request
         picked: dict[str, Any] = {}
         request = decode_with(
@@ -151,7 +156,7 @@ class Intake:
         )
         if isinstance(request, InvalidRequest):  # whoever awaits the answer knows it by these
             found = read_request(picked, default_id)
-            return replace(request, id=found.id, context=found.context)
+            return replace(request, id=found.id, context=found.context, tenant=found.tenant)
         return request
 
     def _explained(self, request: InvalidRequest, value: bytes | Unread) -> InvalidRequest:

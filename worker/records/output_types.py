@@ -32,6 +32,7 @@ def _document() -> Json:
     members = kind["properties"]
     members |= {key: not_null(members[key]) for key in ("intent", "origin", "answered_by")}
     del members["request"]  # of failures
+    del members["tenant"]  # of some routes
     for holder in (kind, members["usage"]):
         holder["required"] = list(holder["properties"])
     return kind
@@ -61,7 +62,10 @@ def variable_types(route: RouteSettings, result: Json, types: Types | None) -> d
         "context": type_of(route.context, of_event) if route.context else {},
     }
     own = _document()["properties"] | {"value": known["result"], "context": known["context"]}
-    return known | {"key": key, "document": _document() | {"properties": own}}
+    if route.tenant or route.format == "request":
+        own["tenant"] = nullable({"type": "string"})
+    document = _document() | {"properties": own, "required": list(own)}
+    return known | {"key": key, "document": document}
 
 
 def misspellings(route: RouteSettings, variables: dict[str, Json]) -> list[str]:

@@ -240,6 +240,7 @@ class Engine:
             duration_ms=round((time.monotonic() - began) * 1000),
             tags=dict(plan.definition.tags),
             context=request.context,
+            tenant=request.tenant or msgspec.UNSET,
             origin=request.origin,
             request=request.written if stop else msgspec.UNSET,
         )
@@ -294,6 +295,7 @@ def _refused(request: Request | InvalidRequest, stop: Stop, intent: Intent | Non
         issues=stop.issues,
         tags=dict(intent.tags) if intent else {},
         context=request.context,
+        tenant=request.tenant or msgspec.UNSET,
         origin=request.origin,
         request=request.written,
     )

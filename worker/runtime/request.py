@@ -69,6 +69,7 @@ class InvalidRequest(msgspec.Struct, frozen=True):
     written: Any = msgspec.UNSET
     context: Any = None
     origin: Origin | None = None
+    tenant: str | None = None
 
 
 def decode_request(payload: bytes, default_id: str, policy: Policy) -> Request | InvalidRequest:
@@ -76,7 +77,9 @@ def decode_request(payload: bytes, default_id: str, policy: Policy) -> Request |
     if isinstance(request, InvalidRequest) and isinstance(request.written, str):
         # A NaN or half a character in the input must not hide the answer from whoever awaits it.
         with contextlib.suppress(ValueError, AttributeError, RecursionError):
-            found = _text(json.loads(payload), "id") or default_id
+            written = json.loads(payload)
+            request = msgspec.structs.replace(request, tenant=tenant_if_any(written))
+            found = _text(written, "id") or default_id
             return msgspec.structs.replace(request, id=strictjson.encodable(found))
     return request
 
@@ -124,7 +127,16 @@ def read_request(written: Any, default_id: str) -> Request | InvalidRequest:
             written=written,
         )
     except ValueError as error:
-        return InvalidRequest(refusal("invalid_request", str(error)), request_id, written, context)
+        stop = refusal("invalid_request", str(error))
+        return InvalidRequest(stop, request_id, written, context, tenant=tenant_if_any(written))
+
+
+def tenant_if_any(written: Any) -> str | None:
+    """Of what is no request."""
+    with contextlib.suppress(ValueError):
+        if isinstance(written, dict) and (tenant := _text(written, "tenant")):
+            return strictjson.encodable(tenant)
+    return None
 
 
 def _text(written: dict[str, Any], key: str) -> str | None:

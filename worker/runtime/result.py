@@ -97,6 +97,7 @@ class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
     duration_ms: int = 0
     tags: dict[str, str] = {}
     context: Any = None
+    tenant: str | msgspec.UnsetType = msgspec.UNSET
     origin: Origin | None = None
     request: Any = msgspec.UNSET  # in a failure: enough to run it again
 

@@ -41,6 +41,7 @@ class Comparisons:
         if self._is_silent:
             live, shadow = withheld(live), withheld(shadow)
         head = {"format": 1, "id": live.id, "agreed": event.agreed, "origin": live.origin}
+        head |= {"tenant": live.tenant} if live.tenant else {}
         value = strictjson.encode(head | {"live": _side(live), "shadow": _side(shadow)})
         record = Outgoing(event.key, value)
         if record.size <= _LARGEST and self._bytes + record.size <= _MOST_BYTES:

@@ -282,7 +282,8 @@ class Redrive:
         if request.attachments:
             return "has_attachments"
         draft = strictjson.loads(failed.draft, 2 * strictjson.MAX_DEPTH)
-        same = request.id, request.input, request.intent.casefold(), request.context, failed.key
+        whose = request.context, request.tenant, failed.key
+        same = request.id, request.input, request.intent.casefold(), *whose
         if not self._ledger.keep_case(same, Row(request.input, request.id, draft, failed.origin)):
             return "same_case"
         return "written" if is_written else "would_write"
