@@ -119,6 +119,7 @@ class Service:
             metrics.http_refusals = lambda: [((str(s),), n) for s, n in api.refused.items()]
         metrics.throttled_seconds = lambda: self.cluster.throttled_seconds
         metrics.oldest_request = lambda: [((r.name,), r.workload.oldest_age()) for r in self.routes]
+        metrics.queued = lambda: [((route.name,), route.queued) for route in self.routes]
         served = http.serving(settings.http, metrics, self.health)
         self.address = await stack.enter_async_context(served) + "/metrics"
         stack.callback(engine.events.subscribe(RequestLog(settings.log)))

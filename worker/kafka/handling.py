@@ -77,8 +77,8 @@ class Handler:
         """Also returns the result as the run gave it, and the definition that ran."""
         request, settings = read.outcome, self._route.settings
         assert not isinstance(request, Skip)
-        if read.variables:  # a run may wait for long, and needs no more of the event
-            read.variables = {"key": read.variables.get("key")}
+        if read.variables:
+            read.forget_event()
         writers: list[Writer] = []
         hindrance = None
         if self._outputs.all:

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from worker.kafka.consuming.admission import Admission
+from worker.kafka.consuming.admission import Admission, ReadingAhead
 from worker.kafka.consuming.context import RouteContext
+from worker.kafka.consuming.fairness import AT_ONCE, FairWorkload
 from worker.kafka.consuming.fetcher import Fetcher
 from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Job, Partition
@@ -18,6 +20,7 @@ from worker.kafka.handling import Handler
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
+from worker.kafka.standings import Standings
 from worker.providers.gateway import GivenUp
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import Document, OutputRecord, Publication, forwarded
@@ -51,8 +54,14 @@ class Route:
         settings, kafka = context.settings, context.cluster.settings
         self.name = context.name
         self.topics = settings.reads
-        admission = Admission(settings.concurrency, settings.max_held, settings.max_bytes)
-        self.workload = workload = Workload(admission, self._delivered)
+        bounds = settings.concurrency, settings.max_held, settings.max_bytes
+        self._fair: FairWorkload | None = None
+        if settings.fair:
+            self._standings = Standings(engine)
+            self._fair = FairWorkload(
+                ReadingAhead(*bounds), self._delivered, self._may_start, kafka.max_checkpoint_size
+            )
+        self.workload = workload = self._fair or Workload(Admission(*bounds), self._delivered)
         self._context = context
         self._engine = engine
         self._traces = traces
@@ -98,6 +107,10 @@ class Route:
         can_write = self._fetcher.outputs_exist and self._handler.settling.is_ready
         return self._context.group.has_joined and can_write and is_stored
 
+    @property
+    def queued(self) -> int:
+        return self._fair.slots.queued.total() if self._fair else 0
+
     def assigned(self, partitions: set[TopicPartition]) -> None:
         self._lease.granted()
         for tp in self.workload.partitions.keys() - partitions:
@@ -117,22 +130,31 @@ class Route:
 
     async def _keep_taking(self) -> None:
         fetcher, admission = self._fetcher, self.workload.admission
-        may_take = self.workload.may_take
+        may_take, fair = self.workload.may_take, self._fair
+        may_read = fair.may_read if fair else None
         content_withheld.set(self._is_silent)  # for the runs that it starts
         while await may_take.wait():
             may_take.clear()
+            if fair:
+                fair.slots.fill()
             if not (admission.has_room and fetcher.outputs_exist and self._delivery.can_publish):
                 continue
             if fetcher.has_records and not self._lease.holds():
                 continue
             for _ in range(_RECORDS_PER_TURN):
-                if not admission.has_room or not (found := fetcher.next_record()):
+                if not admission.has_room or not (found := fetcher.next_record(may_read)):
                     break
                 self._take(*found)
             else:
                 asyncio.get_running_loop().call_soon(may_take.set)
                 may_take.clear()
             fetcher.fetch_more()
+            if fair and fair.slots.fill():  # only now, to choose among all that was read
+                asyncio.get_running_loop().call_soon(may_take.set)
+
+    def _may_start(self) -> bool:
+        """A queued record is paid for only when a new one would be."""
+        return self._fetcher.outputs_exist and self._delivery.can_publish and self._lease.holds()
 
     def _take(self, partition: Partition, record: Record) -> None:
         offset, key, before = record.origin.offset, record.key, partition.last_taken
@@ -159,8 +181,15 @@ class Route:
         ordered_by = key if self._keeps_order else None
         job = Job(partition, offset, ordered_by, timestamp, size, now - timestamp)
         parent = self._traces.parent(record.headers) if self._traces else None
-        slot = Slot(self.workload.slots, timestamp)
-        self.workload.start(job, slot, self._run(job, slot, read, key, headers, parent))
+        if self._fair:
+            standing = AT_ONCE  # to find out whose it is
+            if isinstance(read, Read):
+                standing = self._standings.of(read)
+                read.forget_event()
+            self._fair.queue(job, standing, partial(self._run, job, read, key, headers, parent))
+        else:
+            slot = Slot(self.workload.slots, timestamp)
+            self.workload.start(job, slot, self._run(job, read, key, headers, parent, slot))
 
     def _is_passed_over(self, read: Read, key: bytes | None) -> bool:
         """Whether nothing is published for it. Counts one that does not run."""
@@ -174,11 +203,11 @@ class Route:
     async def _run(
         self,
         job: Job,
-        slot: Slot,
         read: Read | tuple[Record, Record | None],
         key: bytes | None,
         headers: Sequence[Header],
         parent: "Context | None",
+        slot: Slot,
     ) -> None:
         """`read` is the record and the one before it where a schema has yet to be loaded."""
         documents: list[Publication] = []
@@ -189,6 +218,8 @@ class Route:
                 if self._is_passed_over(read, key):
                     self.workload.pass_over(job)
                     return
+                if self._fair:
+                    await self._fair.queue_again(job, self._standings.of(read))
             if isinstance(request := read.outcome, Skip):
                 origin = Origin(*job.partition.tp, job.offset)
                 documents = self._handler.tombstones(origin, key, headers)

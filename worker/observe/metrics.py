@@ -47,6 +47,7 @@ _GAUGES: dict[str, tuple[str, Labels]] = {
     "provider_last_error": ("1 for the last failure, until a call succeeds.", (*_MODEL, "cause")),
     "provider_waiting": ("Requests in line for a call.", _MODEL),
     "consumer_lag": ("Records without a document.", ("topic", "partition")),
+    "queued": ("Requests that wait for their turn on a fair route.", ("route",)),
     "oldest_request_age_seconds": ("Of the oldest record without a document.", ("route",)),
 }
 _EDGES = [*(str(float(bound)) for bound in BOUNDS), "+Inf"]
@@ -68,6 +69,7 @@ class Metrics:
     ) -> None:
         self.lag: Readings = tuple
         self.oldest_request: Readings = tuple
+        self.queued: Readings = tuple
         self.log_losses: Readings = tuple
         self.outputs: Readings = tuple
         self.http_refusals: Readings = tuple
@@ -223,7 +225,8 @@ class Metrics:
             else:
                 self._blocked_since.pop(route, None)
             ages.append(((route,), age))
-        return {"consumer_lag": lag, "oldest_request_age_seconds": ages}
+        queued = list(self.queued())
+        return {"consumer_lag": lag, "queued": queued, "oldest_request_age_seconds": ages}
 
     def _counters(self) -> Iterator[Metric]:
         yield CounterMetricFamily("intent_catalog_reloads", "Snapshots swapped in.", self._reloads)

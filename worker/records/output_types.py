@@ -32,7 +32,7 @@ def _document() -> Json:
     members = kind["properties"]
     members |= {key: not_null(members[key]) for key in ("intent", "origin", "answered_by")}
     del members["request"]  # of failures
-    del members["tenant"]  # of some routes
+    del members["tenant"]  # only on some routes, and never required
     for holder in (kind, members["usage"]):
         holder["required"] = list(holder["properties"])
     return kind
@@ -64,8 +64,7 @@ def variable_types(route: RouteSettings, result: Json, types: Types | None) -> d
     own = _document()["properties"] | {"value": known["result"], "context": known["context"]}
     if route.tenant or route.format == "request":
         own["tenant"] = nullable({"type": "string"})
-    document = _document() | {"properties": own, "required": list(own)}
-    return known | {"key": key, "document": document}
+    return known | {"key": key, "document": _document() | {"properties": own}}
 
 
 def misspellings(route: RouteSettings, variables: dict[str, Json]) -> list[str]:

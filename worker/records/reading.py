@@ -28,6 +28,11 @@ class Read(Struct, gc=False):
     variables: dict[str, Any] = {}  # `event`, `key` and `row`, as far as they were decoded
     types: Types | None = None  # None where the record is no event
 
+    def forget_event(self) -> None:
+        """A request may wait for long, and needs no more of it than the key."""
+        if self.variables:
+            self.variables = {"key": self.variables.get("key")}
+
 
 class PlainRefusal(Stop):
     """Its words quote nothing of the record, so they stand under `content: none` too."""

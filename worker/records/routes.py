@@ -59,6 +59,8 @@ class RouteSettings(Section):
     """Lets a request bring a person's `answer`. On the `retry` topic one always may."""
     ordering: Annotated[Literal["key", "none"], Lowered] = "key"
     concurrency: PositiveInt = 256
+    fair: bool = False
+    """Reads ahead within the next two bounds, and starts by `priority`, then by tenant in turn."""
     max_held: PositiveInt = 10_000
     """Waiting requests and finished documents that the route holds before it takes no more."""
     max_bytes: PositiveInt = 64 * 1024 * 1024

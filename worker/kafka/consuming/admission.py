@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Admission:
     """A record counts from being taken until its documents are safe: as running, then as held.
 
-    One that waits for long counts as held meanwhile.
+    One that waits for long, or is queued, counts as held meanwhile.
     """
 
     max_running: int
@@ -29,6 +29,10 @@ class Admission:
         self.running += 1
         self.bytes += size
 
+    def queue(self, size: int) -> None:
+        self.held += 1
+        self.bytes += size
+
     def step_aside(self) -> None:
         self.running -= 1
         self.held += 1
@@ -46,3 +50,11 @@ class Admission:
     def release(self, size: int) -> None:
         self.held -= 1
         self.bytes -= size
+
+
+class ReadingAhead(Admission):
+    """Of a fair route, whose records need no slot to be taken."""
+
+    @property
+    def has_room(self) -> bool:
+        return not self.is_clogged

@@ -8,6 +8,7 @@ import contextlib
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 
 from worker.kafka.client.chunks import Chunk
 from worker.kafka.client.errors import BrokerError, trying_to
@@ -51,13 +52,17 @@ class Fetcher:
     def has_records(self) -> bool:
         return any(partition.takes for partition in self._buffer.chunks)
 
-    def next_record(self) -> tuple[Partition, Record] | None:
+    def next_record(
+        self, may_read: Callable[[Partition], bool] | None = None
+    ) -> tuple[Partition, Record] | None:
         """From each partition in turn, so that a long backlog starves no other."""
         chunks = self._buffer.chunks
         for _ in range(len(self._turns)):
             partition = self._turns[0]
             self._turns.rotate(-1)
             if not partition.takes or (chunk := chunks.get(partition)) is None:
+                continue
+            if may_read and not may_read(partition):
                 continue
             if self._buffer.logs[partition] == partition.log:
                 try:

@@ -89,6 +89,11 @@ class Partition:
         return self.state is State.ACTIVE
 
     @property
+    def runs(self) -> bool:
+        """Whether a record that it has queued may start."""
+        return self.state is State.ACTIVE or self.state is State.HALTED
+
+    @property
     def publishes(self) -> bool:
         return self.state in _PUBLISHING
 

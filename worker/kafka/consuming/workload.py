@@ -23,7 +23,7 @@ class Workload:
         self.may_take = asyncio.Event()  # set by whatever might let the route take a record
         # Whoever delivers sets this. It is told when a document is ready, or progress has moved.
         self.changed: Callable[[Partition], None] = lambda partition: None
-        self.slots = Slots(admission, self.may_take)
+        self.slots: Slots[Any] = Slots(admission, self.may_take)
         self._on_delivered = on_delivered
         self._runs: dict[Job, tuple[asyncio.Task[None], Slot]] = {}
 
