@@ -28,6 +28,12 @@ def test_documents_keep_the_order_of_the_lines(cli, project):
     assert (ran.code, ran.err) == (0, "31 documents: 31 success.\n")
 
 
+def test_each_line_keeps_its_tenant(cli, project):
+    project("ok", intents=SAY)
+    ran = cli("batch", "-", stdin=line("a", tenant="acme") + b"\n" + line("b"))
+    assert [document.get("tenant") for document in ran.documents] == ["acme", None]
+
+
 @pytest.mark.parametrize(
     ("content", "ids"),
     [

@@ -72,6 +72,7 @@ def output(value, **more):
         ({"input": "event.after.note"}, "`input`"),
         ({"input": None}, "`input`"),
         ({"when": "'refund' in row.note"}, "`when`"),
+        ({"tenant": "row.note"}, "`tenant`"),
         ({"context": "row"} | output("context"), "an output"),
         ({"context": "row"} | output("document"), "an output"),
         ({"context": "row"} | output("result", when="context.note"), "an output"),

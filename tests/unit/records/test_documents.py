@@ -10,7 +10,7 @@ ROUTE = RouteSettings(audit="audit")
 ORIGIN = Origin("in", 0, 7)
 
 
-def failed(key=b"k", headers=(), request_id="r"):
+def failed(key=b"k", headers=(), request_id="r", **more):
     counts = {"input_tokens": 1, "output_tokens": 1, "duration_ms": 1, "repairs": (), "issues": ()}
     attempt = Attempt(number=1, passed=False, provider="p", model="m", reply="r" * 2000, **counts)
     result = Result(
@@ -21,6 +21,7 @@ def failed(key=b"k", headers=(), request_id="r"):
         context="c" * 2000,
         request="q" * 2000,
         origin=ORIGIN,
+        **more,
     )
     return Document(result, key, list(headers), ROUTE)
 
@@ -56,6 +57,13 @@ def test_a_stub_drops_only_the_part_that_is_huge(huge, kept):
     document.shed(900)
     assert (document.key, document.result.id, document.forwarded) == kept
     assert document.size <= 900
+
+
+@pytest.mark.parametrize(("tenant", "kept"), [("acme", "acme"), ("é" * 1000, None)], ids="sl")
+def test_a_stub_keeps_its_tenant_unless_that_is_what_is_huge(tenant, kept):
+    (document := failed(tenant=tenant)).shed(900)
+    assert (document.size <= 900, document.key) == (True, b"k")
+    assert json.loads(document.value).get("tenant") == kept
 
 
 def test_a_success_that_becomes_a_stub_is_no_longer_held_to_the_results_topics_room():

@@ -128,3 +128,31 @@ def test_a_key_is_read_in_its_own_format():
 def test_naming_a_field_gives_what_the_whole_language_would(source, value):
     direct, through_jinja = (take(value, context=one) for one in (source, f"[{source}][0]"))
     assert strictjson.encode(direct.context) == strictjson.encode(through_jinja.context)
+
+
+@pytest.mark.parametrize(
+    ("event", "expression", "tenant"),
+    [
+        (b'{"org": "acme"}', "event.org", "acme"),
+        (b'{"org": 0}', "event.org", "0"),
+        (b'{"org": ""}', "event.org", None),
+        (b'{"org": null}', "event.org", None),
+        (b"{}", "event.org.id", None),
+        (b"{}", "'org-' ~ event.org", None),
+        (b"{}", "event.org or key", "k"),
+    ],
+)
+def test_an_event_has_the_tenant_that_the_expression_finds(event, expression, tenant):
+    assert take(event, b"k", tenant=expression, input="1").tenant == tenant
+
+
+@pytest.mark.parametrize(
+    "org", [b"true", b"1.5", b"{}", b"[1]", b'"%b"' % (b"x" * 1025)], ids=range(5)
+)
+def test_a_tenant_that_is_no_name_is_refused(org):
+    refused = take(b'{"org": %b}' % org, tenant="event.org", max_request_bytes=2000)
+    assert (refused.stop.failure.summary[:8], refused.tenant) == ("`tenant`", None)
+
+
+def test_an_event_without_input_keeps_its_tenant():
+    assert take(b'{"org": 7}', tenant="event.org", input="event.body").tenant == "7"

@@ -90,6 +90,12 @@ async def test_the_whole_document_can_be_an_output(formats):
 
 
 @typed
+async def test_a_documents_tenant_has_a_type_and_may_be_absent(formats, format):
+    route, of = {"format": "json", "tenant": "event.org"}, {"org": "document.tenant"}
+    assert await through(formats, TEXT, "a", None, route, of, format=format) == {"org": None}
+
+
+@typed
 async def test_an_open_json_schema_event_passes_on_its_times(formats, registry, format):
     schema = {"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}
     await formats.load(schema_id := registry.register("in-value", schema, "JSON"))

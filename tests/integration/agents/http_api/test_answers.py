@@ -19,6 +19,10 @@ async def test_a_success_is_the_document_with_200(serve):
     assert told == [(one, "http_api") for one in ("r-1", *ids)]
 
 
+async def test_the_tenant_comes_back(serve):
+    assert (await (await serve()).ask(tenant="acme")).json()["tenant"] == "acme"
+
+
 @pytest.mark.parametrize(
     ("name", "fields", "reason", "calls"),
     [
