@@ -168,7 +168,7 @@ async def test_a_worker_that_is_cut_off_stops_starting_what_it_has_queued(world)
 
 async def test_a_lagging_tenant_never_fills_the_checkpoint(world):
     chance, sizes = random.Random(2), []
-    ids = [chance.choice(["lags", *"abcdefg"]) + str(number) for number in range(1200)]
+    ids = [chance.choice(["lags"] * 3 + [*"abcdefg"]) + str(number) for number in range(1200)]
     for one in ids:
         send(world, one, intent="Echo" if "lags" in one else "Urgent")
     world.kafka_settings, world.seconds = {"max_checkpoint_size": 256}, lambda: 0.3
