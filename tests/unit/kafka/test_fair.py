@@ -178,7 +178,7 @@ async def test_a_lagging_tenant_never_fills_the_checkpoint(world):
         while world.offset() != len(ids):
             sizes.append(len(progress().checkpoint().encode()))
             await asyncio.sleep(0.1)
-    assert 80 < max(sizes) <= 256 - 48
+    assert 80 < max(sizes) < 180  # `exactly_once` holds documents back at 208
 
 
 @one_mode
