@@ -15,12 +15,12 @@ from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Job, Partition
 from worker.kafka.consuming.positions import Positions
 from worker.kafka.consuming.slots import Slot
+from worker.kafka.consuming.standings import Standings
 from worker.kafka.consuming.workload import Workload
 from worker.kafka.handling import Handler
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
-from worker.kafka.standings import Standings
 from worker.providers.gateway import GivenUp
 from worker.records.decoding import NotLoadedError
 from worker.records.documents import Document, OutputRecord, Publication, forwarded
