@@ -25,12 +25,14 @@ def add_known(total: int | None, more: int | None) -> int | None:
 
 
 def total_usage(parts: list[Usage]) -> Usage:
-    costs = [part.cost for part in parts if part.model_calls]
+    # A part whose calls all failed has no cost, which does not make the sum unknown.
+    costs = [part.cost for part in parts if part.cost is not None or part.input_tokens != 0]
+    calls = sum(part.model_calls for part in parts)
     return Usage(
-        sum(part.model_calls for part in parts),
+        calls,
         reduce(add_known, (part.input_tokens for part in parts)),
         reduce(add_known, (part.output_tokens for part in parts)),
-        None if None in costs else round(sum(filter(None, costs)), 12),
+        None if None in costs or (calls and not costs) else round(sum(filter(None, costs)), 12),
     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,12 +17,14 @@ from worker.runtime import prompt
 from worker.runtime.budget import Budget
 from worker.runtime.calling import ModelCalls, in_time
 from worker.runtime.plan import Plan
+from worker.runtime.repeats import Asked
 from worker.runtime.request import Request
 from worker.runtime.result import Stop
 from worker.runtime.tool_rounds import what_tools_returned
 from worker.runtime.veil import Veil
 
 log = logging.getLogger(__name__)
+_NOT_REPEATED = "The calls that were left would have repeated the judge's last at temperature 0."
 
 
 class Checker(Struct, eq=False):
@@ -34,6 +37,8 @@ class Checker(Struct, eq=False):
     _validators: ValidatorRegistry
     is_rejected: bool = False  # by a rule that allows no other attempt
     typed: Any = None  # as the request's `as_type`
+    is_validating: bool = False
+    _judged: tuple[Asked, list[Issue]] | None = None  # the last case, and the verdict on it
 
     def find_validators(self) -> None:
         """So that one is found missing before a call is paid for."""
@@ -71,23 +76,29 @@ class Checker(Struct, eq=False):
                 issue = Issue(source="validator", code=name, message=cause)
                 raise Stop("internal_error", cause, issue) from None
 
+        self.is_validating = True
+        try:
+            messages = await in_time(self._budget, findings())
+        finally:
+            self.is_validating = False
         return [
             Issue(source="validator", code=name, message=strictjson.encodable(message))
-            for message in (await in_time(self._budget, findings()))[:MOST_PER_CHECK]
+            for message in messages[:MOST_PER_CHECK]
         ]
 
     async def judge(
         self, question: Turn, value: Any, calls: ModelCalls, count: Callable[[Reply], None]
     ) -> list[Issue]:
         """An unreadable verdict never passes: the judge is asked again while calls are left."""
-        assert self._plan.judge
-        veil = calls.veil
+        plan, veil = self._plan, calls.veil
+        assert plan.judge
+        way = plan.judge, plan.judge_format
         case = (prompt.judge_turn(question, veil.hide(value) if veil else value),)
+        if self._judged and self._judged[0].is_repeated_by(*way, case, plan.takes_fallback):
+            return self._judged[1].copy()
         asking: tuple[Turn, ...] = case
         while True:
-            _, call_format, reply = await calls.reply(
-                self._plan.judge, self._plan.judge_format, asking, (), self._plan.takes_fallback
-            )
+            target, call_format, reply = await calls.reply(*way, asking, (), plan.takes_fallback)
             count(reply)
             if reply.finish == "refused":
                 message = f"The judge refused: {why_refused(reply)}"
@@ -98,16 +109,24 @@ class Checker(Struct, eq=False):
                 break
             message = f"The judge's verdict could not be read. {summarize(verdict.issues)}"
             calls.issues.append(Issue(source="judge", code="unreadable", message=message))
+            last = Asked(target, call_format.prefix, asking)
             asking = prompt.ask_again(case, strictjson.encodable(reply.text), verdict.issues)
-        if verdict.value["pass"]:
-            return []
-        findings = [finding for finding in verdict.value["findings"] if finding.strip()]
-        if veil:
-            findings, _ = veil.restore(findings)
-        return [
-            Issue(source="judge", code="criteria", message=finding[:2000])
-            for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
-        ]
+            self._budget.check(time.monotonic())
+            if last.is_repeated_by(*way, asking, plan.takes_fallback):
+                raise Stop("model_calls_exhausted", _NOT_REPEATED)
+        issues = [] if verdict.value["pass"] else _findings(verdict.value["findings"], veil)
+        self._judged = Asked(target, call_format.prefix, case), issues.copy()
+        return issues
+
+
+def _findings(written: list[str], veil: Veil | None) -> list[Issue]:
+    findings = [finding for finding in written if finding.strip()]
+    if veil:
+        findings, _ = veil.restore(findings)
+    return [
+        Issue(source="judge", code="criteria", message=finding[:2000])
+        for finding in findings[:MOST_PER_CHECK] or ["The judge did not pass the answer."]
+    ]
 
 
 def why_refused(reply: Reply) -> str:

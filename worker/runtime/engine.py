@@ -1,7 +1,6 @@
 """The one way in: any request becomes a result. A failure is a result too, never an exception."""
 
 import asyncio
-import logging
 import math
 import time
 from collections import Counter
@@ -17,27 +16,29 @@ from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
 from worker.checks.issues import summarize
 from worker.concurrency.listeners import Listeners
-from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameError
-from worker.providers.gateway import Gateway, GivenUp
+from worker.providers.gateway import Gateway
 from worker.providers.upstream import Caller
 from worker.redaction.detectors import DetectorError
 from worker.runtime.budget import Budget, expired, total_usage
 from worker.runtime.calling import ModelCalls
 from worker.runtime.checking import Checker
 from worker.runtime.consulting import Consultant
+from worker.runtime.endings import as_stop, crashed, refused
+from worker.runtime.errand import Errand
 from worker.runtime.events import Event, Finished
 from worker.runtime.memory import Memory
-from worker.runtime.plan import Plan, reference
+from worker.runtime.plan import Plan
 from worker.runtime.policy import Policy
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Failure, Result, Stop, Usage, refusal
-from worker.runtime.retries import OUTAGE, TIMER_SLACK, Patience, provider_stop
+from worker.runtime.retries import OUTAGE, TIMER_SLACK, Patience
 from worker.runtime.run import Run
+from worker.runtime.sharing.joining import Sharing, may_share
+from worker.runtime.sharing.shared_run import Runner
 from worker.runtime.veil import Veil
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
 
-log = logging.getLogger(__name__)
 # Given the definition that is about to run: what the caller must wait for first, if anything.
 Hindrance = Callable[[Intent], Awaitable[None] | None]
 
@@ -63,6 +64,7 @@ class Engine:
         self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
         self.waiting = WaitingRoom(gateway)
         self.consultant = Consultant(scope.embeddings, gateway, self.events.notify)
+        self._sharing = Sharing(Runner(gateway, self._errand, self._start))
         self._plans: WeakKeyDictionary[Intent, Plan] = WeakKeyDictionary()
         scope.sources.changes.subscribe_weakly(self._forget_plans)  # a catalog keeps the scope
 
@@ -104,7 +106,7 @@ class Engine:
                 else:
                     result = await self._run(intent, request, policy, slot, spent)
         except Stop as stop:
-            result = _refused(request, stop.with_traceback(None), intent)
+            result = refused(request, stop.with_traceback(None), intent)
         if spent:
             result = msgspec.structs.replace(result, usage=total_usage([*spent, result.usage]))
         if policy.reports_finished:
@@ -136,7 +138,7 @@ class Engine:
         except IntentDisabledError as error:
             return snapshot.find(name, request.version), str(error)
         except Exception as error:  # from a catalog of the user's own
-            raise _crashed("catalog", error, request) from None
+            raise crashed("catalog", error, request) from None
 
     def _is_outdated(self, intent: Intent, request: Request, policy: Policy) -> bool:
         try:
@@ -182,7 +184,7 @@ class Engine:
         except UnknownNameError as error:  # a catalog of the user's own may hold anything
             raise refusal("internal_error", str(error)) from None
         except DetectorError as error:  # on an example
-            raise _crashed(f"detector {error.name}", error.error, request) from None
+            raise crashed(f"detector {error.name}", error.error, request) from None
         limits = plan.limits
         if asked := request.limits:
             combine = limits.overridden_by if policy.may_raise_limits else limits.tightened_by
@@ -191,58 +193,55 @@ class Engine:
             cause = f"A cost limit needs a price for {unpriced}, and the configuration has none."
             raise refusal("invalid_request", cause)
         deadline = None if request.deadline is None else began + request.deadline - time.time()
-        budget = Budget(limits, began, deadline)
-        patience = policy.patience_at(intent.level)
-        waiter = self._waiter(intent, request, policy, slot, patience is Patience.OUTAGES)
-        caller, emit = Caller(plan.definition.priority), self.events.notify
-        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
-        if intent.redactor:
-            calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
-        memory = self.memory if plan.remembers and not request.for_model else None
-        checker = Checker(intent, plan, request, budget, self.scope.validators)
-        run = Run(intent, plan, request, budget, calls, checker, memory, self.consultant)
-        label, value, stop = (intent.name, intent.version), None, None
+        errand = self._errand(intent, plan, request, policy, Budget(limits, began, deadline), slot)
+        label, stop = (intent.name, intent.version), None
         self.in_flight[label] += 1
         try:
-            if policy.is_expendable:
-                with self.gateway.expendable(plan.targets):
-                    value = await run.value()
+            if self.memory and may_share(errand):
+                await self._sharing.take_part(errand, spent)
             else:
-                value = await run.value()
+                await self._start(errand)
         except Superseded:
-            spent += [budget.usage] if budget.calls else []
+            spent += [errand.budget.usage] if errand.budget.calls else []
             return None
         except (Exception, asyncio.CancelledError) as error:
-            if (stop := _as_stop(error, run, request, policy)) is None:
+            if (stop := as_stop(error, errand)) is None:
                 raise
         finally:
             self.in_flight[label] -= 1
             if not self.in_flight[label]:
                 del self.in_flight[label]
-        if (
-            self.waiting.held
-            and run.attempts
-            and not (stop and stop.failure.reason == "provider_error")
-        ):
-            waiter.served()
-        return Result(
-            id=request.id,
-            success=stop is None,
-            value=value,
-            failure=msgspec.structs.replace(stop.failure, draft=run.draft) if stop else None,
-            answered_by=None if stop else run.answered_by,
-            confidence=run.confidence,
-            intent=plan.ref,
-            issues=(*run.issues, *stop.issues) if stop else tuple(run.issues),
-            attempts=tuple(run.attempts),
-            usage=budget.usage,
-            from_memory=run.answered_by == "memory",
-            duration_ms=round((time.monotonic() - began) * 1000),
-            tags=dict(plan.definition.tags),
-            context=request.context,
-            origin=request.origin,
-            request=request.written if stop else msgspec.UNSET,
-        )
+        return errand.result(stop, began)
+
+    def _errand(
+        self,
+        intent: Intent,
+        plan: Plan,
+        request: Request,
+        policy: Policy,
+        budget: Budget,
+        slot: Slot | None,
+    ) -> Errand:
+        patience, emit = policy.patience_at(intent.level), self.events.notify
+        waiter = self._waiter(intent, request, policy, slot, patience is Patience.OUTAGES)
+        checker = Checker(intent, plan, request, budget, self.scope.validators)
+        return Errand(intent, plan, request, policy, patience, budget, slot, waiter, checker, emit)
+
+    def _start(self, errand: Errand) -> Awaitable[None]:
+        """The run of one request, or of all that share it."""
+        intent, plan, request, budget = errand.intent, errand.plan, errand.request, errand.budget
+        patience, waiter = errand.patience, errand.waiter
+        caller, emit = Caller(plan.definition.priority), errand.emit
+        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
+        if intent.redactor:
+            calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
+        memory = self.memory if plan.remembers and not request.for_model else None
+        run = Run(errand, calls, memory, self.consultant)
+        return self._expendably(run, plan) if errand.policy.is_expendable else run.answer()
+
+    async def _expendably(self, run: Run, plan: Plan) -> None:
+        with self.gateway.expendable(plan.targets):
+            await run.answer()
 
 
 def _refuse_unless_allowed(
@@ -257,43 +256,3 @@ def _refuse_unless_allowed(
     if request.answer is not msgspec.UNSET and not (takes and takes(request.origin)):
         cause = "Only a route with `accept_answers: true`, or a `retry` topic, takes an `answer`."
         raise refusal("not_allowed", cause)
-
-
-def _as_stop(error: BaseException, run: Run, request: Request, policy: Policy) -> Stop | None:
-    """The failure that a run ended in. None where it is to have no result."""
-    match error:
-        case Stop(failure=failure) if failure.reason == "model_calls_exhausted" and run.issues:
-            # The limit alone does not say what used it up.
-            summary = f"{failure.summary} {run.issues[-1].message}"
-            return Stop(failure.reason, summary, *error.issues)
-        case Stop():
-            return error.with_traceback(None)
-        case GivenUp():
-            cause = "The runtime was closed before the provider answered."
-            return None if policy.may_give_up else provider_stop("stopping", cause)
-        case UnknownNameError():
-            return refusal("internal_error", str(error))
-        case DetectorError():
-            return _crashed(f"detector {error.name}", error.error, request)
-    return None if is_own_cancellation(error) else _crashed("run", error, request)
-
-
-def _crashed(what: str, error: BaseException, request: Request) -> Stop:
-    where = {"request_id": request.id, "intent": request.intent}
-    log.error("run_crashed", exc_info=error, extra=where)
-    cause = f"The {what} raised {type(error).__name__}; the worker's log has the place."
-    return Stop("internal_error", cause)
-
-
-def _refused(request: Request | InvalidRequest, stop: Stop, intent: Intent | None) -> Result[Any]:
-    return Result(
-        id=request.id,
-        success=False,
-        failure=stop.failure,
-        intent=reference(intent) if intent else None,
-        issues=stop.issues,
-        tags=dict(intent.tags) if intent else {},
-        context=request.context,
-        origin=request.origin,
-        request=request.written,
-    )

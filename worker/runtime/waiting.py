@@ -23,7 +23,7 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import waited_too_long
 
 log = logging.getLogger(__name__)
-WaitsFor = Literal["outage", "held", "paused"]
+WaitsFor = Literal["outage", "held", "paused", "shared"]
 _LOOK_EVERY = 60.0  # in case a catalog of the user's own tells of no change
 _by_age = attrgetter("arrived_at")
 

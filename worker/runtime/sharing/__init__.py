@@ -1,0 +1,1 @@
+"""Identical requests that are in flight together share one run."""
