@@ -58,6 +58,16 @@ async def test_its_answer_passes_rules_and_validators_or_the_model_is_asked(scho
     ]
 
 
+async def test_its_answer_is_still_its_own_for_those_who_share_the_run(school):
+    await school.learn(CASES, **SURE)
+    school.settings["memory"] = {}
+    async with school.runtime() as runtime:
+        results = await asyncio.gather(*(runtime.run("T", CASES[0]["input"]) for _ in range(3)))
+    assert {(r.answered_by, r.confidence) for r in results} == {
+        ("specialist", results[0].confidence)
+    }
+
+
 async def test_a_judge_sees_its_answer_too(school):
     school.edit(judge={"criteria": "It is right."})
     await school.learn(CASES, **SURE)
