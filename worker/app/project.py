@@ -89,6 +89,7 @@ class Project:
             self.sources,
             self.settings.embeddings,
             host.detectors,
+            self.settings.budgets,
         )
         if isinstance(self.catalog, CheckedCatalog):
             self.catalog = self.catalog.checked_against(self.scope)

@@ -25,6 +25,7 @@ from worker.runtime.memory import Memory
 from worker.runtime.policy import LIBRARY
 from worker.runtime.request import InvalidRequest, Request, read_request, tenant_if_any
 from worker.runtime.result import Result, refusal
+from worker.spending.office import open_office
 from worker.spending.store import open_store
 
 T = TypeVar("T")
@@ -55,10 +56,10 @@ class Runtime(Project):
                 stack.callback(setattr, catalog, "is_in_use", False)
             await asyncio.to_thread(lambda: self.catalog.snapshot)
             await self.host.start(stack, self.settings.data_dir)
-            if self.settings.uses_store:  # first, so that it outlasts the last call
-                await self._open_store(stack)
             stack.push_async_callback(self.engine.gateway.close)
             await self.engine.gateway.start(self._started)
+            if self.settings.uses_store:  # after the providers, which its batch jobs use
+                await self._open_store(stack)
             stack.callback(self.engine.consultant.close)
             if self.settings.memory:
                 self.engine.memory = Memory(self.settings.memory)
@@ -69,8 +70,12 @@ class Runtime(Project):
         return self
 
     async def _open_store(self, stack: AsyncExitStack) -> None:
-        store = open_store(self.settings.store, self.settings.data_dir)
+        settings, engine = self.settings, self.engine
+        store = open_store(settings.store, settings.data_dir)
         stack.push_async_callback(store.close)
+        engine.office = await stack.enter_async_context(
+            open_office(store, settings.budgets, settings.journal, engine.gateway.upstreams)
+        )
 
     async def __aexit__(self, *_: object) -> None:
         stack, self._open = self._open, None

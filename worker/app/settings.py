@@ -70,7 +70,7 @@ class Settings(Section):
 
     @property
     def uses_store(self) -> bool:
-        return bool(self.budgets or self.journal)
+        return bool(self.budgets or self.journal or any(p.batch for p in self.providers.values()))
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.input_keys import path_mistakes
 from worker.catalog.learning import learn_mistakes
+from worker.catalog.names import name_mistakes
 from worker.catalog.scope import Scope
 from worker.catalog.templates import Prompt
 from worker.checks import choices
@@ -20,11 +21,10 @@ from worker.checks.rules import Rule, RuleContext, RuleError
 from worker.checks.schemas import Schema, SchemaError
 from worker.checks.shapes import Shape
 from worker.checks.slips import slips
-from worker.errors import DefinitionError, Problem, UnknownNameError, hint
+from worker.errors import DefinitionError, Problem, hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile, Location
 from worker.formats.sections import validate
-from worker.providers.settings import fallback_chain
 from worker.schema.loosening import OF_TEXT
 from worker.schema.nodes import Node
 from worker.schema.plain import subschemas
@@ -80,7 +80,7 @@ class Intent:
         if not mistakes and not problems:
             mistakes += self._check_examples(definition)
             mistakes += learn_mistakes(definition, self.shape, scope)
-        mistakes += self._check_names(definition, scope)
+        mistakes += name_mistakes(definition, scope)
         problems += dict.fromkeys(file.problem(*mistake) for mistake in mistakes)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
@@ -257,39 +257,6 @@ class Intent:
                 continue  # a plugin's, which `check` does not fetch
             for issue in errors(found):
                 yield "output", f"the example breaks the rule '{issue.code}'. {issue.message}"
-
-    def _check_names(self, definition: IntentDefinition, scope: Scope) -> _Mistakes:
-        if self.rollout == "shadow" and definition.tools:
-            yield ("tools",), "a shadow may not have tools: they would act a second time."
-        resolvers: dict[str, Callable[[str], object]] = {
-            "validators": scope.validators.resolve,
-            "tools": scope.tool,
-            "data_sources": scope.sources.for_agents,
-        }
-        for key, resolve in resolvers.items():
-            for index, name in enumerate(getattr(definition, key)):
-                try:
-                    resolve(name)
-                except UnknownNameError as error:
-                    yield (key, index), str(error)
-        if scope.providers is None:
-            return
-        has_cost_limit = definition.limits.cost or scope.limits.cost
-        models = {"judge": definition.judge, "escalate": definition.escalate}
-        for at, choice in [((), None), *(((k,), v) for k, v in models.items() if v)]:
-            try:
-                chain = fallback_chain(scope.providers, *scope.model_for(definition, choice))
-            except UnknownNameError as error:
-                yield (*at, "provider") if choice and choice.provider else ("provider",), str(error)
-                continue
-            is_local = any(scope.providers[provider].kind == "local" for provider, _ in chain)
-            for key in ("tools", "data_sources"):
-                if is_local and at != ("judge",) and getattr(definition, key):
-                    yield (key,), "a provider of `kind: local` cannot call tools."
-            for provider, model in chain if has_cost_limit else ():
-                if model not in scope.providers[provider].prices:
-                    price = f"a price for '{model}' in providers.{provider}.prices"
-                    yield ("limits", "cost"), f"a cost limit needs {price}."
 
 
 def _fingerprint(meaning: Any) -> str:

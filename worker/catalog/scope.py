@@ -11,6 +11,7 @@ from worker.learning.settings import EmbeddingSettings
 from worker.plugin import Detector
 from worker.providers.settings import ProviderSettings
 from worker.sources.registry import Sources
+from worker.spending.settings import BudgetSettings
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Scope:
     sources: Sources = field(default_factory=Sources)
     embeddings: EmbeddingSettings = field(default_factory=EmbeddingSettings)
     detectors: Mapping[str, Detector] = field(default_factory=dict)  # by name in lower case
+    budgets: Mapping[str, BudgetSettings] = field(default_factory=dict)
 
     def tool(self, name: str) -> Tool:
         if name.lower() not in self.tools:

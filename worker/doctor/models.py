@@ -24,7 +24,7 @@ from worker.providers.calls import Call, Cause, Prefix, ProviderError, Reply, Tu
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Target, Upstream
 from worker.runtime import prompt
-from worker.runtime.calling import lacks_logprobs
+from worker.runtime.billing import lacks_logprobs
 from worker.runtime.plan import CallFormat, Plan
 from worker.runtime.tool_rounds import run_tools
 from worker.schema.loosening import OF_TEXT

@@ -10,7 +10,8 @@ from worker.runtime.result import Result
 from worker.schema.places import Place
 
 Field = tuple[str, ...]
-_NO_VERDICT = {"provider_error", "internal_error", "timeout"}  # these say nothing about the input
+# These say nothing about the input.
+_NO_VERDICT = {"provider_error", "internal_error", "timeout", "over_budget"}
 
 
 def meaning(value: Any) -> Hashable:

@@ -21,6 +21,7 @@ from worker.records.routes import matcher
 from worker.records.wire.formats import Formats, Writer
 from worker.runtime.engine import Engine
 from worker.runtime.result import Origin, Result
+from worker.spending.journal import Page
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
@@ -73,6 +74,7 @@ class Handler:
         key: bytes | None,
         headers: Sequence[Header],
         parent: "Context | None",
+        page: Page | None,
     ) -> tuple[list[Publication], Result[Any], Intent | None]:
         """Also returns the result as the run gave it, and the definition that ran."""
         request, settings = read.outcome, self._route.settings
@@ -83,7 +85,7 @@ class Handler:
         hindrance = None
         if self._outputs.all:
             hindrance = partial(self.settling.hindrance, read.types, slot, writers)
-        running = self._engine.submit(request, self.intake.policy, slot, hindrance)
+        running = self._engine.submit(request, self.intake.policy, slot, hindrance, page)
         if parent is None:
             ran, intent = await running
             result, written = conclude(settings, self._outputs, writers, read, ran)

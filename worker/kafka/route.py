@@ -18,6 +18,7 @@ from worker.kafka.consuming.slots import Slot
 from worker.kafka.consuming.standings import Standings
 from worker.kafka.consuming.workload import Workload
 from worker.kafka.handling import Handler
+from worker.kafka.journaling import Journaling
 from worker.kafka.publishing.at_least_once import AtLeastOnce
 from worker.kafka.publishing.comparisons import Comparisons
 from worker.kafka.publishing.exactly_once import ExactlyOnce
@@ -86,6 +87,8 @@ class Route:
             if settings.shadow
             else None
         )
+        journal = engine.office.journal
+        self._journaling = Journaling(journal, context.group.id, workload) if journal else None
         report = self._comparisons.add if self._comparisons else lambda _: None
         self._shadows = Shadows(engine, settings.concurrency, report)
 
@@ -99,6 +102,8 @@ class Route:
         )
         if self._comparisons:
             tasks.start(f"the comparisons of {self.name}", self._comparisons.run())
+        if self._journaling:
+            tasks.start(f"the journal of {self.name}", self._journaling.keep_sweeping())
 
     @property
     def has_started(self) -> bool:
@@ -224,8 +229,9 @@ class Route:
                 origin = Origin(*job.partition.tp, job.offset)
                 documents = self._handler.tombstones(origin, key, headers)
             else:
+                page = self._journaling.page(job) if self._journaling else None
                 documents, result, intent = await self._handler.run(
-                    read, slot, key, headers, parent
+                    read, slot, key, headers, parent, page
                 )
         except GivenUp:
             pass

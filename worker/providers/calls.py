@@ -1,12 +1,12 @@
 """One model call and its reply, in no vendor's terms."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from worker.formats.strictjson import encodable
+from worker.formats.strictjson import encodable, encode
 from worker.plugin import ToolSpec
 from worker.providers.finishes import Finish, finish_of
 
@@ -55,6 +55,10 @@ class Prefix:
     tools: tuple[ToolSpec, ...] = ()
     encoded: dict[str, Any] = field(default_factory=dict, repr=False)  # the provider's to fill
     wants_logprobs: bool = False
+
+    def spelled_out(self) -> bytes:
+        """All that it puts into a call's body."""
+        return encode([getattr(self, one.name) for one in fields(self) if one.name != "encoded"])
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -135,6 +139,7 @@ class ProviderError(Exception):
         lacks_capacity: bool = False,
     ) -> None:
         self.cause = Cause(cause)
+        self.status: int | None = None  # of the HTTP response, if there was one
         self.detail = detail
         self.blames_input = blames_input
         self.lacks_capacity = lacks_capacity

@@ -214,7 +214,9 @@ def classify(
         blames_input = _blames_input(real_status, codes, message, param)
     is_full = cause is Cause.UNAVAILABLE and _lacks_capacity(real_status, f"{codes} {message}")
     wait = retry_after(headers, body)
-    return ProviderError(cause, detail, wait, blames_input=blames_input, lacks_capacity=is_full)
+    error = ProviderError(cause, detail, wait, blames_input=blames_input, lacks_capacity=is_full)
+    error.status = status
+    return error
 
 
 def is_queue_full(body: str) -> bool:

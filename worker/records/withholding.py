@@ -12,7 +12,7 @@ _WITHHELD = "Withheld by `content: none`."
 # The worker words these itself, from limits and the names of intents. Any other may quote.
 _QUOTE_NOTHING = {
     *("unknown_intent", "disabled", "not_allowed", "expired", "timeout", "cost_exhausted"),
-    *("unsure", "too_large"),
+    *("unsure", "too_large", "over_budget"),
 }
 
 

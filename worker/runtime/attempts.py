@@ -15,7 +15,7 @@ from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
 from worker.runtime import prompt
 from worker.runtime.budget import add_known
-from worker.runtime.calling import ModelCalls, in_time
+from worker.runtime.calling import ModelCalls
 from worker.runtime.checking import why_refused
 from worker.runtime.codec import ParsedReply, unparsed_tool_call
 from worker.runtime.errand import Errand
@@ -23,6 +23,7 @@ from worker.runtime.plan import CallFormat, Shown
 from worker.runtime.repeats import Asked
 from worker.runtime.result import Attempt, Reason, Stop, ToolUse
 from worker.runtime.tool_rounds import run_tools
+from worker.runtime.waits import in_time
 
 _NOT_REPEATED = " Another attempt would have repeated the last call at temperature 0."
 
@@ -159,7 +160,7 @@ class Attempts(Struct, eq=False):
             if not (tools and reply.tool_calls and reply.finish == "stop"):
                 return target, call_format, reply, turns
             budget.check(time.monotonic())  # no tool acts if its output could not be read
-            self._calls.waiter.may_start_again = False  # its tools would act again
+            self._errand.waiter.may_start_again = False  # its tools would act again
             round_of_tools = run_tools(reply, tools, self._tool_uses, self._calls.veil)
             exchange = await in_time(budget, round_of_tools)
             turns, self._rounds = turns + exchange, self._rounds + exchange

@@ -15,13 +15,14 @@ from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
 from worker.runtime import prompt
 from worker.runtime.budget import Budget
-from worker.runtime.calling import ModelCalls, in_time
+from worker.runtime.calling import ModelCalls
 from worker.runtime.plan import Plan
 from worker.runtime.repeats import Asked
 from worker.runtime.request import Request
 from worker.runtime.result import Stop
 from worker.runtime.tool_rounds import what_tools_returned
 from worker.runtime.veil import Veil
+from worker.runtime.waits import in_time
 
 log = logging.getLogger(__name__)
 _NOT_REPEATED = "The calls that were left would have repeated the judge's last at temperature 0."

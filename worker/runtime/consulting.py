@@ -1,8 +1,8 @@
 """Asks what an intent has learned about one input: the specialist's answer, and examples."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
@@ -10,15 +10,18 @@ from worker.formats import strictjson
 from worker.learning.settings import EmbeddingSettings
 from worker.providers.calls import Cause, ProviderError, Reply
 from worker.providers.gateway import Gateway
+from worker.providers.upstream import Target
 from worker.runtime.calling import ModelCalls
 from worker.runtime.events import Embedded, Event
 from worker.runtime.plan import Plan, Shown
 from worker.runtime.request import Request
 from worker.runtime.retries import provider_stop
+from worker.spending.embeddings import settling, worst_case_of_texts
 
 if TYPE_CHECKING:
     from worker.learning.adviser import Adviser
 
+T = TypeVar("T")
 EXAMPLE_TOKENS = 3000  # of the chosen ones together
 _TRIES = 5  # for an input that fails while the provider embeds others
 
@@ -84,10 +87,10 @@ class Consultant:
         text = request.input if isinstance(request.input, str) else question
         text = calls.veil.text if calls.veil else text
         ask = partial(self.adviser.advise, learned, text, learn.nearest or 0, asks)
-        failures = 0
+        failures, target = 0, self.adviser.target
         while True:
             try:
-                advice, tokens = await calls.queue_for(ask)
+                advice, tokens = await _within_budgets(calls, target, text, ask)
                 break
             except NoEmbeddingsError as trouble:
                 cause, seconds, is_brief = str(trouble), trouble.seconds, trouble.is_busy
@@ -99,8 +102,8 @@ class Consultant:
                 )
                 if (failures := failures + 1) == _TRIES or error.cause is Cause.BAD_REQUEST:
                     raise provider_stop(error.cause.value, cause) from None
-            await calls.wait_out(cause, seconds, is_brief)
-        if target := self.adviser.target:
+            await calls.waits.wait_out(cause, seconds, is_brief)
+        if target:
             cost = target.price.of(Reply("", "stop", tokens, 0)) if target.price else None
             self._emit(
                 Embedded(plan.ref, request.id, target.upstream.name, target.model, tokens, cost)
@@ -110,6 +113,21 @@ class Consultant:
             return Consulted(None, None, examples)
         value, margin = advice.guess
         return Consulted(value, learned.specialist.confidence(margin), examples)
+
+
+async def _within_budgets(
+    calls: ModelCalls, target: Target | None, text: str, ask: Callable[[], Awaitable[tuple[T, int]]]
+) -> tuple[T, int]:
+    purse = calls.bill.purse
+    if not (purse and target and target.price):
+        return await calls.waits.queue_for(ask)
+    seconds = target.upstream.settings.request_timeout
+    claim = purse.claim(worst_case_of_texts([text], target.price), seconds)
+    reservation = await purse.reserve_when_there_is_room(claim)
+    with settling(purse.ledger, reservation, target.price) as counted:
+        advice, tokens = await calls.waits.queue_for(ask)
+        counted(tokens)
+    return advice, tokens
 
 
 def _chosen(

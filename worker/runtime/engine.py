@@ -20,6 +20,7 @@ from worker.errors import IntentDisabledError, IntentNotFoundError, UnknownNameE
 from worker.providers.gateway import Gateway
 from worker.providers.upstream import Caller
 from worker.redaction.detectors import DetectorError
+from worker.runtime.billing import Bill
 from worker.runtime.budget import Budget, expired, total_usage
 from worker.runtime.calling import ModelCalls
 from worker.runtime.checking import Checker
@@ -27,7 +28,9 @@ from worker.runtime.consulting import Consultant
 from worker.runtime.endings import as_stop, crashed, refused
 from worker.runtime.errand import Errand
 from worker.runtime.events import Event, Finished
+from worker.runtime.live import LiveCalls
 from worker.runtime.memory import Memory
+from worker.runtime.paying import Purse
 from worker.runtime.plan import Plan
 from worker.runtime.policy import Policy
 from worker.runtime.request import InvalidRequest, Request
@@ -38,6 +41,9 @@ from worker.runtime.sharing.joining import Sharing, may_share
 from worker.runtime.sharing.shared_run import Runner
 from worker.runtime.veil import Veil
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
+from worker.runtime.waits import Waits
+from worker.spending.journal import Page
+from worker.spending.office import Office
 
 # Given the definition that is about to run: what the caller must wait for first, if anything.
 Hindrance = Callable[[Intent], Awaitable[None] | None]
@@ -60,6 +66,7 @@ class Engine:
         self.scope = scope
         self.gateway = gateway
         self.memory: Memory | None = None
+        self.office = Office()
         self.events: Listeners[Event] = Listeners()
         self.in_flight: Counter[tuple[str, str]] = Counter()  # by name and version; never zero
         self.waiting = WaitingRoom(gateway)
@@ -84,10 +91,12 @@ class Engine:
         policy: Policy,
         slot: Slot | None = None,
         hindrance: Hindrance | None = None,
+        page: Page | None = None,
     ) -> Handled:
         """Raises GivenUp, and only under a policy that allows it.
 
-        The request leaves its `slot` for as long as it waits for an outage, a hold or a pause.
+        The request leaves its `slot` for as long as it waits for something that may last. Only
+        one with a `page` in the journal has its replies kept, and goes into batch jobs.
         """
         intent, result, spent = None, None, list[Usage]()
         try:
@@ -104,7 +113,7 @@ class Engine:
                 elif slot and slot.is_left:
                     await slot.take_again()
                 else:
-                    result = await self._run(intent, request, policy, slot, spent)
+                    result = await self._run(intent, request, policy, slot, page, spent)
         except Stop as stop:
             result = refused(request, stop.with_traceback(None), intent)
         if spent:
@@ -172,6 +181,7 @@ class Engine:
         request: Request,
         policy: Policy,
         slot: Slot | None,
+        page: Page | None,
         spent: list[Usage],
     ) -> Result[Any] | None:
         """Raises Stop only for a request that cannot start.
@@ -194,7 +204,7 @@ class Engine:
             raise refusal("invalid_request", cause)
         deadline = None if request.deadline is None else began + request.deadline - time.time()
         errand = self._errand(intent, plan, request, policy, Budget(limits, began, deadline), slot)
-        label, stop = (intent.name, intent.version), None
+        errand.page, label, stop = page, (intent.name, intent.version), None
         self.in_flight[label] += 1
         try:
             if self.memory and may_share(errand):
@@ -229,10 +239,19 @@ class Engine:
 
     def _start(self, errand: Errand) -> Awaitable[None]:
         """The run of one request, or of all that share it."""
-        intent, plan, request, budget = errand.intent, errand.plan, errand.request, errand.budget
-        patience, waiter = errand.patience, errand.waiter
-        caller, emit = Caller(plan.definition.priority), errand.emit
-        calls = ModelCalls(self.gateway, plan, budget, patience, request.id, emit, caller, waiter)
+        intent, plan, request, ledger = (
+            errand.intent,
+            errand.plan,
+            errand.request,
+            self.office.ledger,
+        )
+        caller = Caller(plan.definition.priority)
+        waits = Waits(self.gateway, errand.budget, errand.patience, caller, errand.waiter)
+        bill = Bill(plan.ref, request.id, errand.budget, errand.emit)
+        if ledger and (budgets := ledger.covering(intent.name)):
+            bill.purse = Purse(ledger, budgets, request.tenant, waits)
+        live = LiveCalls(waits, plan, bill)
+        calls = ModelCalls(waits, bill, bill.issues, live, errand.page, self.office.desks)
         if intent.redactor:
             calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
         memory = self.memory if plan.remembers and not request.for_model else None

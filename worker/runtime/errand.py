@@ -18,6 +18,7 @@ from worker.runtime.request import Request
 from worker.runtime.result import Answerer, Attempt, Result, Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waiting import Slot, Waiter
+from worker.spending.journal import Page
 
 
 class Errand(Struct, eq=False):
@@ -31,6 +32,7 @@ class Errand(Struct, eq=False):
     waiter: Waiter
     checker: Checker
     emit: Callable[[Event], None]
+    page: Page | None = None  # of its record, in the journal
     # For how long from a given moment the result is of use, where the budget does not tell.
     wanted_for: Callable[[float], float] | None = None
     attempts: list[Attempt] = []

@@ -22,6 +22,13 @@ class ModelCalled(msgspec.Struct, frozen=True):
     finish_reason: str | None = None  # in the server's words
 
 
+class Replayed(msgspec.Struct, frozen=True):
+    """A reply came from the journal, in place of a call."""
+
+    intent: IntentRef
+    request_id: str
+
+
 class Embedded(msgspec.Struct, frozen=True):
     """One request's share of a call for embeddings."""
 
@@ -53,5 +60,5 @@ class Shadowed(msgspec.Struct, frozen=True):
     is_audit: bool = False  # `live` is a specialist's answer, and `shadow` its model's
 
 
-Event = ModelCalled | Embedded | Finished | Skipped | Shadowed
+Event = ModelCalled | Replayed | Embedded | Finished | Skipped | Shadowed
 Observer = Callable[[Event], object]

@@ -18,6 +18,7 @@ Reason = Literal[
     "model_calls_exhausted",
     "timeout",
     "cost_exhausted",
+    "over_budget",
     "refused",
     "abstained",
     "rejected",

@@ -24,7 +24,7 @@ from worker.runtime.result import Result
 
 log = logging.getLogger(__name__)
 # With these a version has said nothing about the input, so there is nothing to compare.
-_NO_VERDICT = {"provider_error", "expired", "not_allowed", "disabled"}
+_NO_VERDICT = {"provider_error", "expired", "not_allowed", "disabled", "over_budget"}
 
 
 def _has_verdict(result: Result[Any]) -> bool:

@@ -1,4 +1,4 @@
-"""Waits that may last: for an outage, a hold or a pause. They take no slot of a route."""
+"""Waits that may last: for an outage, a hold, a pause, a budget or a job. They take no slot."""
 
 import asyncio
 import logging
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from operator import attrgetter
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -20,11 +20,12 @@ from worker.providers.gateway import Gateway
 from worker.providers.upstream import Target
 from worker.runtime.holds import REFUSALS_TO_HOLD, Hold
 from worker.runtime.result import Stop
-from worker.runtime.retries import waited_too_long
+from worker.runtime.retries import TIMER_SLACK, waited_too_long
 
 log = logging.getLogger(__name__)
-WaitsFor = Literal["outage", "held", "paused", "shared"]
+WaitsFor = Literal["outage", "held", "paused", "shared", "budget", "batch"]
 _LOOK_EVERY = 60.0  # in case a catalog of the user's own tells of no change
+_LONGEST_SLEEP = 3600.0
 _by_age = attrgetter("arrived_at")
 
 
@@ -186,6 +187,26 @@ class Waiter(Struct, eq=False):
             del room.sleepers[self]
             if held:
                 held.waiters.discard(self)
+
+    async def until(
+        self, waits_for: WaitsFor, outcome: "asyncio.Future[Any] | None", seconds: float
+    ) -> None:
+        """As `sleep`, for a request that may have to go on whatever becomes of its definition."""
+        room = self._room
+        over = room.sleepers[self] = asyncio.get_running_loop().create_future()
+
+        def on_outcome(_: object) -> None:
+            wake(over)
+
+        if outcome:
+            outcome.add_done_callback(on_outcome)
+        try:
+            with self.without_slot(waits_for):
+                await room.gateway.pause(min(seconds + TIMER_SLACK, _LONGEST_SLEEP), over=over)
+        finally:
+            del room.sleepers[self]
+            if outcome:
+                outcome.remove_done_callback(on_outcome)
 
     async def wait_out_hold(self, seconds: float) -> None:
         """Returns when it is worth looking again. Raises Stop and Superseded."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,6 +39,12 @@ class Tie(Entry, frozen=True):
     def call_id(self, page: str) -> str:
         """It names the page, so whoever collects the job knows where each result belongs."""
         return f"{self.token}-{page}-{self.call}-{self.turn}"
+
+
+def page_of(call_id: str, token: str) -> str | None:
+    """None for an id that no tie to this job has made."""
+    found = re.fullmatch(rf"{token}-(\w+)-\w+-\d+", call_id)
+    return found[1] if found else None
 
 
 class Returned(Entry, frozen=True):

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import time
-from collections import Counter
 from collections.abc import Iterable
 from typing import Self
 
@@ -113,38 +112,41 @@ class Page(msgspec.Struct, eq=False):
     replies: list[Replied] = []  # that an earlier run got, and this one has yet to replay
     ties: dict[tuple[str, int], Tie] = {}  # by call and turn
     results: dict[str, bytes] = {}  # by call id
-    _turns: Counter[str] | None = None
+    _turns: dict[str, int] = {}  # the next of each call
+    _has_kept: bool = False
 
     async def read(self) -> bool:
         """False if the store is away."""
-        text, is_first = await self.journal.read(self.key), not self.was_tried
-        self.was_tried, self.is_read = True, self.is_read or text is not None
+        text, self.was_tried = await self.journal.read(self.key), True
         for entry in entries_in(text, Replied | Tie | Returned) if text else ():
             match entry:
-                case Replied() if is_first:  # later, it may be this run's own
+                case Replied() if not (self.is_read or self._has_kept):  # else it may be its own
                     self.replies.append(entry)
                 case Tie():
                     self.ties.setdefault((entry.call, entry.turn), entry)
                 case Returned():
                     self.results[entry.call_id] = entry.raw
+        self.is_read |= text is not None
         return text is not None
 
     def replay(self, digest: str) -> Reply | None:
         for place, entry in enumerate(self.replies):
             if entry.call == digest:
-                while entry.turn is not None and self.next_turn(digest) < entry.turn:
-                    pass
+                if entry.turn is not None:
+                    self._turns[digest] = entry.turn + 1
                 return self.replies.pop(place).reply
         return None
 
     def next_turn(self, digest: str) -> int:
-        turns = self._turns = self._turns or Counter()
-        turns[digest] += 1
-        return turns[digest] - 1
+        """An earlier run may have left one out, since it started again before it was tied."""
+        least = self._turns.get(digest, 0)
+        turn = min((n for call, n in self.ties if call == digest and n >= least), default=least)
+        self._turns[digest] = turn + 1
+        return turn
 
     async def keep(self, digest: str, reply: Reply, turn: int | None = None) -> None:
         try:
-            line = Replied(digest, reply, turn).line()
+            line, self._has_kept = Replied(digest, reply, turn).line(), True
         except TypeError:  # a plugin's provider may sign a reply with anything
             return
         await self.journal.append(self.key, line)

@@ -3,15 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import math
 import time
 import uuid
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Self
-
-from msgspec import Struct
 
 from worker.concurrency.tasks import cancel_and_wait
 from worker.spending.accounts import (
@@ -41,7 +38,6 @@ class Ledger:
         self.budgets = [Budget(name, settings) for name, settings in budgets.items()]
         self.known = Accounts()
         self.overall: list[Account] = []  # this period's, of each budget; with `each`, its book
-        self.refusals: Counter[str] = Counter()  # requests that failed, by budget
         self.store = store
         self._waitlist = Waitlist(self.known)
         self._writer, self._number = uuid.uuid4().hex, 0
@@ -65,6 +61,7 @@ class Ledger:
         with contextlib.suppress(StoreError):
             while (self._settlements or self._unconfirmed) and not self._is_away:
                 await self._post()
+        self._is_away = True
 
     def covering(self, intent: str) -> tuple[Budget, ...]:
         return tuple(budget for budget in self.budgets if budget.settings.covers(intent))
@@ -89,7 +86,9 @@ class Ledger:
         try:
             return await asked.outcome
         except asyncio.CancelledError:
-            if not asked.outcome.cancelled() and isinstance(got := asked.outcome.result(), Reservation):
+            if not asked.outcome.cancelled() and isinstance(
+                got := asked.outcome.result(), Reservation
+            ):
                 self.settle(got, 0)
             raise
 
@@ -142,10 +141,8 @@ class Ledger:
         """Raises StoreError. A posting that may have been done is sent again before any other."""
         now = time.time()
         self.overall = [self.known.of(budget, None, now) for budget in self.budgets]
-        if is_repeat := self._unconfirmed is not None:
-            draft = self._unconfirmed
-        else:
-            draft = self._unconfirmed = self._draft(now)
+        is_repeat = self._unconfirmed is not None
+        draft = self._unconfirmed = self._unconfirmed or self._draft(now)
         draft.look_at(self.overall)
         posting = draft.posting(self.known.heads, now, reserves=not is_repeat)
         posted = await self.store.post(posting)

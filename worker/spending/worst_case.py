@@ -1,5 +1,6 @@
 """The most that a call can cost, which a budget reserves before it is made. No I/O."""
 
+
 from msgspec.structs import replace
 
 from worker.formats import strictjson
@@ -32,7 +33,11 @@ def worst_case(call: Call, price: Price) -> float:
     choices = call.prefix.params.get("n")
     output = call.output_tokens * (choices if isinstance(choices, int) and choices > 1 else 1)
     plain = Reply(input_tokens=tokens, output_tokens=output)
-    ways = plain, replace(plain, cache_write_tokens=tokens), replace(plain, cache_read_tokens=tokens)
+    ways = (
+        plain,
+        replace(plain, cache_write_tokens=tokens),
+        replace(plain, cache_read_tokens=tokens),
+    )
     return max(price.of(way) or 0 for way in ways)
 
 

@@ -15,7 +15,7 @@ from worker.evaluation.cases import Case
 from worker.evaluation.learn.lessons import Lesson
 from worker.evaluation.running import OutageError, run_all, unanswered
 from worker.formats import strictjson
-from worker.runtime.calling import NO_LOGPROBS
+from worker.runtime.billing import NO_LOGPROBS
 from worker.runtime.engine import Engine
 from worker.runtime.policy import EVALUATION
 from worker.runtime.result import Result, Usage

@@ -9,8 +9,27 @@ from worker.evaluation.running import OutageError
 from worker.learning.adviser import AT_ONCE, BATCH, NoEmbeddingsError
 from worker.learning.vectors import Floats
 from worker.providers.calls import Cause, ProviderError
+from worker.runtime.paying import why_refused
+from worker.spending.accounts import Claim, Refusal, units
+from worker.spending.embeddings import settling, worst_case_of_texts
 
 _TRIES = 6
+
+
+async def _within_budgets(course: Course, texts: list[str]) -> Floats:
+    """Raises OutageError where a budget has no room."""
+    adviser, ledger = course.engine.consultant.adviser, course.engine.office.ledger
+    budgets, target = ledger and ledger.covering(course.intent.name), adviser.target
+    if not (ledger and budgets and target and target.price):
+        return (await adviser.embed(texts)).vectors
+    worst = units(worst_case_of_texts(texts, target.price))
+    claim = Claim(budgets, None, worst, target.upstream.settings.request_timeout)
+    if isinstance(reserved := await ledger.reserve(claim), Refusal):
+        raise OutageError(why_refused(claim, reserved, ledger))
+    with settling(ledger, reserved, target.price) as counted:
+        embedded = await adviser.embed(texts)
+        counted(embedded.tokens)
+    return embedded.vectors
 
 
 async def embed(course: Course) -> tuple[Floats, list[float]]:
@@ -23,7 +42,7 @@ async def embed(course: Course) -> tuple[Floats, list[float]]:
 
     async def batch(start: int, tries: int) -> Floats:
         try:
-            return (await adviser.embed(texts[start : start + BATCH])).vectors
+            return await _within_budgets(course, texts[start : start + BATCH])
         except (NoEmbeddingsError, ProviderError) as error:
             is_refused = isinstance(error, ProviderError) and error.cause is Cause.BAD_REQUEST
             if is_refused or not tries:
@@ -44,6 +63,6 @@ async def embed(course: Course) -> tuple[Floats, list[float]]:
             async with asyncio.TaskGroup() as group:
                 for _ in range(AT_ONCE):
                     group.create_task(work())
-    except* (NoEmbeddingsError, ProviderError) as errors:
+    except* (NoEmbeddingsError, ProviderError, OutageError) as errors:
         raise OutageError(f"{str(errors.exceptions[0]).rstrip('.')}.") from None
     return np.vstack([parts[start] for start in starts]), probe.astype(float).round(4).tolist()

@@ -29,6 +29,7 @@ class Search:
 class Status:
     is_over: bool
     error: ProviderError | None = None  # of a job that failed as a whole, or is gone
+    is_gone: bool = False  # so its calls may have been run
 
 
 class Batches(ABC):

@@ -57,7 +57,8 @@ class Page(msgspec.Struct, Generic[J]):
 
 
 def gone() -> Status:
-    return Status(True, ProviderError(Cause.SERVER_ERROR, "the vendor no longer has the job"))
+    error = ProviderError(Cause.SERVER_ERROR, "the vendor no longer has the job")
+    return Status(True, error, is_gone=True)
 
 
 def not_over() -> ProviderError:

@@ -40,6 +40,10 @@ class Sharing:
         # Nobody may depend on an expendable run, and its members on no run that queues.
         key = Memory.key(errand.plan, request), request.tenant, errand.policy.is_expendable
         member, is_fresh = Member(errand), True
+        if errand.page and not errand.page.was_tried:
+            began = time.monotonic()
+            await errand.page.read()
+            budget.extend(time.monotonic() - began)
         while budget.time_left(time.monotonic()) > 0:
             if not is_fresh and errand.waiter.is_outdated():
                 raise Superseded
@@ -56,8 +60,11 @@ class Sharing:
     def _run_for(self, key: Hashable, member: Member, is_fresh: bool) -> SharedRun:
         timeout = member.errand.budget.limits.timeout
         member.watches_timeout = timeout is not None
-        runs = self._runs.setdefault(key, [])
-        if joined := next((run for run in runs if not _tries_patience(run, member)), None):
+        runs, page = self._runs.setdefault(key, []), member.errand.page
+        has_paid = page and (page.replies or page.ties)  # so others had better join its run
+        if joined := next(
+            (run for run in runs if not has_paid and not _tries_patience(run, member)), None
+        ):
             joined.join(member)
             return joined
 
@@ -67,7 +74,7 @@ class Sharing:
                 del self._runs[key]
 
         run = SharedRun(self._runner, member, close)
-        runs.append(run)
+        runs.insert(0 if has_paid else len(runs), run)
         if is_fresh and run.errand.budget.limits.timeout == timeout:
             member.watches_timeout = False
         return run

@@ -47,6 +47,7 @@ class SharedRun:
         budget = Budget(limits, time.monotonic(), None)
         self.errand = runner.errand(own.intent, own.plan, own.request, own.policy, budget, self)
         self.errand.emit, self.errand.wanted_for = self._emit, self._wanted_for
+        self.errand.page = own.page
         self.errand.waiter.is_outdated = self._is_outdated
         self.terms = founder.terms
         self.founder = self.oldest = founder

@@ -55,10 +55,11 @@ class Store(ABC):
         return await self._in_time(self._risks())
 
     async def _in_time(self, work: Awaitable[T]) -> T:
+        errors: tuple[type[Exception], ...] = (OSError, ValueError, *self.errors)
         try:
             async with asyncio.timeout(self.settings.timeout):
                 done = await work
-        except (OSError, *self.errors) as error:
+        except errors as error:
             said = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
             trouble = said.rstrip(".")[:300] or type(error).__name__
             if not self.trouble:

@@ -80,7 +80,8 @@ class RedisStore(Store):
 
     async def _balances(self, book: str, cursor: str) -> tuple[str | None, dict[str, Balance]]:
         key = f"{_PREFIX}book/{book}"
-        after, fields = await self._redis.hscan(key, int(cursor or 0), "=*", count=2000)
+        scanned: Any = await self._redis.hscan(key, int(cursor or 0), "=*", count=2000)
+        after, fields = scanned
         return str(after) if after else None, {
             name[1:].decode(): msgspec.json.decode(text, type=Balance)
             for name, text in fields.items()

@@ -15,7 +15,16 @@ import msgspec
 
 from worker.spending.settings import StoreSettings
 from worker.spending.store.base import KEPT_SECONDS, Store
-from worker.spending.store.postings import Balance, Head, Posted, Posting, Rows, apply
+from worker.spending.store.postings import (
+    Balance,
+    Head,
+    Posted,
+    Posting,
+    Reserve,
+    Rows,
+    Settle,
+    apply,
+)
 
 T = TypeVar("T")
 Row = tuple[str, str, str, float]  # as in the table
@@ -144,9 +153,9 @@ def _read(db: sqlite3.Connection, wanted: Sequence[tuple[str, str]]) -> dict[tup
 def _post(db: sqlite3.Connection, posting: Posting) -> Posted:
     """Laid out as in Redis: a book's head is its field `#`, and an account is `=` and its name."""
     keys, writer = [book.key for book in posting.books], (f"writer/{posting.writer}", "")
-    named = [*(a for one in posting.settle for a in one.accounts), *posting.look]
-    named += [account for one in posting.reserve for account in one.accounts]
-    accounts = {(keys[a[0]], a[1]): (f"book/{keys[a[0]]}", f"={a[1]}") for a in named}
+    changes: list[Settle | Reserve] = [*posting.settle, *posting.reserve]
+    named = posting.look + [(at, name) for one in changes for at, name, _ in one.accounts]
+    accounts = {(keys[at], name): (f"book/{keys[at]}", f"={name}") for at, name in named}
     heads = {key: (f"book/{key}", "#") for key in keys}
     once = {one.once: (f"settled/{one.once}", "") for one in posting.settle if one.once}
     found = _read(db, [writer, *accounts.values(), *heads.values(), *once.values()])

@@ -1,0 +1,60 @@
+"""Whether what a definition names is there: validators, tools, sources, models and prices."""
+
+from collections.abc import Callable, Iterator
+
+from worker.catalog.definition import IntentDefinition
+from worker.catalog.scope import Scope
+from worker.errors import UnknownNameError
+from worker.formats.datafiles import Location
+from worker.providers.settings import fallback_chain
+
+_Mistakes = Iterator[tuple[Location, str]]
+
+
+def name_mistakes(definition: IntentDefinition, scope: Scope) -> _Mistakes:
+    if definition.rollout == "shadow" and definition.tools:
+        yield ("tools",), "a shadow may not have tools: they would act a second time."
+    resolvers: dict[str, Callable[[str], object]] = {
+        "validators": scope.validators.resolve,
+        "tools": scope.tool,
+        "data_sources": scope.sources.for_agents,
+    }
+    for key, resolve in resolvers.items():
+        for index, name in enumerate(getattr(definition, key)):
+            try:
+                resolve(name)
+            except UnknownNameError as error:
+                yield (key, index), str(error)
+    yield from _model_mistakes(definition, scope)
+
+
+def _model_mistakes(definition: IntentDefinition, scope: Scope) -> _Mistakes:
+    if (providers := scope.providers) is None:
+        return
+    budgets = [name for name, budget in scope.budgets.items() if budget.covers(definition.name)]
+
+    def unpriced(models: list[tuple[str, str]]) -> Iterator[str]:
+        for provider, model in models:
+            if model not in providers[provider].prices:
+                yield f"a price for '{model}' in providers.{provider}.prices"
+
+    choices = {"judge": definition.judge, "escalate": definition.escalate}
+    for at, choice in [((), None), *(((k,), v) for k, v in choices.items() if v)]:
+        try:
+            chain = fallback_chain(providers, *scope.model_for(definition, choice))
+        except UnknownNameError as error:
+            yield (*at, "provider") if choice and choice.provider else ("provider",), str(error)
+            continue
+        is_local = any(providers[provider].kind == "local" for provider, _ in chain)
+        for key in ("tools", "data_sources"):
+            if is_local and at != ("judge",) and getattr(definition, key):
+                yield (key,), "a provider of `kind: local` cannot call tools."
+        for price in unpriced(chain):
+            if definition.limits.cost or scope.limits.cost:
+                yield ("limits", "cost"), f"a cost limit needs {price}."
+            elif budgets:
+                yield at or ("name",), f"the budget '{budgets[0]}' needs {price}."
+    embeddings = scope.embeddings
+    if budgets and embeddings.provider and definition.learn and definition.learn.embeds:
+        for price in unpriced([(embeddings.provider, embeddings.model)]):
+            yield ("learn",), f"the budget '{budgets[0]}' needs {price}."
