@@ -5,7 +5,8 @@ from collections import Counter
 from tests.harness.waiting import wait_for
 
 
-def test_fifty_identical_records_make_one_call_and_keep_no_other_record_waiting(rig, provider):
+def test_fifty_identical_records_make_one_call_and_keep_no_other_record_waiting(any_rig, provider):
+    rig = any_rig
     rig.configure(memory={"kind": "local"})
     rig.route(concurrency=2)
     provider.hold("same")
