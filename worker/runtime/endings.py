@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+from msgspec import UNSET
+
 from worker.catalog.intent import Intent
 from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import UnknownNameError
@@ -52,6 +54,7 @@ def refused(request: Request | InvalidRequest, stop: Stop, intent: Intent | None
         issues=stop.issues,
         tags=dict(intent.tags) if intent else {},
         context=request.context,
+        tenant=request.tenant or UNSET,
         origin=request.origin,
         request=request.written,
     )

@@ -65,6 +65,7 @@ class Errand(Struct, eq=False):
             duration_ms=round((time.monotonic() - began) * 1000),
             tags=dict(self.plan.definition.tags),
             context=request.context,
+            tenant=request.tenant or UNSET,
             origin=request.origin,
             request=request.written if stop else UNSET,
         )

@@ -157,6 +157,18 @@ async def test_through_an_outage_nobody_keeps_a_slot_and_the_run_gets_one_back(f
     assert statuses(crowd).count("ok") == 2
 
 
+async def test_a_run_that_queues_for_the_slot_of_one_who_leaves_asks_for_the_next_ones():
+    async with crowd_of(lambda call: GOOD if call.turns[1:] else WRONG) as crowd:
+        route = Route(crowd, concurrency=1)
+        first, second, third = [await route.take() for _ in range(3)]
+        first.cancel()
+        other = await route.take(given="other")
+        await asyncio.sleep(1.5)
+        assert (len(crowd.calls), route.admission.running) == (3, 1)
+        second.cancel()
+        assert calls_billed(await asyncio.gather(third, other)) == [2, 2]
+
+
 async def test_a_stop_gives_up_all_who_wait_and_delivers_to_all_whose_call_is_under_way():
     code = {"V": lambda value: None}
     async with crowd_of(provider={"max_concurrency": 1}, code=code, validators="V") as crowd:
