@@ -85,13 +85,13 @@ async def _stay(member: Member, run: SharedRun) -> None:
     while not run.is_over and member.time_left(began := time.monotonic()) > 0:
         if is_hastier and run.is_hindered:
             return
-        was_away, seconds = run.is_away, member.leaves_at - began + TIMER_SLACK
+        was_away, seconds = run.slot.is_away, member.leaves_at - began + TIMER_SLACK
         if is_hastier:
             seconds = min(seconds, _LOOK_EVERY)
         if is_clocked and not was_away:
             seconds = min(seconds, (errand.budget.limits.timeout or inf) / _LOOKS_PER_TIMEOUT)
-        # If it kept its slot, the run might never get one back.
-        with nullcontext() if member is run.oldest else errand.waiter.without_slot("shared"):
+        is_needed = run.slot.needs_that_of(member)
+        with nullcontext() if is_needed else errand.waiter.without_slot("shared"):
             await member.sleep(None if seconds == inf else seconds)
         if is_clocked and (was_away or not run.is_working):
             errand.budget.extend(time.monotonic() - began)

@@ -22,6 +22,7 @@ from worker.runtime.policy import Policy
 from worker.runtime.request import Request
 from worker.runtime.result import Stop, Usage
 from worker.runtime.sharing.member import Member
+from worker.runtime.sharing.slot import SharedSlot
 from worker.runtime.sharing.terms import limits_of_run
 from worker.runtime.waiting import Slot, Superseded
 from worker.runtime.withholding import content_withheld
@@ -36,26 +37,23 @@ class Runner(NamedTuple):
 
 
 class SharedRun:
-    """It runs on the terms of the request that began it, and in the name of its oldest member.
-
-    It is also its own `Slot`, which stands for that member's. The others hold none.
-    """
+    """On the terms of the request that began it, and in the name of its oldest member."""
 
     def __init__(self, runner: Runner, founder: Member, on_closed: Callable[[], None]) -> None:
         own = founder.errand
         limits = limits_of_run(own.budget.limits, own.plan.limits)
         budget = Budget(limits, time.monotonic(), None)
-        self.errand = runner.errand(own.intent, own.plan, own.request, own.policy, budget, self)
+        self._members = {founder: None}  # oldest first
+        slot = self.slot = SharedSlot(self._members)
+        self.errand = runner.errand(own.intent, own.plan, own.request, own.policy, budget, slot)
         self.errand.emit, self.errand.wanted_for = self._emit, self._wanted_for
         self.errand.waiter.is_outdated = self._is_outdated
         self.terms = founder.terms
-        self.founder = self.oldest = founder
+        self.founder = self._oldest = founder
         self.is_over = self.was_abandoned = False
-        self.is_away = False  # it waits for long, without a slot
         self.error: Stop | Superseded | GivenUp | None = GivenUp()  # unless it gets further
         self._runner = runner
         self._on_closed = on_closed
-        self._members = {founder: None}  # oldest first
         self._last_call_failed = self._was_joined = self._is_billed = self._ran_out = False
         self._draft: Any = None
         self._context = copy_context()
@@ -80,15 +78,13 @@ class SharedRun:
             self._draft = copy.deepcopy(self.errand.draft)
         if not self.was_abandoned:
             self._on_closed()
-        self._wake_all()
-
-    def _wake_all(self) -> None:
         for member in self._members:
             member.wake()
 
     def join(self, member: Member) -> None:
         self._members[member] = None
         self._was_joined = True
+        self.slot.joined(member)
         if content_withheld.get():
             self._context.run(content_withheld.set, True)
         budget = self.errand.budget
@@ -97,11 +93,11 @@ class SharedRun:
     async def part_with(self, member: Member) -> None:
         """After the last, the run has ended."""
         del self._members[member]
+        self.slot.parted(member)
         if self.is_over:
             return
         if self._members:
-            self.oldest = next(iter(self._members))
-            self.oldest.wake()
+            self._oldest = next(iter(self._members))
             return
         self.was_abandoned, self._ran_out = True, member.time_left(time.monotonic()) <= 0
         self._on_closed()
@@ -123,12 +119,12 @@ class SharedRun:
     def is_working(self) -> bool:
         """Whether it does what counts against the `timeout` of a patient request."""
         is_busy = self._is_calling or self.errand.checker.is_validating
-        return is_busy and not (self.is_away or self._is_down)
+        return is_busy and not (self.slot.is_away or self._is_down)
 
     @property
     def is_hindered(self) -> bool:
         """Whether it waits for what a less patient request might not."""
-        return self.is_away or (self._is_turned_away and not self._is_calling)
+        return self.slot.is_away or (self._is_turned_away and not self._is_calling)
 
     @property
     def _is_calling(self) -> bool:
@@ -152,13 +148,13 @@ class SharedRun:
         self.errand.budget.expires_at = max((one.leaves_at for one in members), default=inf)
 
     def _wanted_for(self, now: float) -> float:
-        return min(self.oldest.time_left(now), self.errand.budget.time_left(now))
+        return min(self._oldest.time_left(now), self.errand.budget.time_left(now))
 
     def _is_outdated(self) -> bool:
         return any(member.errand.waiter.is_outdated() for member in self._members)
 
     def _emit(self, event: Event) -> None:
-        member = self.oldest
+        member = self._oldest
         if isinstance(event, ModelCalled):
             self._last_call_failed = event.status != "ok"
             self._set_deadline()
@@ -168,20 +164,3 @@ class SharedRun:
             if member is not self.founder:
                 event = replace(event, request_id=member.errand.request.id)
         member.context.run(member.errand.emit, event)
-
-    @property
-    def is_left(self) -> bool:
-        slot = self.oldest.errand.slot
-        return self.is_away or bool(slot and slot.is_left)
-
-    def leave(self) -> None:
-        self.is_away = True
-        if slot := self.oldest.errand.slot:
-            slot.leave()
-
-    async def take_again(self) -> None:
-        while (slot := self.oldest.errand.slot) and slot.is_left:  # it may leave meanwhile
-            await slot.take_again()
-        if self.is_away:
-            self.is_away = False
-            self._wake_all()

@@ -157,16 +157,28 @@ async def test_through_an_outage_nobody_keeps_a_slot_and_the_run_gets_one_back(f
     assert statuses(crowd).count("ok") == 2
 
 
-async def test_a_run_that_queues_for_the_slot_of_one_who_leaves_asks_for_the_next_ones():
+async def test_a_run_that_queues_for_a_slot_gets_one_although_its_oldest_member_leaves():
     async with crowd_of(lambda call: GOOD if call.turns[1:] else WRONG) as crowd:
-        route = Route(crowd, concurrency=1)
+        route = Route(crowd, concurrency=2)
         first, second, third = [await route.take() for _ in range(3)]
+        others = [await route.take(given="a")]
         first.cancel()
-        other = await route.take(given="other")
+        others += [await route.take(given="b")]
         await asyncio.sleep(1.5)
-        assert (len(crowd.calls), route.admission.running) == (3, 1)
+        assert (len(crowd.calls), route.admission.running) == (5, 2)
         second.cancel()
-        assert calls_billed(await asyncio.gather(third, other)) == [2, 2]
+        assert calls_billed(await asyncio.gather(third, *others)) == [2, 2, 2]
+
+
+async def test_a_run_goes_on_with_whichever_member_is_given_a_slot():
+    async with crowd_of() as crowd:
+        down_until(crowd, 60)
+        full, free = Route(crowd, concurrency=1), Route(crowd, concurrency=1)
+        asked = [await full.take(), await free.take(), await free.take()]
+        await asyncio.sleep(1)
+        full.admission.max_running = 0
+        crowd.says = lambda call: GOOD if call.turns[1:] else WRONG
+        assert calls_billed(await asyncio.gather(*asked)) == [2, 0, 0]
 
 
 async def test_a_stop_gives_up_all_who_wait_and_delivers_to_all_whose_call_is_under_way():
