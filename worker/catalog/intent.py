@@ -80,7 +80,7 @@ class Intent:
         if not mistakes and not problems:
             mistakes += self._check_examples(definition)
             mistakes += learn_mistakes(definition, self.shape, scope)
-        mistakes += name_mistakes(definition, scope)
+        mistakes += name_mistakes(definition, scope, self.rollout == "shadow")
         problems += dict.fromkeys(file.problem(*mistake) for mistake in mistakes)
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))

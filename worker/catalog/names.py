@@ -11,8 +11,8 @@ from worker.providers.settings import fallback_chain
 _Mistakes = Iterator[tuple[Location, str]]
 
 
-def name_mistakes(definition: IntentDefinition, scope: Scope) -> _Mistakes:
-    if definition.rollout == "shadow" and definition.tools:
+def name_mistakes(definition: IntentDefinition, scope: Scope, is_shadow: bool) -> _Mistakes:
+    if is_shadow and definition.tools:
         yield ("tools",), "a shadow may not have tools: they would act a second time."
     resolvers: dict[str, Callable[[str], object]] = {
         "validators": scope.validators.resolve,

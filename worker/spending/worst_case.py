@@ -1,6 +1,5 @@
 """The most that a call can cost, which a budget reserves before it is made. No I/O."""
 
-
 from msgspec.structs import replace
 
 from worker.formats import strictjson
