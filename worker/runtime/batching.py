@@ -7,6 +7,7 @@ from msgspec import Struct
 from worker.providers.batches import NotRunError
 from worker.providers.calls import Call, Cause, ProviderError, Reply
 from worker.providers.upstream import Target
+from worker.runtime import retries
 from worker.runtime.billing import Bill
 from worker.runtime.waits import Waits
 from worker.spending.accounts import Refusal
@@ -18,9 +19,10 @@ from worker.spending.journal import Page
 _OPEN_SECONDS = 26 * 3600.0  # vendors end a job after 24 hours
 FIRST_PAUSE, _LAST_PAUSE = 1.0, 900.0  # before the next job, when jobs fail
 _STORE_RETRY = 1.0
+_FREE_ERRORS = 4  # server errors, after which the input is taken to be their cause
 
 
-class NoReplyYet(Exception):
+class _NotAnsweredError(Exception):
     """A job did not run the call, for a reason that is not the request's."""
 
     def __init__(self, may_divert: bool) -> None:
@@ -39,9 +41,45 @@ class JobCall(Struct, eq=False):
     _bill: Bill
     turn: int = 0  # of its last tie
     _misses: int = 0
+    _errors: int = 0
 
-    async def once(self) -> Reply:
-        """Raises ProviderError for the call's own error, and NoReplyYet."""
+    async def reply(self, may_divert: bool) -> Reply | None:
+        """None where it is to go to the fallback."""
+        waits = self._waits
+        while True:
+            waits.budget.check(began := time.monotonic())
+            if waits.waiter.is_held:
+                await waits.wait_out_hold()
+                continue
+            try:
+                reply = await self._once()
+            except _NotAnsweredError as missed:
+                diverts = missed.may_divert
+            except ProviderError as error:
+                diverts = self._after_error(error, began)
+            else:
+                waits.waiter.answered_call_began = began
+                return reply
+            if diverts and may_divert:
+                return None
+
+    def _after_error(self, error: ProviderError, began: float) -> bool:
+        """Whether it is a matter for the fallback. Raises Stop."""
+        issue, budget = retries.failure_issue(self._target, error), self._waits.budget
+        if error.cause is Cause.BAD_REQUEST:
+            if self._waits.waiter.refused(self._target, error, began):
+                return False
+            budget.calls += 1
+            raise retries.provider_stop(error.cause, issue.message)
+        if error.cause in (Cause.SERVER_ERROR, Cause.TIMEOUT):
+            self._errors += 1
+            if self._errors > _FREE_ERRORS:
+                budget.calls += 1
+                self._bill.issues.append(issue)
+        return error.cause is not Cause.RATE_LIMIT
+
+    async def _once(self) -> Reply:
+        """Raises ProviderError for the call's own error, and _NotAnsweredError."""
         if self._misses > 1:
             seconds = FIRST_PAUSE * 2 ** min(self._misses - 2, 20)
             await self._waits.pause("batch", min(seconds, _LAST_PAUSE))
@@ -57,12 +95,12 @@ class JobCall(Struct, eq=False):
         if (raw := page.results.pop(call_id, None)) is None:
             over = ending if isinstance(ending, Over) else None
             self._bill.settle(tie.reservation, None if over and not over.is_free else 0, call_id)
-            raise NoReplyYet(may_divert=bool(over and over.cause is not Cause.RATE_LIMIT))
+            raise _NotAnsweredError(may_divert=bool(over and over.cause is not Cause.RATE_LIMIT))
         try:
             reply = self._desk.batches.read(raw, self._call)
         except NotRunError:
             self._bill.settle(tie.reservation, 0, call_id)
-            raise NoReplyYet(may_divert=True) from None
+            raise _NotAnsweredError(may_divert=True) from None
         except ProviderError as error:
             self._bill.failed(self._target, error, began, tie.reservation, call_id)
             raise

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 
 from worker.checks.issues import Issue
-from worker.providers.calls import Cause, ProviderError, Reply, Turn
+from worker.providers.calls import Reply, Turn
 from worker.providers.upstream import Target
-from worker.runtime import retries
 from worker.runtime.asking import Answered, Asking
-from worker.runtime.batching import JobCall, NoReplyYet, read_whatever_it_takes
+from worker.runtime.batching import JobCall, read_whatever_it_takes
 from worker.runtime.billing import Bill
 from worker.runtime.live import LiveCalls
 from worker.runtime.plan import CallFormat, Shown
@@ -95,40 +94,6 @@ class ModelCalls(Struct, eq=False):
             call_format, call = asking.of(target)
             digest = digest_of(target.upstream.name, call)
             job_call = JobCall(desk, page, target, call, digest, self.waits, self.bill)
-            if reply := await self._until_answered(job_call, target, target is not last):
+            if reply := await job_call.reply(may_divert=target is not last):
                 return Answered(target, call_format, call, reply, job_call.turn)
         raise AssertionError
-
-    async def _until_answered(
-        self, job_call: JobCall, target: Target, may_divert: bool
-    ) -> Reply | None:
-        waits = self.waits
-        while True:
-            waits.budget.check(began := time.monotonic())
-            if waits.waiter.is_held:
-                await waits.wait_out_hold()
-                continue
-            try:
-                reply = await job_call.once()
-            except NoReplyYet as missed:
-                diverts = missed.may_divert
-            except ProviderError as error:
-                diverts = self._after_error(target, error, began)
-            else:
-                waits.waiter.answered_call_began = began
-                return reply
-            if diverts and may_divert:
-                return None
-
-    def _after_error(self, target: Target, error: ProviderError, began: float) -> bool:
-        """Of one call in a job: whether it is a matter for the fallback. Raises Stop."""
-        issue = retries.failure_issue(target, error)
-        if error.cause is Cause.BAD_REQUEST:
-            if self.waits.waiter.refused(target, error, began):
-                return False
-            self.waits.budget.calls += 1
-            raise retries.provider_stop(error.cause, issue.message)
-        if error.cause in (Cause.SERVER_ERROR, Cause.TIMEOUT):  # its input may be the cause
-            self.waits.budget.calls += 1
-            self.issues.append(issue)
-        return error.cause is not Cause.RATE_LIMIT

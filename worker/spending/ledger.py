@@ -103,6 +103,8 @@ class Ledger:
     ) -> AbstractContextManager["asyncio.Future[None]"]:
         """The future is done when it is worth asking again."""
         accounts = self._accounts(claim, time.time())
+        if not self._waitlist:  # room may have come since the refusal
+            self._has_work.set()
         return self._waitlist.place(arrived_at, claim.amount, accounts, refusal)
 
     async def _keep_posting(self) -> None:
@@ -119,9 +121,8 @@ class Ledger:
                 await asyncio.sleep(_BEAT_WHILE_WAITING)
                 continue
             self._is_away = False
-            self._release_waiters()
+            beat = self._release_waiters() if self._waitlist else _BEAT
             if not (self._asked or self._settlements):
-                beat = _BEAT_WHILE_WAITING if self._waitlist else _BEAT
                 timer = loop.call_later(beat, self._has_work.set)
                 await self._has_work.wait()
                 timer.cancel()
@@ -132,10 +133,13 @@ class Ledger:
                 asked.outcome.set_result(AWAY)
         self._asked.clear()
 
-    def _release_waiters(self) -> None:
-        if self._waitlist and (began := time.monotonic()) >= self._release_at:
-            self._stale |= self._waitlist.release(time.time())
-            self._release_at = began + 20 * (time.monotonic() - began)  # a twentieth of a core
+    def _release_waiters(self) -> float:
+        """With a twentieth of a core at most. Returns the seconds until the next time."""
+        if (began := time.monotonic()) < self._release_at:
+            return min(self._release_at - began, _BEAT_WHILE_WAITING)
+        self._stale |= self._waitlist.release(time.time())
+        self._release_at = began + 20 * (time.monotonic() - began)
+        return _BEAT_WHILE_WAITING
 
     async def _post(self) -> None:
         """Raises StoreError. A posting that may have been done is sent again before any other."""

@@ -3,10 +3,13 @@
 import contextlib
 import signal
 import sqlite3
+import time
 
 import pytest
 
 from tests.harness.redis import RedisServer
+from tests.integration.spending.workers import Workers
+from worker.spending import ledger
 from worker.spending.settings import StoreSettings
 from worker.spending.store import open_store
 
@@ -88,3 +91,23 @@ async def new_store(backend):
             return store
 
         yield new
+
+
+@pytest.fixture
+async def workers(backend, monkeypatch):
+    monkeypatch.setattr(ledger, "_BEAT_WHILE_WAITING", 0.02)
+    async with Workers(backend) as workers:
+        yield workers
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The wall clock, from five past an hour, so that no period ends by itself."""
+    real = time.time
+    ahead = [(real() // 3600 + 1) * 3600 + 300 - real()]
+    monkeypatch.setattr(time, "time", lambda: real() + ahead[0])
+
+    def advance(seconds):
+        ahead[0] += seconds
+
+    return advance
