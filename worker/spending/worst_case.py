@@ -9,7 +9,7 @@ from worker.providers.settings import Price
 # Input tokens. What an attachment takes is known only afterwards.
 IMAGE_TOKENS = 10_000
 PDF_TOKENS = 200_000
-_ENVELOPE = 100  # bytes of a body beside its parts
+_ENVELOPE = 200  # bytes of a body beside its parts
 _TOOL_PROMPT = 1000  # tokens with which a vendor explains tools to its model
 _NEVER_BILLED = {
     Cause.RATE_LIMIT,

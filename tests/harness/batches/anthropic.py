@@ -113,7 +113,7 @@ class AnthropicBatches(BatchServer):
 
     def _refuse_item(self, job, body):
         if job.failure:
-            return self.error(400, job.failure[1])
+            return self.error(500 if job.failure[0] == "api_error" else 400, job.failure[1])
         is_wrong = body.get("stream") or "speed" in body or not body.get("max_tokens")
         return self.error(400, "No stream or speed, and max_tokens over 0.") if is_wrong else None
 
