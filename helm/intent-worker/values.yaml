@@ -21,6 +21,10 @@ config: {}
 #    default: {kind: openai, api_key_file: /app/secrets/provider/api-key, model: the-model-to-use}
 #  kafka: {bootstrap_servers: "kafka-1:9092,kafka-2:9092"}
 #  shutdown_timeout: 60s
+#  # Budgets, the journal, batch jobs and shared rates need a store that all pods share and that
+#  # outlasts them. The password is that of a Secret `redis`, named in `secrets.files`.
+#  store: {kind: redis, url: "redis://redis:6379/0", password_file: /app/secrets/redis/password}
+#  journal: true
 
 # In place of `config`: a whole worker.yaml, which reaches the worker byte for byte.
 #   --set-file configText=worker.yaml
@@ -55,7 +59,8 @@ extraEnvFrom: []
 extraVolumes: []
 extraVolumeMounts: []
 initContainers: []
-# The volume at /app/data, which holds plugins' `data_dir`. Default: an emptyDir of 1Gi.
+# The volume at /app/data, the default `data_dir`. Default: an emptyDir of 1Gi. An SQLite store needs
+# one replica and a ReadWriteOnce claim: {persistentVolumeClaim: {claimName: data}}
 dataVolume: {}
 
 resources:
@@ -72,6 +77,7 @@ probes:
   readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
 
 # An old pod stops only when a new one is ready, so a bad configuration takes no worker away.
+# Ignored with an SQLite store, whose one pod stops first.
 rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}
 
 podDisruptionBudget:
@@ -142,8 +148,8 @@ networkPolicy:
   # Who may call `http_api`. Default: the pods of the release's namespace.
   apiFrom:
     - podSelector: {}
-  # Egress rules for brokers, providers, a schema registry and token services, to which DNS is
-  # added. With none, all egress is open.
+  # Egress rules for brokers, providers, Redis, a schema registry and token services, to which DNS
+  # is added. With none, all egress is open.
   egress: []
 
 # Scales on the lag of each route's group.

@@ -73,6 +73,10 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
         assert rig.documents(1)["hello"]["value"] == "hello"
         assert pod.terminate() == 0
 
+    # It reads its Lua script from the package as it is imported.
+    program = "import worker.spending.store.on_redis"
+    subprocess.run([venv / "bin" / "python", "-I", "-c", program], check=True)
+
 
 @pytest.mark.timeout(400)
 def test_the_install_steps_take_the_other_extras(tmp_path):

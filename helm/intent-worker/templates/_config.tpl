@@ -33,6 +33,10 @@
 {{- define "intent-worker.refuseSecrets" -}}
 {{- $advice := "would put a secret in a ConfigMap. Use a `*_env` or `*_file` key, or set it through `secrets.env`." }}
 {{- $addresses := dict "memory.url" (.memory | default dict).url "schema_registry.url" (.schema_registry | default dict).url }}
+{{- $store := (.store | default dict).url | toString }}
+{{- if regexMatch `://[^/@]*:[^/@]+@|[?&]password=` $store }}
+{{- fail (printf "The password in store.url %s" $advice) }}
+{{- end }}
 {{- range $name, $provider := .providers }}
 {{- $provider = $provider | default dict }}
 {{- range $header, $_ := $provider.headers }}

@@ -10,6 +10,7 @@
 {{- if and .Values.learned.embeddingModel (not .Values.learned.volume) }}
 {{- fail "learned.embeddingModel names a folder in learned.volume, and there is no such volume." }}
 {{- end }}
+{{- include "intent-worker.refuseStore" . }}
 {{- /* Seconds for which a pod that is being deleted still gets callers from the Service. */}}
 {{- $leaving := ternary 0 5 (empty $facts.api) }}
 apiVersion: apps/v1
@@ -20,8 +21,13 @@ spec:
   replicas: {{ int .Values.replicas }}
   {{- end }}
   strategy:
+    {{- if eq (include "intent-worker.store" . | fromJson).kind "sqlite" }}
+    {{- /* Even with no surge, a rolling update starts the new pod while the old one stops. */}}
+    type: Recreate
+    {{- else }}
     type: RollingUpdate
     rollingUpdate: {{- toYaml .Values.rollingUpdate | nindent 6 }}
+    {{- end }}
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
   template:

@@ -54,6 +54,11 @@ spec:
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
+        {{- if (include "intent-worker.store" . | fromJson).hasJobs }}
+        {{- /* A job that ends moves the offset, and for one look all that waits in later jobs is lag. */}}
+        scaleUp:
+          stabilizationWindowSeconds: 60
+        {{- end }}
         scaleDown:
           stabilizationWindowSeconds: {{ int $keda.scaleDownWindow }}
   triggers:
