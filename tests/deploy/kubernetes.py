@@ -32,6 +32,7 @@ CUSTOM = {
     "TriggerAuthentication": ("apis/keda.sh/v1alpha1", "triggerauthentications"),
 }
 KINDS = BUILT_IN | CUSTOM
+CLAIMS = {"PersistentVolumeClaim": ("api/v1", "persistentvolumeclaims")}  # a release has none
 
 
 def free_ports(count):
@@ -169,7 +170,7 @@ class Namespace:
         self._http = cluster.http
 
     def _path(self, kind):
-        api, plural = KINDS[kind]
+        api, plural = (KINDS | CLAIMS)[kind]
         return f"/{api}/namespaces/{self.name}/{plural}"
 
     def create(self, kind, name, **fields):

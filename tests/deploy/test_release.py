@@ -12,6 +12,7 @@ from tests.deploy.chart import CHART, EVERY_OPTION, Helm, HelmError
 from tests.deploy.kubernetes import Kubernetes
 from tests.deploy.pod import Pod
 from tests.deploy.programs import ROOT
+from tests.harness.redis import PASSWORD, RedisServer
 from tests.harness.rig import merged
 from tests.harness.waiting import wait_for
 from worker.app.settings import load_settings
@@ -106,6 +107,52 @@ def test_the_walk_through_in_the_docs_installs(helm, namespace, tmp_path):
     security = load_settings(tmp_path / "worker.yaml").kafka.security
     mounted = {mount["mountPath"] for mount in objects.container["volumeMounts"]}
     assert {str(security.ca_file.parent), str(security.password_file.parent)} <= mounted
+
+
+def documented_stores():
+    """The values for Redis, and those for SQLite."""
+    page = (ROOT / "docs" / "deploying.md").read_text()
+    section = re.search(r"### The store\n(.*?)\n### ", page, re.S)[1]
+    return map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", section, re.S))
+
+
+def test_a_release_moves_to_sqlite_on_a_claim_of_one_node_and_on_to_redis(helm, namespace):
+    def upgraded(values):
+        notes = helm.run("upgrade", "prod", CHART, values=values)
+        return notes, namespace.objects().one("Deployment")["spec"]["strategy"]["type"]
+
+    on_redis, on_sqlite = documented_stores()
+    on_sqlite |= {"config": {"journal": True}}
+    for name, mode in {"data": "ReadWriteOnce", "nfs": "ReadWriteMany"}.items():
+        spec = {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+        namespace.create("PersistentVolumeClaim", name, spec=spec)
+    unseen = {"extraEnvFrom": [{"configMapRef": {"name": "settings"}}]}
+    assert "cannot see into `extraEnvFrom`" in helm.run("install", "prod", CHART, values=unseen)
+
+    with pytest.raises(HelmError, match="the claim nfs is ReadWriteMany"):
+        upgraded(on_sqlite | {"dataVolume": {"persistentVolumeClaim": {"claimName": "nfs"}}})
+    notes, strategy = upgraded(on_sqlite)
+    assert "/app/data/store.sqlite" in notes
+    assert strategy == "Recreate"
+    assert upgraded(on_redis)[1] == "RollingUpdate"
+
+
+def test_a_pod_spends_from_redis_with_the_password_of_a_secret(helm, namespace, provider, tmp_path):
+    on_redis, _ = documented_stores()
+    prices = {"m": {"input": 1, "output": 1}}
+    own = {
+        "config": {"providers": {"default": {"base_url": provider.url, "model": "m"}}},
+        "secrets": {"env": {"INTENT_WORKER_STORE__URL": {"name": "redis", "key": "url"}}},
+    }
+    own["config"]["providers"]["default"]["prices"] = prices
+    with RedisServer(tmp_path) as redis:
+        namespace.create("Secret", "redis", stringData={"password": PASSWORD, "url": redis.url})
+        helm.run("install", "prod", CHART, values=merged(on_redis, own))
+        pod = Pod(tmp_path / "pod", namespace.objects())
+        pod.execute("run", "Example.Summarize", "hello")
+        (book,) = redis.client.keys("intent-worker/book/daily/*")
+        assert json.loads(redis.client.hget(book, "="))[0] > 0
+    assert not [*(pod.root / "app/data").iterdir()]
 
 
 INTENT = """\
