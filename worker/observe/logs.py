@@ -12,7 +12,7 @@ import msgspec
 
 from worker.formats.strictjson import encodable
 from worker.observe.settings import LogSettings
-from worker.runtime.events import Event, Finished, ModelCalled
+from worker.runtime.events import Event, Finished, ModelCalled, Replayed
 from worker.runtime.withholding import content_withheld
 
 log = logging.getLogger("worker.requests")
@@ -63,7 +63,7 @@ def _is_not_reported_yet(record: logging.LogRecord) -> bool:
 
 
 class RequestLog:
-    """An observer: a line for each document, and at `debug` for each failed call.
+    """An observer: a line for each document, and at `debug` for each failed or replayed call.
 
     Through `logging`, the former would be a tenth of a request's whole cost. So where the
     worker's own handler is in place they skip it, and go out in one write per turn of the loop.
@@ -85,6 +85,9 @@ class RequestLog:
             fields = {"request_id": event.request_id, "intent": event.intent.name}
             call = {"provider": event.provider, "model": event.model, "status": event.status}
             log.debug("call_failed", extra=fields | call)
+        elif isinstance(event, Replayed):
+            fields = {"request_id": event.request_id, "intent": event.intent.name}
+            log.debug("call_replayed", extra=fields)
 
     def _add_line(self, event: Finished) -> None:
         if not self._lines:

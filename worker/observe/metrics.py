@@ -19,13 +19,22 @@ from prometheus_client.core import (
 from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot
 from worker.errors import UnknownNameError
+from worker.observe.spending import SpendingMetrics
 from worker.observe.tally import BOUNDS, COUNTERS, Labels, Tally
 from worker.providers.calls import Cause
 from worker.providers.upstream import Target
 from worker.records.routes import RouteSettings
 from worker.redaction.detectors import DetectorError
 from worker.runtime.engine import Engine
-from worker.runtime.events import Embedded, Event, Finished, ModelCalled, Shadowed, Skipped
+from worker.runtime.events import (
+    Embedded,
+    Event,
+    Finished,
+    ModelCalled,
+    Replayed,
+    Shadowed,
+    Skipped,
+)
 from worker.runtime.waiting import WaitsFor
 
 _VERSION = ("intent", "version")
@@ -85,6 +94,7 @@ class Metrics:
         self._skipped = dict.fromkeys(routes, 0)
         self._blocked_since: dict[str | None, float] = {}
         self._reloads = 0
+        self._spending = SpendingMetrics(engine, routes)
         self._subscriptions = [
             engine.events.subscribe(self),
             engine.catalog.subscribe(self._on_reload),
@@ -92,6 +102,7 @@ class Metrics:
         ]
 
     def close(self) -> None:
+        self._spending.close()
         for unsubscribe in self._subscriptions:
             unsubscribe()
 
@@ -118,6 +129,9 @@ class Metrics:
         elif isinstance(event, Embedded):
             key = event.intent.name, event.intent.version
             (self._fresh.get(key) or self._refresh(key)).count_embedding(event)
+        elif isinstance(event, Replayed):
+            key = event.intent.name, event.intent.version
+            (self._fresh.get(key) or self._refresh(key)).counters["replayed_calls"][()] += 1
         elif isinstance(event, Skipped):
             self._skipped[event.route] += 1
             self._blocked_since.pop(event.route, None)
@@ -149,6 +163,7 @@ class Metrics:
 
     async def exposition(self) -> bytes:
         """With a large catalog this is long work, so it leaves the event loop as soon as it can."""
+        spending = await self._spending.read()
         snapshot, used = self._engine.catalog.snapshot, set[Target]()
         for count, intent in enumerate(snapshot):
             tally = self._set_up_tally(intent)
@@ -160,13 +175,14 @@ class Metrics:
             self._mark_stale(snapshot)  # some tallies have just been set up for the older one
         current = {(intent.name, intent.version) for intent in snapshot}
         readings = self._of_catalog(snapshot, current) | self._of_circuits(used) | self._of_routes()
-        unversioned = [*_gauges(readings), *self._counters()]
+        unversioned = [*_gauges(readings), *self._counters(), *spending]
         tallies = dict(self._tallies)
+        counters = [n for n in COUNTERS if n != "replayed_calls" or self._engine.office.journal]
         self._forget(current)
 
         def collect() -> Iterator[Metric]:
             yield from unversioned
-            yield from _families(tallies)
+            yield from _families(tallies, counters)
             yield from PROCESS_COLLECTOR.collect()
 
         return await asyncio.to_thread(generate_latest, cast(Any, SimpleNamespace(collect=collect)))
@@ -183,7 +199,9 @@ class Metrics:
         problems = len(snapshot.problems) + sum(bool(s.problem) for s in engine.scope.sources)
         versions = current | engine.in_flight.keys()
         counts = engine.waiting.counts
-        reasons = [(*key, reason) for key in versions for reason in get_args(WaitsFor)]
+        is_off = {"budget": not engine.office.ledger, "batch": not engine.office.desks}
+        possible = [reason for reason in get_args(WaitsFor) if not is_off.get(reason)]
+        reasons = [(*key, reason) for key in versions for reason in possible]
         definitions = [(i.name, i.version, i.source, i.fingerprint, i.rollout) for i in snapshot]
         return {
             "in_flight": [(key, engine.in_flight[key]) for key in versions],
@@ -258,9 +276,10 @@ def _gauges(readings: dict[str, list[Reading]]) -> Iterator[Metric]:
         yield family
 
 
-def _families(tallies: dict[Key, Tally]) -> Iterator[Metric]:
+def _families(tallies: dict[Key, Tally], counters: list[str]) -> Iterator[Metric]:
     """Runs beside the event loop: each `copy` is one step for the interpreter."""
-    for name, (help_text, labels) in COUNTERS.items():
+    for name in counters:
+        help_text, labels = COUNTERS[name]
         counter = CounterMetricFamily(f"intent_{name}", help_text, labels=(*_VERSION, *labels))
         for key, tally in tallies.items():
             for values, count in tally.counters[name].copy().items():

@@ -28,6 +28,7 @@ COUNTERS: dict[str, tuple[str, Labels]] = {
     "answers": ("Accepted results, by who gave the value.", ("answered_by",)),
     "audit": ("A specialist's answers that the model gave too, by agreement.", ("agreed",)),
     "memory_hits": ("Results that came from memory.", ()),
+    "replayed_calls": ("Replies that came from the journal, in place of a call.", ()),
 }
 _UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large", "internal_error")
 _STATUSES = ("ok", "cancelled", *map(str, Cause))
@@ -36,7 +37,7 @@ _COMMON_CODES = {
     "provider": ("gate_closed", *map(str, Cause)),
     "reply": ("empty", "cut_off", "invalid_json", "refused", "abstained"),
     "shape": ("type",),
-    "guardrail": ("deadline", "timeout", "model_calls", "cost", "output"),
+    "guardrail": ("deadline", "timeout", "model_calls", "cost", "output", "budget"),
 }
 _JUDGE_CODES = ("criteria", "refused", "unreadable")
 _SHAPE_KEYWORDS = frozenset(
@@ -204,6 +205,7 @@ def _named_series(
         "answers": [(who,) for who in get_args(Answerer) if who != "specialist" or specialist],
         "audit": [(flag,) for flag in flags if specialist and specialist.audit],
         "memory_hits": [()],
+        "replayed_calls": [()],
     }
 
 

@@ -1,4 +1,4 @@
-"""A span for each request and for each model call. Imported only when tracing is on."""
+"""A span for each request and for each call or replay. Imported only when tracing is on."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ from worker.formats import strictjson
 from worker.observe.settings import TracingSettings
 from worker.providers.settings import ProviderSettings
 from worker.providers.vendors import KINDS
-from worker.runtime.events import Event, ModelCalled
+from worker.runtime.events import Event, ModelCalled, Replayed
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import IntentRef, Origin, Result
 from worker.runtime.withholding import content_withheld
@@ -154,8 +154,13 @@ class Traces:
         return carrier["traceparent"].encode()
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, ModelCalled) or not trace.get_current_span().is_recording():
-            return
+        if isinstance(event, ModelCalled) and trace.get_current_span().is_recording():
+            self._add_call(event)
+        elif isinstance(event, Replayed) and trace.get_current_span().is_recording():
+            # With no tokens or cost, which the span of the call itself has had.
+            self._tracer.start_span("replay", attributes=_about_intent(event.intent)).end()
+
+    def _add_call(self, event: ModelCalled) -> None:
         reason = event.finish_reason or None
         attributes = {
             "gen_ai.operation.name": "chat",

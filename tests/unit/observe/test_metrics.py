@@ -245,3 +245,10 @@ async def test_a_backlog_ages_even_if_its_route_reads_nothing(lag, read_age, eve
         elif event:
             worker.metrics(event)
         assert await worker.scrape("oldest_request_age_seconds", "route") == {"a": age, "b": 0}
+
+
+async def test_nothing_about_spending_shows_unless_it_is_on():
+    async with observed([GOOD], intent()) as worker:
+        text = (await worker.metrics.exposition()).decode()
+    names = ("intent_budget", "intent_store", "_jobs", "replayed", 'reason="budget"', '"batch"')
+    assert [name for name in names if name in text] == []
