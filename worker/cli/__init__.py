@@ -20,7 +20,7 @@ app = Typer(
 )
 _COMMANDS = (
     "serve demo init run batch send redrive check doctor describe export mcp plugins sources list "
-    "eval learn try why"
+    "eval learn try why spend"
 )
 for name in _COMMANDS.split():
     app.command(name)(import_module(f"worker.cli.{name}").command)
