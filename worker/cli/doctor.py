@@ -32,7 +32,8 @@ def command(
     findings: list[Finding] = []
 
     def announce(calls: int) -> None:
-        tell(f"Making at most {counted(calls, 'small model call')}.")
+        outside = ", outside the budgets" * bool(project.settings.budgets)
+        tell(f"Making at most {counted(calls, 'small model call')}{outside}.")
 
     async def work() -> None:
         async for finding in examine(project, intent or (), announce):

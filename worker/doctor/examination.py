@@ -10,6 +10,7 @@ from worker.doctor.findings import Finding
 from worker.doctor.models import Models
 from worker.doctor.registry import try_registry
 from worker.doctor.routes import try_routes
+from worker.doctor.spending import try_budgets, try_store
 from worker.errors import ConfigError, WorkerError
 from worker.formats.words import counted
 from worker.providers.gateway import Gateway
@@ -48,6 +49,10 @@ async def examine(
             yield await _try_embeddings(project, intents)
         if (memory := project.settings.memory) and memory.kind == "redis":
             yield await _try_memory(lambda: RedisStore(memory))
+        if project.settings.uses_store:
+            yield await try_store(project.settings)
+        for finding in try_budgets(project, models.planned()):
+            yield finding
         async for finding in try_registry(project):
             yield finding
         readable = set[str]()

@@ -18,6 +18,7 @@ from worker.checks.issues import summarize
 from worker.checks.schemas import Schema
 from worker.doctor.cures import cure_for
 from worker.doctor.findings import Finding
+from worker.doctor.spending import try_batches
 from worker.errors import ConfigError
 from worker.plugin import ToolResult
 from worker.providers.calls import Call, Cause, Prefix, ProviderError, Reply, Turn
@@ -93,6 +94,9 @@ class Models:
     def most_calls(self) -> int:
         return sum(model.most_calls for model in self._models.values())
 
+    def planned(self) -> list[tuple[Intent, Target, Call]]:
+        return [(t.intent, m.target, t.call) for m in self._models.values() for t in m.trials]
+
     async def try_all(self) -> AsyncIterator[Finding]:
         for upstream in self._gateway.upstreams.values():
             try:
@@ -117,6 +121,8 @@ class Models:
             return
         if not models:
             yield Finding("warn", subject, "No model is named for it, so it was not tried.")
+        if batches := upstream.provider.batches:
+            yield await try_batches(upstream, batches)
         turns = asyncio.Semaphore(min(_AT_ONCE, upstream.settings.max_concurrency))
 
         async def attempt(trial: Callable[..., Any], *arguments: Any) -> Finding:
