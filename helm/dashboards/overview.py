@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from helm.dashboards import intent
+from helm.dashboards import intent, spending
 from helm.dashboards.panels import (
     COUNT,
     MONEY,
@@ -41,20 +41,24 @@ def overview() -> Dashboard:
         "Backlog": _backlog(),
         "Providers": _providers(),
         "Spend": _spend(),
+        "Budgets and the store": spending.budgets(),
+        "Batch jobs": spending.batch_jobs(),
         "Workers": _workers(),
     }
     return page("intent-worker-overview", "Intent worker: overview", [], rows)
 
 
 def _now() -> list[Panel]:
+    ages = ALL.series("oldest_request_age_seconds")
+    in_jobs = f"{ALL.series('waits_for_jobs')} == 1"
     return [
         number("Requests", "Documents delivered.", REQUEST_RATE, ALL.count("requests_total")),
         number("Success rate", "In the time range.", SHARE, ALL.totals().success_rate()),
         number(
             "Oldest request",
-            "The longest wait on any route.",
+            "The longest wait on any route that does not wait for batch jobs.",
             SECONDS,
-            ALL.gauge("max", "oldest_request_age_seconds"),
+            f"max({ages} unless on (namespace, job, route) {in_jobs}) or 0 * max({ages})",
             red_from=600,
         ),
         number(
@@ -159,22 +163,32 @@ def _backlog() -> list[Panel]:
         ).no_value("No intent is held or paused"),
         graph(
             "Waiting without a slot",
-            "For an outage, a hold or a pause. A route stops reading at `max_held` of them.",
+            "For an outage, a hold, a pause, a shared run, a budget or a batch job. "
+            "A route stops reading at `max_held` of them.",
             COUNT,
             {"{{intent}} {{reason}}": f"{ALL.by('intent, reason').gauge('sum', 'waiting')} > 0"},
             stacked=True,
         ).no_value("No request waits"),
         graph(
+            "Queued on fair routes",
+            "Requests that were read ahead, and wait for their tenant's turn. Other routes show 0.",
+            COUNT,
+            {"{{route}}": ALL.by("route").gauge("sum", "queued")},
+            width=8,
+        ),
+        graph(
             "Losses in Kafka",
             "Times since a replica's start that a topic turned out to have lost records.",
             COUNT,
             {"{{topic}} {{cause}}": ALL.by("topic, cause").gauge("sum", "log_losses_total")},
+            width=8,
         ),
         graph(
             "Throttled by Kafka",
             "The time for which brokers ask a replica to hold off, under a quota.",
             SHARE,
             {"{{instance}}": ALL.by("instance").count("throttled_seconds_total")},
+            width=8,
         ),
     ]
 

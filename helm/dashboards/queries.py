@@ -30,8 +30,8 @@ class Select:
     def _aggregate(self, how: str, what: str) -> str:
         return f"{how} by ({self.labels}) ({what})" if self.labels else f"{how}({what})"
 
-    def gauge(self, how: str, metric: str) -> str:
-        return self._aggregate(how, self.series(metric))
+    def gauge(self, how: str, metric: str, *matchers: str) -> str:
+        return self._aggregate(how, self.series(metric, *matchers))
 
     def count(self, metric: str, *matchers: str) -> str:
         series = self.series(metric, *matchers)

@@ -273,3 +273,161 @@ tests:
               description: Requests among them that had no document will get none. The log has the offsets.
               runbook: docs/runbook.md#intentrecordslost
       - {alertname: IntentRecordsLost, eval_time: 140m}
+
+  - name: a route that waits for batch jobs may take two days, and its neighbour may not
+    interval: 1m
+    input_series:
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="a", route="night"}', values: 7200x70}
+      - {series: 'intent_waits_for_jobs{job="w", instance="a", route="night"}', values: 1x30 0x39}
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="a", route="day"}', values: 7200x10 0x59}
+      - {series: 'intent_waits_for_jobs{job="w", instance="a", route="day"}', values: 0x70}
+      - {series: 'intent_oldest_request_age_seconds{job="w", instance="a", route="never"}', values: 0x14 259200x10 0x44}
+      - {series: 'intent_waits_for_jobs{job="w", instance="a", route="never"}', values: 1x70}
+    alert_rule_test:
+      - alertname: IntentBacklogAgeing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, route: day}
+            exp_annotations:
+              summary: The route day is falling behind.
+              description: Its oldest request has waited 2h 0m 0s.
+              runbook: docs/runbook.md#intentbacklogageing
+      - alertname: IntentBacklogAgeing
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, route: never}
+            exp_annotations:
+              summary: The route never is falling behind.
+              description: Its oldest request has waited 3d 0h 0m 0s.
+              runbook: docs/runbook.md#intentbacklogageing
+      - {alertname: IntentBacklogAgeing, eval_time: 45m}
+      - alertname: IntentBacklogAgeing
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, route: night}
+            exp_annotations:
+              summary: The route night is falling behind.
+              description: Its oldest request has waited 2h 0m 0s.
+              runbook: docs/runbook.md#intentbacklogageing
+
+  - name: a budget alerts once at 80%, however many replicas report it, until its next period
+    interval: 1m
+    input_series:
+      - {series: 'intent_budget_spent{job="w", instance="a", budget="daily"}', values: 79x9 80x9 0x5}
+      - {series: 'intent_budget_left{job="w", instance="a", budget="daily"}', values: 21x9 20x9 100x5}
+      - {series: 'intent_budget_spent{job="w", instance="b", budget="daily"}', values: 79x19 0x5}
+      - {series: 'intent_budget_left{job="w", instance="b", budget="daily"}', values: 21x19 100x5}
+      - {series: 'intent_budget_spent{job="w", instance="a", budget="tenants"}', values: 900x25}
+    alert_rule_test:
+      - {alertname: IntentBudgetNearlySpent, eval_time: 14m}
+      - alertname: IntentBudgetNearlySpent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, budget: daily}
+            exp_annotations:
+              summary: The budget daily is running out.
+              description: 80% of it is spent or reserved in this period.
+              runbook: docs/runbook.md#intentbudgetnearlyspent
+      - {alertname: IntentBudgetNearlySpent, eval_time: 20m}
+
+  - name: a spent budget pages only while requests wait for it, and not for the store or for jobs
+    interval: 1m
+    input_series:
+      - {series: 'intent_budget_spent{job="w", instance="a", budget="daily"}', values: 99x40}
+      - {series: 'intent_budget_left{job="w", instance="a", budget="daily"}', values: 1x40}
+      - {series: 'intent_budget_reserved{job="w", instance="a", budget="daily"}', values: 0x29 70x10}
+      - {series: 'intent_waiting{job="w", instance="a", intent="A", version="1", reason="budget"}', values: 0x9 5x30}
+      - {series: 'intent_store_up{job="w", instance="a"}', values: 1x19 0x9 1x10}
+    alert_rule_test:
+      - {alertname: IntentBudgetSpent, eval_time: 14m}
+      - alertname: IntentBudgetSpent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, budget: daily}
+            exp_annotations:
+              summary: The budget daily is spent.
+              description: Requests wait for its next period.
+              runbook: docs/runbook.md#intentbudgetspent
+      - {alertname: IntentBudgetSpent, eval_time: 28m}
+      - {alertname: IntentBudgetSpent, eval_time: 39m}
+
+  - name: a store that one replica cannot use alerts, and its restart does not
+    interval: 1m
+    input_series:
+      - {series: 'intent_store_up{job="w", instance="a"}', values: 0x2 1x20}
+      - {series: 'intent_store_up{job="w", instance="b"}', values: 0x2 1x6 0x7 1x5}
+    alert_rule_test:
+      - {alertname: IntentStoreAway, eval_time: 5m}
+      - alertname: IntentStoreAway
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w}
+            exp_annotations:
+              summary: A worker of w cannot use the store.
+              description: Calls under a budget and batch jobs wait. The log event store_unavailable has the cause.
+              runbook: docs/runbook.md#intentstoreaway
+      - {alertname: IntentStoreAway, eval_time: 19m}
+
+  - name: a lost ledger alerts for an hour, and under `each` while requests wait
+    interval: 1m
+    input_series:
+      - {series: 'intent_budget_lost{job="w", instance="a", budget="daily"}', values: 0x9 30x30 stale}
+      - {series: 'intent_budget_lost{job="w", instance="b", budget="daily"}', values: _x38 30x70}
+      - {series: 'intent_budget_left{job="w", instance="b", budget="daily"}', values: _x38 70x70}
+      - {series: 'intent_budget_lost{job="w", instance="b", budget="tenants"}', values: 0x19 30x90}
+      - {series: 'intent_waiting{job="w", instance="b", intent="A", version="1", reason="budget"}', values: 0x19 5x75 0x14}
+    alert_rule_test:
+      - {alertname: IntentLedgerLost, eval_time: 9m}
+      - alertname: IntentLedgerLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, budget: daily}
+            exp_annotations:
+              summary: The store has lost what the budget daily had spent.
+              description: Workers have put back 30.00. Under `each`, that counts against every tenant.
+              runbook: docs/runbook.md#intentledgerlost
+      - alertname: IntentLedgerLost
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, budget: tenants}
+            exp_annotations:
+              summary: The store has lost what the budget tenants had spent.
+              description: Workers have put back 30.00. Under `each`, that counts against every tenant.
+              runbook: docs/runbook.md#intentledgerlost
+      - {alertname: IntentLedgerLost, eval_time: 100m}
+
+  - name: a failed batch job alerts for an hour
+    interval: 1m
+    input_series:
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="p", outcome="failed"}', values: 0x9 1x70}
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="p", outcome="collected"}', values: 0+1x80}
+    alert_rule_test:
+      - {alertname: IntentBatchJobsFailing, eval_time: 9m}
+      - alertname: IntentBatchJobsFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, provider: p}
+            exp_annotations:
+              summary: A batch job of p has failed.
+              description: Its calls go to the fallback, or into another job. The log event batch_failed has the cause.
+              runbook: docs/runbook.md#intentbatchjobsfailing
+      - {alertname: IntentBatchJobsFailing, eval_time: 75m}
+
+  - name: refused batch jobs alert if it goes on, and none gets through
+    interval: 1m
+    input_series:
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="shut", outcome="refused"}', values: 0 1x14 2x14 3x14}
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="shut", outcome="created"}', values: 7x45}
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="once", outcome="refused"}', values: 0 1x44}
+      - {series: 'intent_batch_jobs_total{job="w", instance="a", provider="busy", outcome="refused"}', values: 0+1x45}
+      - {series: 'intent_batch_jobs_total{job="w", instance="b", provider="busy", outcome="created"}', values: 0+1x45}
+    alert_rule_test:
+      - {alertname: IntentBatchJobsRefused, eval_time: 30m}
+      - alertname: IntentBatchJobsRefused
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: w, provider: shut}
+            exp_annotations:
+              summary: The provider shut takes no batch job.
+              description: Requests wait. The log event batch_refused has the cause.
+              runbook: docs/runbook.md#intentbatchjobsrefused

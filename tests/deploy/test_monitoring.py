@@ -11,6 +11,7 @@ import yaml
 
 from helm.dashboards import FOLDER, files
 from tests.deploy.prometheus import program, promtool, scraping
+from tests.harness.batches import OpenAIBatches
 from tests.harness.learning import TEAM, tickets, vector
 from tests.harness.provider import failure
 from tests.harness.waiting import wait_for
@@ -94,7 +95,13 @@ def sort_mail(text, body):
     return failure(400, "no such parameter") if "odd" in body else text.split()[0]
 
 
-def start_two_replicas(rig, provider):
+@pytest.fixture
+def vendor():
+    with OpenAIBatches(seconds=None, key=None) as server:
+        yield server
+
+
+def start_two_replicas(rig, provider, vendor):
     provider.respond = sort_mail
     shape = {"kind": "primitive", "type": "string", "enum": ["bill", "spam", "junk"]}
     rules = [{"id": "no_junk", "not_one_of": ["junk"]}]
@@ -111,6 +118,14 @@ def start_two_replicas(rig, provider):
     prices = {"m": {"input": 1000, "output": 10_000}}  # 0.2 a call
     rig.configure(providers={"default": {"prices": prices, "structured_output": "prompt"}})
     rig.configure(http_api={"port": 0})
+    rig.intent("Late", provider="night")
+    rig.intent("Dear")
+    budgets = {
+        "mail": {"cost": 1000, "per": "month", "intents": "Mail.*"},
+        "tiny": {"cost": 0.01, "per": "month", "intents": "Dear"},
+    }
+    night = vendor.settings(gather="100ms")
+    rig.configure(data_dir="data", budgets=budgets, providers={"night": night})
     rig.route(outputs=[{"topic": rig.name("sorted")}])
     rig.create(rig.requests, partitions=2)
     workers = [rig.start(), rig.start()]
@@ -129,9 +144,9 @@ def send_traffic(rig):
     rig.topics.flush()
 
 
-def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, provider):
+def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, provider, vendor):
     program("prometheus")
-    workers = start_two_replicas(rig, provider)
+    workers = start_two_replicas(rig, provider, vendor)
     targets = [w.events("started")[0]["metrics"].split("/")[2] for w in workers]
     with scraping(rig.folder, targets, RULES) as prometheus:
 
@@ -153,7 +168,10 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         rig.send(*"abcdef", intent="Odd", partition=1)
         rig.send("a", intent="Resting", partition=1)
         reaches('count(ALERTS{alertname=~"IntentHeld|IntentLeftPaused"})', 2)
-        reaches("sum(intent_waiting)", 9)
+        rig.send("late", intent="Late", partition=1)
+        rig.send("dear", intent="Dear", partition=1)
+        reaches("sum(intent_waiting)", 11)
+        reaches('sum(intent_batch_jobs_total{outcome="created"})', 1)
 
         for key in QUERIES:
             values = panel(*key, **{"intent": "Learner"} if key[1] == "Audit" else {}).values()
@@ -168,16 +186,24 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
             ("intent", "Rules that fail most"): {"no_junk 2": 100},
             ("intent", "Cost per accepted result"): {"1": 0.2, "2": 0.6},
             ("intent", "Model calls per request"): {"1": 1, "2": 1.5},
-            ("overview", "Provider state"): {"m default": 2, "unpaid default": 1},
+            ("overview", "Provider state"): {"m default": 2, "m night": 2, "unpaid default": 1},
             ("overview", "Cause"): {"no_credit unpaid default": 1},
             ("overview", "Models down"): {"": 1},
-            ("overview", "Lag"): {rig.requests: 9},
+            ("overview", "Lag"): {rig.requests: 11},
             ("overview", "Intent state"): {"Odd 1": 1, "Resting 1": 2},
             ("overview", "Waiting without a slot"): {
                 "Stuck outage": 6,
                 "Odd held": 2,
                 "Resting paused": 1,
+                "Late batch": 1,
+                "Dear budget": 1,
             },
+            ("overview", "Budget spent"): {"mail worker": 14 * 0.2, "tiny worker": 0},
+            ("overview", "Budget left"): {"mail worker": 1000 - 14 * 0.2, "tiny worker": 0.01},
+            ("overview", "Waiting for a budget"): {"Dear": 1},
+            ("overview", "Waiting for a job"): {"Late": 1},
+            ("overview", "Jobs followed"): {"night": 1},
+            ("overview", "Store state"): {"": 2},
         }.items():
             assert panel(*where) == pytest.approx(expected, rel=0.01), where
         assert panel("intent", "Audit", intent="Learner") == pytest.approx({"1": 1 / 3}, abs=0.1)
@@ -195,7 +221,7 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         assert offered == {
             "namespace": [],
             "job": ["worker"],
-            "intent": ["Echo", "Learner", "Mail.Sort", "Odd", "Resting", "Stuck"],
+            "intent": ["Dear", "Echo", "Late", "Learner", "Mail.Sort", "Odd", "Resting", "Stuck"],
             "version": ["1", "2", "3"],
         }
 

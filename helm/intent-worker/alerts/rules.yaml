@@ -72,8 +72,14 @@ groups:
           description: "{{ $value }} of its requests wait in workers, and more may wait in Kafka."
           runbook: docs/runbook.md#intentleftpaused
 
+      # A batch job may take a day, and a second attempt another. Its results need time to drain.
       - alert: IntentBacklogAgeing
-        expr: max by (namespace, job, route) (intent_oldest_request_age_seconds) > 600
+        expr: |
+          (
+            max by (namespace, job, route) (intent_oldest_request_age_seconds) > 600
+            unless on (namespace, job, route) max_over_time(intent_waits_for_jobs[15m]) == 1
+          )
+          or max by (namespace, job, route) (intent_oldest_request_age_seconds) > 50 * 3600
         for: 5m
         labels:
           severity: critical
@@ -202,3 +208,85 @@ groups:
           summary: Spend is over twice that of the week's dearest hour.
           description: 'The last hour cost {{ $value | printf "%.2f" }}.'
           runbook: docs/runbook.md#intentspendspike
+
+      # Every replica reports the whole of a budget. One with `each` has no `left`, so no alert.
+      - alert: IntentBudgetNearlySpent
+        expr: max by (namespace, job, budget) (intent_budget_spent / (intent_budget_spent + intent_budget_left)) >= 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The budget {{ $labels.budget }} is running out."
+          description: "{{ $value | humanizePercentage }} of it is spent or reserved in this period."
+          runbook: docs/runbook.md#intentbudgetnearlyspent
+
+      # A budget keeps a rest that is too small for a call's worst case, so it never reaches 100%.
+      # What is only reserved, as by batch jobs, mostly comes back.
+      - alert: IntentBudgetSpent
+        expr: |
+          max by (namespace, job, budget) (
+            (intent_budget_spent - intent_budget_reserved) / (intent_budget_spent + intent_budget_left)
+          ) >= 0.9
+          and on (namespace, job) (
+            intent_waiting{reason="budget"} > 0 unless on (namespace, job, instance) intent_store_up == 0
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The budget {{ $labels.budget }} is spent."
+          description: Requests wait for its next period.
+          runbook: docs/runbook.md#intentbudgetspent
+
+      - alert: IntentStoreAway
+        expr: min by (namespace, job) (intent_store_up) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A worker of {{ $labels.job }} cannot use the store."
+          description: Calls under a budget and batch jobs wait. The log event store_unavailable has the cause.
+          runbook: docs/runbook.md#intentstoreaway
+
+      - record: budget:intent_budget_lost:max
+        expr: max by (namespace, job, budget) (intent_budget_lost)
+
+      # For an hour, since workers have put the total back. Under `each`, for as long as requests wait.
+      - alert: IntentLedgerLost
+        expr: |
+          (
+            budget:intent_budget_lost:max > 0
+            unless budget:intent_budget_lost:max == last_over_time(budget:intent_budget_lost:max[1h] offset 1h)
+          )
+          or (
+            (budget:intent_budget_lost:max > 0 unless on (namespace, job, budget) intent_budget_left)
+            and on (namespace, job) intent_waiting{reason="budget"} > 0
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: "The store has lost what the budget {{ $labels.budget }} had spent."
+          description: 'Workers have put back {{ $value | printf "%.2f" }}. Under `each`, that counts against every tenant.'
+          runbook: docs/runbook.md#intentledgerlost
+
+      - alert: IntentBatchJobsFailing
+        expr: sum by (namespace, job, provider) (increase(intent_batch_jobs_total{outcome="failed"}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A batch job of {{ $labels.provider }} has failed."
+          description: Its calls go to the fallback, or into another job. The log event batch_failed has the cause.
+          runbook: docs/runbook.md#intentbatchjobsfailing
+
+      # Tries can be 15 minutes apart. One refusal alone has left the window before this fires.
+      - alert: IntentBatchJobsRefused
+        expr: |
+          sum by (namespace, job, provider) (increase(intent_batch_jobs_total{outcome="refused"}[20m])) > 0
+          unless sum by (namespace, job, provider) (increase(intent_batch_jobs_total{outcome="created"}[20m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The provider {{ $labels.provider }} takes no batch job."
+          description: Requests wait. The log event batch_refused has the cause.
+          runbook: docs/runbook.md#intentbatchjobsrefused
