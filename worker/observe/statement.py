@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from worker.errors import WorkerError
-from worker.spending.accounts import UNITS, Accounts, Budget
+from worker.spending.accounts import UNITS, Budget
 from worker.spending.store import Store
-from worker.spending.store.postings import Book, Head, Posting
+from worker.spending.store.postings import Head
 
 _AT_ONCE = 5000  # accounts
 _LARGEST_FIRST = "ORDER BY spent DESC, name"
@@ -71,9 +71,7 @@ class Statement:
                 db.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
                 rows.clear()
         db.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
-        kept_until = Accounts().of(self._budget, None, self._now).kept_until
-        look = Posting("statement", 0, int(self._now), [Book(book, kept_until, Head())])
-        (self._head,) = (await store.post(look)).heads
+        self._head = await store.head(book)
         # An account may have come twice. With max(), SQLite takes the other columns from that row.
         latest = "SELECT name, spent, reserved, max(rowid) FROM seen GROUP BY name"
         db.execute(f"CREATE TABLE ranked AS SELECT * FROM ({latest}) WHERE spent {_LARGEST_FIRST}")

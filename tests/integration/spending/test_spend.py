@@ -113,3 +113,10 @@ def test_a_store_that_is_away_or_damaged_gives_no_amounts(spend, backend, dead_a
         ran = spend("--json", store=store | {"timeout": 0.2})
         assert (ran.code, ran.out) == (2, "")
         assert "The store is away: " in ran.err
+
+
+def test_it_opens_no_book(spend, backend):
+    record(backend, {})
+    before = sorted(backend.everything())
+    ran = spend(budgets={"new": {"cost": 1, "per": "day"}})
+    assert ("0.00 spent, 1.00 left" in ran.out, sorted(backend.everything())) == (True, before)

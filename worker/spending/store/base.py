@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from worker.errors import WorkerError
 from worker.spending.settings import StoreSettings
-from worker.spending.store.postings import Balance, Posted, Posting
+from worker.spending.store.postings import Balance, Head, Posted, Posting
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -41,6 +41,10 @@ class Store(ABC):
     async def meet(self, key: str, member: str, note: bytes, seconds: float) -> dict[str, bytes]:
         """Posts a note that lasts `seconds`, and returns those of all members."""
         return await self._in_time(self._meet(key, member, note, seconds))
+
+    async def head(self, book: str) -> Head:
+        """Unlike a posting, it does not open a book that is missing."""
+        return await self._in_time(self._head(book))
 
     async def balances(self, book: str) -> AsyncIterator[tuple[str, Balance]]:
         """Of every account, in no order. One that changes meanwhile may come twice."""
@@ -83,6 +87,9 @@ class Store(ABC):
     async def _meet(
         self, key: str, member: str, note: bytes, seconds: float
     ) -> dict[str, bytes]: ...
+
+    @abstractmethod
+    async def _head(self, book: str) -> Head: ...
 
     @abstractmethod
     async def _balances(self, book: str, cursor: str) -> tuple[str | None, dict[str, Balance]]: ...

@@ -9,7 +9,7 @@ import msgspec
 from worker.formats.redis_url import connect
 from worker.spending.settings import StoreSettings
 from worker.spending.store.base import KEPT_SECONDS, Store
-from worker.spending.store.postings import SECONDS_TO_REPORT, Balance, Posted, Posting
+from worker.spending.store.postings import SECONDS_TO_REPORT, Balance, Head, Posted, Posting
 
 _PREFIX = "intent-worker/"  # memory's keys go on with a colon
 _POST = files(__package__).joinpath("post.lua").read_text()
@@ -77,6 +77,10 @@ class RedisStore(Store):
     async def _meet(self, key: str, member: str, note: bytes, seconds: float) -> dict[str, bytes]:
         live = await self._run(_MEET, [f"notes/{key}"], member, note, seconds)
         return {name.decode(): text for name, text in live}
+
+    async def _head(self, book: str) -> Head:
+        reading: Any = self._redis.hget(f"{_PREFIX}book/{book}", "#")
+        return msgspec.json.decode(await reading or "[]", type=Head)
 
     async def _balances(self, book: str, cursor: str) -> tuple[str | None, dict[str, Balance]]:
         key = f"{_PREFIX}book/{book}"

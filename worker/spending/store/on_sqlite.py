@@ -129,6 +129,11 @@ class SqliteStore(Store):
 
         return await self._run(meet)
 
+    async def _head(self, book: str) -> Head:
+        place = f"book/{book}", "#"
+        found = await self._run(lambda db: _read(db, [place]), writes=False)
+        return msgspec.json.decode(found.get(place, "[]"), type=Head)
+
     async def _balances(self, book: str, cursor: str) -> tuple[str | None, dict[str, Balance]]:
         query = "SELECT field, value FROM rows WHERE key = ? AND field > ? ORDER BY field LIMIT ?"
         given = f"book/{book}", cursor or "#", _PAGE
