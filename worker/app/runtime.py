@@ -73,8 +73,10 @@ class Runtime(Project):
         settings, engine = self.settings, self.engine
         store = open_store(settings.store, settings.data_dir)
         stack.push_async_callback(store.close)
+        upstreams = engine.gateway.upstreams
+        is_silent = any(route.content == "none" for route in settings.routes.values())
         engine.office = await stack.enter_async_context(
-            open_office(store, settings.budgets, settings.journal, engine.gateway.upstreams)
+            open_office(store, settings.budgets, settings.journal, upstreams, is_silent)
         )
 
     async def __aexit__(self, *_: object) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from worker.providers.upstream import Upstream
 from worker.spending.jobs.desk import Desk
+from worker.spending.jobs.reports import Reports
 from worker.spending.journal import Journal
 from worker.spending.ledger import Ledger
 from worker.spending.settings import BudgetSettings
@@ -26,12 +27,15 @@ async def open_office(
     budgets: Mapping[str, BudgetSettings],
     has_journal: bool,
     upstreams: Mapping[str, Upstream],
+    is_silent: bool,
 ) -> AsyncIterator[Office]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         ledger = await enter(Ledger(budgets, store)) if budgets else None
         desks = {
-            name: await enter(Desk(name, batches, settings.gather, store, ledger))
+            name: await enter(
+                Desk(Reports(name, is_silent), batches, settings.gather, store, ledger)
+            )
             for name, upstream in upstreams.items()
             if (settings := upstream.settings.batch) and (batches := upstream.provider.batches)
         }

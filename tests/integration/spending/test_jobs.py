@@ -171,6 +171,17 @@ async def test_jobs_that_fail_lose_no_request_and_spend_nothing(start, server):
     assert await worker.spent() == pytest.approx(2 * results[0].usage.cost)
 
 
+@pytest.mark.parametrize("content", ["full", "none"])
+async def test_a_vendors_words_are_logged_unless_a_route_keeps_content_out(
+    start, server, caplog, content
+):
+    server.trouble = lambda request: server.error(400, "Cannot take 'Ann'.")
+    worker = await start(routes={"default": {"content": content}})
+    worker.submit("Ann", record="a")
+    await eventually(lambda: "batch_refused" in caplog.messages)
+    assert any("Ann" in str(vars(one)) for one in caplog.records) == (content == "full")
+
+
 async def test_an_input_that_fails_in_every_job_comes_to_an_end(start, server):
     server.seconds, server.respond = 0, lambda text, body: server.error(500, "It broke.")
     (result,) = await submit(await start(gather="0s", intent={"limits": {"model_calls": 1}}), "a")

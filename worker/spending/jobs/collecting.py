@@ -2,18 +2,16 @@
 
 import asyncio
 import contextlib
-import logging
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from worker.providers.batches import Batches
-from worker.providers.calls import Cause, ProviderError
+from worker.providers.calls import ProviderError
 from worker.spending.entries import Returned, page_of
 from worker.spending.jobs.history import Absent, Created, Ending, History, Over, Pages
+from worker.spending.jobs.reports import Reports, as_provider_error
 from worker.spending.journal import MOST_IN_A_TURN
 
-log = logging.getLogger(__name__)
 TO_BEGIN = 10.0  # seconds for another worker to begin a job to which it has tied calls
 # The time between looks is a tenth of the time that the job has been followed, within these.
 FIRST_LOOK, _LAST_LOOK = 0.25, 300.0
@@ -24,10 +22,9 @@ _AT_ONCE = 8
 
 @dataclass(eq=False)
 class Collector:
-    _provider: str
     _batches: Batches
     _pages: Pages
-    _report: Callable[[str], None]  # how a job ended
+    _reports: Reports
     _asking: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
 
     async def follow(self, token: str) -> tuple[Ending, int]:
@@ -39,9 +36,9 @@ class Collector:
                     if await self._step(token, history, time.monotonic() - began, timer):
                         continue
             except (ProviderError, TimeoutError) as error:
-                if said != (said := getattr(error, "cause", Cause.TIMEOUT)):
-                    where = {"provider": self._provider, "job": history.id, "cause": said.value}
-                    log.warning("batch_unreachable", extra=where)
+                if (trouble := as_provider_error(error)).cause is not said:
+                    said = trouble.cause
+                    self._reports.unreachable(history.id, trouble)
             pause = min(max((time.monotonic() - began) / 10, FIRST_LOOK), _LAST_LOOK)
             await asyncio.sleep(pause)
         return history.ending, history.creating.count if history.creating else 0
@@ -62,17 +59,11 @@ class Collector:
     async def _collect(self, token: str, job_id: str, timer: asyncio.Timeout) -> bool:
         if not (status := await self._batches.status(job_id)).is_over:
             return False
-        over, where = Over(), {"provider": self._provider, "job": job_id}
-        if error := status.error:
-            over = Over(error.cause, error.detail, is_free=not status.is_gone)
-        else:
+        over = Over(status.error.cause, not status.is_gone) if status.error else Over()
+        if not status.error:
             await self._copy_results(token, job_id, timer)
         if (await self._pages.history(token, over)).ending == over:
-            self._report("failed" if error else "collected")
-            if error:
-                log.error("batch_failed", extra=where | {"cause": str(error)})
-            else:
-                log.info("batch_collected", extra=where)
+            self._reports.ended(job_id, status.error)
             await self._batches.forget(job_id)
         return True
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,12 +15,12 @@ from worker.spending.accounts import Claim, Refusal
 from worker.spending.entries import Tie
 from worker.spending.jobs.collecting import Collector
 from worker.spending.jobs.history import Ending, Over, Pages
+from worker.spending.jobs.reports import Reports
 from worker.spending.jobs.submitting import Gathering, Item, Submitter
 from worker.spending.ledger import Ledger
 from worker.spending.store import Store
 
 log = logging.getLogger(__name__)
-OUTCOMES = ("created", "refused", "collected", "failed")
 _MOST_BYTES = 64 * 2**20  # of one job, which is in memory twice while it is sent
 _TO_FINISH = 5.0  # seconds for a job that is being created when the worker stops
 _AFTER_A_CRASH = 30.0
@@ -35,20 +34,17 @@ class _Watch:
 
 class Desk:
     def __init__(
-        self, provider: str, batches: Batches, gather: float, store: Store, ledger: Ledger | None
+        self, reports: Reports, batches: Batches, gather: float, store: Store, ledger: Ledger | None
     ) -> None:
         self.batches = batches
-        self.outcomes = Counter(dict.fromkeys(OUTCOMES, 0))
+        self.outcomes = reports.outcomes
         self.watches: dict[str, _Watch] = {}  # by token
         self._gather = gather
         self._most_calls = batches.most_calls
-        self._submitter = Submitter(provider, batches, Pages(store), ledger, self._count)
-        self._collector = Collector(provider, batches, Pages(store), self._count)
+        self._submitter = Submitter(batches, Pages(store), ledger, reports)
+        self._collector = Collector(batches, Pages(store), reports)
         self._gatherings: dict[str, tuple[Gathering, asyncio.TimerHandle]] = {}  # by kind
         self._submissions: dict[str, asyncio.Task[None]] = {}  # by token
-
-    def _count(self, outcome: str) -> None:
-        self.outcomes[outcome] += 1
 
     async def __aenter__(self) -> Self:
         return self

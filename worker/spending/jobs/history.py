@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from worker.providers.calls import Cause, ProviderError
+from worker.providers.calls import Cause
 from worker.spending.entries import Entry, entries_in
 from worker.spending.store import Store, StoreError
 
@@ -37,12 +37,7 @@ class Over(Entry, frozen=True):
     """Its results are on their records' pages."""
 
     cause: Cause | None = None  # of its failure as a whole
-    detail: str = ""
     is_free: bool = False  # whether it is certain that none of its calls was run
-
-    @property
-    def error(self) -> ProviderError | None:
-        return ProviderError(self.cause, self.detail) if self.cause else None
 
 
 Ending = Absent | Over

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,10 +14,10 @@ from worker.providers.calls import Cause, ProviderError
 from worker.spending.accounts import Claim, Refusal
 from worker.spending.entries import Tie, entries_in
 from worker.spending.jobs.history import Absent, Created, Creating, Over, Pages
+from worker.spending.jobs.reports import Reports, as_provider_error
 from worker.spending.journal import MOST_IN_A_TURN
 from worker.spending.ledger import Ledger
 
-log = logging.getLogger(__name__)
 # Seconds in which a job is created, beside one for each MB, and then until a vendor lists it.
 TO_CREATE, TO_APPEAR = 30.0, 15.0
 FIRST_RETRY, _LAST_RETRY = 0.5, 60.0
@@ -43,11 +42,10 @@ class Gathering:
 
 @dataclass(eq=False)
 class Submitter:
-    _provider: str
     _batches: Batches
     _pages: Pages
     _ledger: Ledger | None
-    _report: Callable[[str], None]  # what became of a try
+    _reports: Reports
 
     async def tie(self, gathering: Gathering) -> list[bytes]:
         """The lines of the calls that are within their budgets, and in no other worker's job."""
@@ -99,11 +97,9 @@ class Submitter:
                 prepared = prepared or await self._prepare(gathering, lines, seconds)
                 return await self._create_once(token, prepared, count, seconds)
             except ProviderError as error:
-                where = {"provider": self._provider, "calls": count, "cause": str(error)}
-                log.warning("batch_refused", extra=where)
-                self._report("refused")
+                self._reports.refused(error, count)
                 if error.cause in _WILL_NOT_PASS:
-                    await self._pages.history(token, Over(error.cause, error.detail, is_free=True))
+                    await self._pages.history(token, Over(error.cause, is_free=True))
                     return None
                 await asyncio.sleep(min(max(pause, error.retry_after or 0), _LAST_RETRY))
             pause *= 2
@@ -135,10 +131,9 @@ class Submitter:
         except NotCreatedError:
             raise
         except (ProviderError, TimeoutError) as error:
-            log.warning("batch_in_doubt", extra={"provider": self._provider, "cause": str(error)})
+            self._reports.in_doubt(as_provider_error(error))
             return
-        log.info("batch_created", extra={"provider": self._provider, "job": job_id, "calls": count})
-        self._report("created")
+        self._reports.created(job_id, count)
         if (await self._pages.history(token, Created(job_id))).id != job_id:
             with contextlib.suppress(ProviderError, TimeoutError):  # it was given up meanwhile
                 async with asyncio.timeout(seconds):
