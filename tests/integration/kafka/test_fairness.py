@@ -33,7 +33,7 @@ def test_a_small_tenant_passes_a_backlog_and_a_successor_runs_just_the_rest(
 def test_an_events_tenant_comes_back_with_a_persons_answer(rig, provider):
     event = {"format": "json", "intent": "Count", "input": "event.body", "tenant": "event.org"}
     rig.route(**event, content="none", retry=rig.name("retry"))
-    rig.intent("Count", shape={"kind": "integer"})
+    rig.intent("Count", shape={"kind": "primitive", "type": "integer"})
     rig.start()
     rig.topics.produce(rig.requests, {"org": 7, "body": "many"}, None)
     rig.topics.flush()
