@@ -3,11 +3,13 @@
 import io
 import math
 import sys
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from rich.console import RenderableType
 from typer import Argument, Exit, Option
 
 from worker.app.runtime import Runtime
@@ -53,13 +55,22 @@ def command(
     from_topic: Annotated[
         bool, Option("--from-topic", help="Sample real requests in place of a file.")
     ] = False,
+    backlog: Annotated[
+        bool,
+        Option("--backlog", help="With --from-topic: project the cost and time of what is unread."),
+    ] = False,
     route: Annotated[
         str | None, Option(help="The route to sample. Default: one that may run NAME.")
     ] = None,
     sample: Annotated[int, Option(min=1, help="Requests to sample.")] = 100,
     window: Annotated[
-        int, Option(min=1, help="Sample among this many last records of each partition.")
-    ] = 10_000,
+        int | None,
+        Option(
+            min=1,
+            help="Sample among this many last records of each partition (10,000), "
+            "or with --backlog among this many of all (100,000).",
+        ),
+    ] = None,
     concurrency: Annotated[int, Option(min=1, help="Runs at once.")] = 16,
     min_accuracy: Annotated[
         str | None,
@@ -76,17 +87,23 @@ def command(
         Path | None, Option(metavar="FILE", help="Also write the HTML page here.")
     ] = None,
 ) -> None:
-    """Score versions of an intent side by side."""
+    """Score versions of an intent side by side, or project what a backlog will cost."""
     if from_topic and cases_file:
         raise WorkerError("Give --cases or --from-topic, not both.")
-    if route and not from_topic:
-        raise WorkerError("--route goes with --from-topic.")
+    if (route or backlog) and not from_topic:
+        raise WorkerError(f"{'--route' if route else '--backlog'} goes with --from-topic.")
     if as_json and form not in (None, Format.JSON):
         raise WorkerError(f"Give --json or --format {form}, not both.")
     least = None if min_accuracy is None else _share(min_accuracy)
     if from_topic and least is not None:
         raise WorkerError("--min-accuracy needs expected answers, and a topic has none.")
-    runtime = Runtime(load_settings(config).model_copy(update={"memory": None}))
+    ending = output.suffix.lower()[1:] if output else ""
+    by_ending = next((one for one in Format if one == ending), Format.TABLE)
+    form = Format.JSON if as_json else form or by_ending
+    if backlog and (html or form is Format.HTML):
+        raise WorkerError("--backlog has no HTML page: it prints a table, or JSON.")
+    settings = load_settings(config)
+    runtime = Runtime(settings.model_copy(update={"memory": None}))
     logs.configure(runtime.settings.log)
     versions = [runtime.catalog.snapshot.find(*split_version(name)) for name in names]
     if not from_topic:
@@ -95,6 +112,12 @@ def command(
     for path in filter(None, (output, html)):
         check_writable(path, [cases_file] if cases_file else [])
 
+    if backlog:
+        from worker.cli.eval_backlog import project  # slow to import
+
+        sizes = sample, window or 100_000, concurrency
+        _write(*project(runtime, settings, names, route, *sizes), form, output)
+        return
     if cases_file:
         source = strictjson.encodable(str(cases_file))
         cases = read_cases(cases_file, versions[0])
@@ -102,7 +125,7 @@ def command(
         routes = runtime.settings.routes
         chosen = routes[choose_route(routes, route, versions[0].name)]
         source = f"the topic {chosen.requests}"
-        cases = _sample(runtime, chosen, versions, sample, window)
+        cases = _sample(runtime, chosen, versions, sample, window or 10_000)
     scored = sum(case.is_scored for case in cases)
     if least is not None and not scored:
         raise WorkerError(f"--min-accuracy needs cases with `expected`, and {source} has none.")
@@ -111,11 +134,9 @@ def command(
             tell(warning, "yellow")
 
     report = build_report(source, versions, cases, _run(runtime, versions, cases, concurrency))
-    ending = output.suffix.lower()[1:] if output else ""
-    by_ending = next((one for one in Format if one == ending), Format.TABLE)
-    _write(report, Format.JSON if as_json else form or by_ending, output)
+    _write(report, table.render(report, plain), form, output)
     if html:
-        _write(report, Format.HTML, html)
+        _write(report, (), Format.HTML, html)
     if left_out := report.unanswered:
         cases_left_out = counted(len(left_out), "case")
         tell(f"Left out for a provider's error: {cases_left_out}. {left_out[0].cause}", "yellow")
@@ -172,17 +193,20 @@ def _run(
         raise Exit(1) from None
 
 
-def _write(report: Report, form: Format, path: Path | None) -> None:
+def _write(
+    report: msgspec.Struct, as_table: Iterable[RenderableType], form: Format, path: Path | None
+) -> None:
     if form is Format.JSON:
         content = msgspec.json.format(strictjson.encode(report), indent=2) + b"\n"
     elif form is Format.HTML:
+        assert isinstance(report, Report)
         content = page.render(report).encode()
     elif path is None and out.is_terminal:
-        print_report(table.render(report, plain))
+        print_report(as_table)
         return
     else:
         text = io.StringIO()
-        print_report(table.render(report, plain), text)
+        print_report(as_table, text)
         content = text.getvalue().encode()
     if path is None:
         sys.stdout.buffer.write(content)

@@ -15,7 +15,7 @@ from worker.records.record import Record, TopicPartition
 from worker.runtime.result import Origin
 
 T = TypeVar("T")
-_SCAN_BYTES, _LOOKUP_BYTES = 1024 * 1024, 64 * 1024
+SCAN_BYTES, LOOKUP_BYTES = 1024 * 1024, 64 * 1024
 
 
 @asynccontextmanager
@@ -40,7 +40,7 @@ class Scanner:
         self._last_asked = 0
         self._last_found: tuple[Chunk, Record] | None = None
 
-    async def _retrying(self, ask: Callable[[], Awaitable[T]]) -> T:
+    async def retrying(self, ask: Callable[[], Awaitable[T]]) -> T:
         give_up_at = time.monotonic() + self._seconds
         while True:
             try:
@@ -52,14 +52,14 @@ class Scanner:
             await asyncio.sleep(0.2)
 
     async def find(self, topics: Sequence[str]) -> None:
-        if faults := await self._retrying(lambda: self.reader.follow(topics)):
+        if faults := await self.retrying(lambda: self.reader.follow(topics)):
             raise BrokerError(f"Kafka: {'; '.join(faults.values())}")
         self._ids = {t: self.reader.log(TopicPartition(t, 0)).topic_id for t in topics}
 
     async def ends(self, *topics: str, committed: bool = True) -> dict[TopicPartition, int]:
         """With `committed`, a partition ends where its oldest open transaction starts."""
         partitions = [tp for topic in topics for tp in self.reader.partitions(topic)]
-        ends = await self._retrying(
+        ends = await self.retrying(
             lambda: self.reader.offsets(partitions, LATEST, committed=committed)
         )
         return dict(sorted(ends.items()))
@@ -69,7 +69,7 @@ class Scanner:
     ) -> dict[TopicPartition, int]:
         """Where the records from that time on begin, in the partitions that have any."""
         at = int(since * 1000) if since > 0 else EARLIEST
-        starts = await self._retrying(lambda: self.reader.offsets(partitions, at))
+        starts = await self.retrying(lambda: self.reader.offsets(partitions, at))
         return {tp: offset for tp, offset in starts.items() if offset >= 0}
 
     async def _fetch(self, tp: TopicPartition, offset: int, size: int) -> Chunk | None:
@@ -92,7 +92,7 @@ class Scanner:
                     )
             raise BrokerError(cause, retriable=True)
 
-        return await self._retrying(ask)
+        return await self.retrying(ask)
 
     async def records(
         self,
@@ -100,17 +100,18 @@ class Scanner:
         start: int,
         end: int,
         on_batches: Callable[[Iterable[BatchHeader]], None] = lambda batches: None,
+        fetch_bytes: int = SCAN_BYTES,
     ) -> AsyncIterator[Record]:
         """The records from `start` up to `end` that the log still has."""
         offset = max(start, 0)
         while offset < end:
-            if chunk := await self._fetch(tp, offset, _SCAN_BYTES):
+            if chunk := await self._fetch(tp, offset, fetch_bytes):
                 on_batches(chunk.headers())
                 while (record := chunk.next()) and record.origin.offset < end:
                     yield record
                 offset = max(chunk.position, offset + 1)
                 continue
-            first = (await self._retrying(lambda: self.reader.offsets([tp], EARLIEST)))[tp]
+            first = (await self.retrying(lambda: self.reader.offsets([tp], EARLIEST)))[tp]
             if first <= offset:
                 raise BrokerError(f"the topic {tp.topic} was cut back while it was read")
             offset = first
@@ -133,7 +134,7 @@ class Scanner:
         is_near = record and (record.origin.topic, record.origin.partition) == tp
         is_near, self._last_asked = is_near and origin.offset >= self._last_asked, origin.offset
         if not (is_near and chunk and (record := _skip_to(origin, chunk, record))):
-            chunk = await self._fetch(tp, origin.offset, _LOOKUP_BYTES)
+            chunk = await self._fetch(tp, origin.offset, LOOKUP_BYTES)
             record = _skip_to(origin, chunk, chunk.next()) if chunk else None
         self._last_found = (chunk, record) if chunk and record else None
         return record if record and record.origin == origin else None

@@ -35,13 +35,13 @@ def _id_of(current: Log) -> int:
     return int.from_bytes(current.topic_id[-7:])
 
 
-def _is_of_another(mark: Mark, current: Log) -> bool:
+def is_of_another(mark: Mark, current: Log) -> bool:
     return 0 != mark.topic_id != _id_of(current) != 0
 
 
 def _mark_in(current: Log, offset: int, former: Mark) -> Mark:
     """For a position that has just been found to fit this log."""
-    began_with = 0 if _is_of_another(former, current) else former.began_with
+    began_with = 0 if is_of_another(former, current) else former.began_with
     return Mark(_id_of(current), current.epoch, offset, began_with)
 
 
@@ -111,7 +111,7 @@ class Positions:
         async def report_if_gone() -> None:
             await self._reader.forget_leaders()
             first = self._reader.log(TopicPartition(tp.topic, 0))
-            if self._reader.is_missing(tp.topic) or _is_of_another(progress.mark, first):
+            if self._reader.is_missing(tp.topic) or is_of_another(progress.mark, first):
                 log.error("partition_deleted", extra=fields)
                 self.losses[tp.topic, "deleted"] += 1
 
@@ -128,7 +128,7 @@ class Positions:
             return 0 != mark.topic_id == _id_of(current) and 0 <= current.epoch < mark.epoch
 
         is_known = self._reader.leader(tp) is not None
-        if not is_known or any(is_behind(one) or _is_of_another(one, current) for one in marks):
+        if not is_known or any(is_behind(one) or is_of_another(one, current) for one in marks):
             current = await self._reader.confirmed_log(tp)
         if any(map(is_behind, marks)):
             raise BrokerError(
@@ -140,7 +140,7 @@ class Positions:
     async def _find_cut(
         self, tp: TopicPartition, frontier: int, mark: Mark, current: Log
     ) -> _Cut | None:
-        if _is_of_another(mark, current):
+        if is_of_another(mark, current):
             return _Cut("recreated", 0, "the topic has another id than its checkpoint")
         epoch, end = await self._reader.epoch_end(tp, current, mark.epoch)
         if epoch < mark.epoch:  # none of that epoch's records is left
@@ -196,7 +196,7 @@ class Positions:
     async def _first(self, tp: TopicPartition, current: Log) -> Checkpoint:
         """Where a partition with no checkpoint begins."""
         settings, (topic_id, began_with) = self._route.settings, self._first_seen[tp.topic]
-        if _is_of_another(Mark(topic_id), current):
+        if is_of_another(Mark(topic_id), current):
             began_with, why = 0, "the topic has another id than when the worker started"
             if not await self._others_marks(tp):
                 await self._report(tp, _Cut("recreated", 0, why), Checkpoint(0))

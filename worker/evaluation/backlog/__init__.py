@@ -1,0 +1,1 @@
+"""What `eval --backlog` does: it reads many records, runs a few, and projects the rest."""
