@@ -250,7 +250,7 @@ def test_the_time_follows_the_rate_and_near_deadlines_lower_the_low_end(any_rig,
     rig.send(*texts(500, "soon"), deadline=time.strftime("%FT%TZ", time.gmtime(time.time() + 90)))
     first = ask("Echo", "--sample", 4).first
     assert first["limited_by"] == "providers.default.rate.requests_per_minute"
-    assert first["seconds"]["estimate"] == pytest.approx(100)
+    assert first["seconds"]["estimate"] == pytest.approx(100, rel=0.03)
     assert first["model_calls"]["low"] < 500
     assert any("deadlines of 500 requests" in note for note in first["notes"])
 

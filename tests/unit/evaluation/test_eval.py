@@ -145,6 +145,8 @@ def test_the_ending_of_output_picks_the_format(cli, two, name, start):
         (["A", "--cases", "c.jsonl", "-o", "c.jsonl"], "holds the cases"),
         (["A", "--cases", "c.jsonl", "--min-accuracy", "0.5"], "needs cases with `expected`"),
         (["A", "--from-topic", "--route", "defalt"], "Did you mean 'default'?"),
+        (["A", "--backlog"], "--backlog goes with --from-topic"),
+        (["A", "--from-topic", "--backlog", "-o", "r.html"], "has no HTML page"),
     ],
 )
 def test_a_wrong_call_exits_2_before_any_model_call(cli, project, provider, arguments, message):

@@ -127,7 +127,8 @@ class Survey:
 
     def _run_of(self, request: Request, subject: Subject) -> tuple[Intent, int] | str:
         """The definition that it would get and its size, or why it would need no call."""
-        if subject.is_pinned:
+        may_run = self._intake.policy.may_run
+        if subject.is_pinned and (not may_run or may_run(request.intent)):
             request = replace(request, definition=subject.intent)
         if failure := self._engine.refusal_of(request, self._intake.policy):
             return failure.reason

@@ -68,4 +68,7 @@ def how_many(windows: Sequence[Window], counts: Sequence[int]) -> Range:
     estimate, one_more = sum(totals), max((window.weight - 1 for window in windows), default=0)
     reach = standard_errors(max(len(windows), _FEWEST_ZONES) // 2)
     reach *= math.sqrt(variance(windows, totals) + one_more**2)
-    return Range(max(estimate - reach, sum(counts)), estimate, estimate + one_more + reach)
+    most = sum(counts) + sum(window.zone - window.width for window in windows)
+    return Range(
+        max(estimate - reach, sum(counts)), estimate, min(estimate + one_more + reach, most)
+    )

@@ -53,7 +53,7 @@ def headline(report: Report) -> str:
     records = counted(round(report.records.estimate), "record")
     if report.offsets_read < report.offsets:
         read = f"{report.offsets_read:,} of its {report.offsets:,} offsets were read"
-        return f"{backlog} has about {records}; {read}."
+        return f"{backlog} has about {records}. {read}, so all counts are estimates."
     return f"{backlog} has {records}." if report.records.high else f"{backlog} is empty."
 
 
