@@ -23,8 +23,10 @@ from worker.runtime import ambient
 from worker.runtime.engine import Engine
 from worker.runtime.memory import Memory
 from worker.runtime.policy import LIBRARY
-from worker.runtime.request import InvalidRequest, Request, read_request
+from worker.runtime.request import InvalidRequest, Request, read_request, tenant_if_any
 from worker.runtime.result import Result, refusal
+from worker.spending.office import open_office
+from worker.spending.store import open_store
 
 T = TypeVar("T")
 
@@ -56,6 +58,8 @@ class Runtime(Project):
             await self.host.start(stack, self.settings.data_dir)
             stack.push_async_callback(self.engine.gateway.close)
             await self.engine.gateway.start(self._started)
+            if self.settings.uses_store:  # after the providers, which its batch jobs use
+                await self._open_store(stack)
             stack.callback(self.engine.consultant.close)
             if self.settings.memory:
                 self.engine.memory = Memory(self.settings.memory)
@@ -64,6 +68,14 @@ class Runtime(Project):
                 await stack.enter_async_context(self.catalog)
             self._open = stack.pop_all()
         return self
+
+    async def _open_store(self, stack: AsyncExitStack) -> None:
+        settings, engine = self.settings, self.engine
+        store = open_store(settings.store, settings.data_dir)
+        stack.push_async_callback(store.close)
+        engine.office = await stack.enter_async_context(
+            open_office(store, settings.budgets, settings.journal, engine.gateway.upstreams)
+        )
 
     async def __aexit__(self, *_: object) -> None:
         stack, self._open = self._open, None
@@ -95,6 +107,7 @@ class Runtime(Project):
         deadline: datetime.datetime | str | None = None,
         attachments: Iterable[Attachment | Mapping[str, str]] | None = None,
         context: Any = None,
+        tenant: str | int | None = None,
         id: str | None = None,
         key: str | bytes | None = None,
     ) -> Result[Any]:
@@ -119,6 +132,7 @@ class Runtime(Project):
             "deadline": deadline,
             "attachments": attachments and list(attachments),
             "context": context,
+            "tenant": tenant,
         }
         written = {"id": request_id, "intent": chosen.name, "input": input}
         written |= {key: value for key, value in extras.items() if value is not None}
@@ -126,7 +140,8 @@ class Runtime(Project):
             request = read_request(strictjson.plain(written), request_id)
         except strictjson.JsonError as error:
             stop = refusal("invalid_request", f"The request is not JSON data: {error}.")
-            request = InvalidRequest(stop, strictjson.encodable(request_id))
+            request_id = strictjson.encodable(request_id)
+            request = InvalidRequest(stop, request_id, tenant=tenant_if_any(written))
         if isinstance(request, Request):
             request = replace(request, definition=chosen, as_type=wanted, limits=own_limits)
         return (await self.engine.submit(request, LIBRARY)).result
