@@ -38,7 +38,7 @@ def project(
     projector = Projector(
         runtime.engine,
         runtime.intake(route),
-        Limits(route_name, route.concurrency, settings.providers),
+        Limits(route_name, route, settings.providers, settings.budgets),
         settings.memory,
         Options(sample, window, concurrency),
         Progress(tell, progress_bar),

@@ -270,3 +270,29 @@ def test_a_sample_that_all_fails_says_so_and_a_dead_provider_gives_no_figures(
         assert (ran.code, ran.out) == (1, "")
         assert "nothing was projected" in ran.err
         assert ran.err.index("Running a sample") < ran.err.index("no such thing")
+
+
+def test_batch_prices_and_budgets_apply_as_they_would_to_serve(any_rig, provider, ask):
+    rig = any_rig
+    rig.intent("Echo", limits={"output_tokens": 10})
+    rig.send(*texts(400))
+    rig.configure(
+        providers={"default": {"vendor": "openai", "batch": True}},
+        budgets={
+            "hourly": {"cost": 0.003, "per": "hour"},
+            "others": {"cost": 0.003, "per": "day", "intents": "Other"},
+        },
+        data_dir=str(rig.folder / "data"),
+    )
+    ran = ask("Echo", "--sample", 10, "--concurrency", 1)
+    ordinary = 40 * ran.first["sample"]["cost"]
+    assert ran.first["cost"]["estimate"] == pytest.approx(ordinary / 2, rel=0.02)
+    assert ran.first["seconds"]["high"] > 86400
+    assert {name: one["estimate"] for name, one in ran.first["budget_periods"].items()} == {
+        "hourly": 4
+    }
+    assert "'hourly' of 0.003 per hour stretches it over" in ran.notes
+
+    rig.configure(budgets={"hourly": {"cost": 0.00001, "when_spent": "fail"}})
+    ran = ask()
+    assert (ran.code, provider.total(), "'hourly'" in ran.err) == (1, 0, True)

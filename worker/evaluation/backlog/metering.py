@@ -17,7 +17,7 @@ from worker.runtime.result import Result
 
 class Measure(NamedTuple):
     name: str
-    provider: str = ""  # for one that counts against a provider's limits
+    of: str = ""  # the provider or budget whose limits it counts against
 
 
 COST, CALLS, SECONDS = Measure("cost"), Measure("model_calls"), Measure("seconds")
@@ -28,6 +28,7 @@ Amounts = defaultdict[Measure, float]  # NaN where unknown, which every sum then
 class Metered(NamedTuple):
     result: Result[Any]
     amounts: Amounts
+    paid: float  # for the run itself, which made ordinary calls
     unpriced: set[str]  # the models that it called, and that have no price
 
 
@@ -71,12 +72,20 @@ async def run_metered(
     return runs
 
 
+def left_out(result: Result[Any]) -> str | None:
+    """The cause, for a run that says nothing of what its request takes."""
+    is_unpaid = result.failure and result.failure.reason == "over_budget"
+    return result.failure.summary if result.failure and is_unpaid else unanswered(result)
+
+
 def check_answered(runs: Sequence[Metered]) -> None:
     """Raises OutageError if they tell nothing of what an answer takes."""
     results = [run.result for run in runs]
     errors = [i.message for result in results for i in result.issues if i.source == "provider"]
     has_answers = any(result.attempts or result.success for result in results)
-    if errors and (not has_answers or all(map(unanswered, results))):
+    if results and all(map(left_out, results)):
+        raise OutageError(left_out(results[0]))
+    if errors and not has_answers:
         raise OutageError(errors[0])
 
 
@@ -86,16 +95,24 @@ def _metered(
     assert request.definition
     cap = engine.plan(request.definition).limits.output_tokens or 0
     amounts: Amounts = defaultdict(float)
-    unpriced = set()
+    paid, unpriced = 0.0, set()
     amounts[CALLS] = result.usage.model_calls
     amounts[INPUT] = _known(result.usage.input_tokens)
     amounts[OUTPUT] = _known(result.usage.output_tokens)
     for event in events:
         target = engine.gateway.target(event.provider, event.model)
+        settings = target.upstream.settings
+        may_wait = isinstance(event, ModelCalled) and request.definition.level != "ephemeral"
+        is_in_job = may_wait and bool(settings.batch)
         if isinstance(event, Embedded) or event.status == "ok":
-            amounts[COST] += _known(event.cost)
+            paid += _known(event.cost)
+            factor = settings.about_vendor().batch_price if is_in_job else 1
+            amounts[COST] += _known(event.cost) * factor
             unpriced |= set() if target.price else {str(target)}
         if isinstance(event, Embedded) or event.status == Cause.RATE_LIMIT:
+            continue
+        if is_in_job:  # where it takes no slot, and none of a rate
+            amounts[Measure("jobs", event.provider)] += 1
             continue
         traits = target.upstream.provider.traits
         tokens = (event.input_tokens or 0) - event.cache_read_tokens * (
@@ -109,4 +126,4 @@ def _metered(
     # A run's own duration would include the queue for a rate, which is counted apart.
     tools = sum(use.duration_ms for attempt in result.attempts for use in attempt.tools)
     amounts[SECONDS] += (tools if amounts[CALLS] else result.duration_ms) / 1000
-    return Metered(result, amounts, unpriced)
+    return Metered(result, amounts, paid, unpriced)

@@ -1,15 +1,17 @@
 """What a reader of a projection has to know, in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from worker.catalog.intent import Intent
-from worker.evaluation.backlog.metering import Metered
+from worker.evaluation.backlog.metering import Measure, Metered
 from worker.evaluation.backlog.population import Population
+from worker.evaluation.backlog.ranges import Range
 from worker.evaluation.backlog.report import Projection, Report
 from worker.evaluation.backlog.survey import Subject
 from worker.formats.words import counted
 from worker.records.routes import RouteSettings
 from worker.runtime.plan import Plan
+from worker.spending.settings import BudgetSettings
 
 
 def on_backlog(report: Report, route: RouteSettings, is_new: bool, at_once: int) -> Iterator[str]:
@@ -49,8 +51,8 @@ def on_sample(projection: Projection, is_everything: bool) -> Iterator[str]:
         )
     if is_everything:
         yield "The backlog is so small that all of it was run. `serve` will pay for it again."
-    if sample.unanswered:
-        yield f"Left out for a provider's error: {counted(sample.unanswered, 'run')}."
+    if sample.left_out:
+        yield f"Left out for a provider's error or a budget: {counted(sample.left_out, 'run')}."
     if not sample.model_calls and not is_everything:
         yield "No run of the sample called a model. The high ends allow for a few that do."
 
@@ -84,6 +86,36 @@ def on_memory(population: Population, remembers: object, forgets: str | None) ->
     if population.unseen_repeats.low < 0.95:
         yield "Records that were not read may repeat one another. The low ends allow for that."
     yield "What memory holds already is not looked at, and could lower the cost."
+
+
+def on_jobs(totals: Mapping[Measure, Range]) -> Iterator[str]:
+    if providers := [measure.of for measure in totals if measure.name == "jobs"]:
+        yield (
+            f"`serve` calls {' and '.join(providers)} through batch jobs, so the cost is at the "
+            "batch price, which the sample did not get. A job may take up to a day, for each "
+            "attempt; the estimate assumes an hour."
+        )
+
+
+def on_budgets(
+    periods: Mapping[str, Range], budgets: Mapping[str, BudgetSettings]
+) -> Iterator[str]:
+    for name, needed in periods.items():
+        budget, most = budgets[name], counted(int(needed.high), budgets[name].per)
+        span = most if needed.low == needed.high else f"{needed.low:,.0f} to {most}"
+        said = f"The budget '{name}' of {budget.cost:g} per {budget.per}"
+        if needed.high == 1:
+            yield f"{said} covers it, if nothing else draws on that."
+        elif budget.fails:
+            yield f"{said} covers it only in {span}. What passes it fails as over_budget."
+        else:
+            yield f"{said} stretches it over {span}, if nothing else draws on that."
+
+
+def on_tenants(subject: Subject, budgets: Mapping[str, BudgetSettings]) -> Iterator[str]:
+    for name, budget in budgets.items():
+        if budget.each and budget.covers(subject.intent.name):
+            yield f"The budget '{name}' for each tenant is not considered, and may cut this short."
 
 
 def on_deadlines(may_expire: float) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Takes the steps in order: read, draw, run, estimate."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from worker.evaluation.backlog import notes
-from worker.evaluation.backlog.metering import CALLS, COST, INPUT, OUTPUT, SECONDS, Measure
+from worker.evaluation.backlog.figures import FIGURES, NOTHING, tidy, together, with_figures
+from worker.evaluation.backlog.metering import COST, SECONDS, Measure
 from worker.evaluation.backlog.population import Population, population_of
-from worker.evaluation.backlog.ranges import Range, added
-from worker.evaluation.backlog.report import Projection, Report, Sample
+from worker.evaluation.backlog.ranges import Range
+from worker.evaluation.backlog.report import Projection, Report
 from worker.evaluation.backlog.sampling import Progress, Sampler
 from worker.evaluation.backlog.survey import Subject, Survey
 from worker.evaluation.backlog.timing import Limits, Work, duration
@@ -25,9 +25,7 @@ from worker.records.intake import Intake
 from worker.runtime.engine import Engine
 from worker.runtime.memory import MemorySettings
 
-_FIGURES = COST, CALLS, INPUT, OUTPUT
 _ENTRY_BYTES = 700  # what local memory takes for a short answer
-_NOTHING = Range(0, 0, 0)
 
 
 class Options(NamedTuple):
@@ -56,7 +54,7 @@ class Projector:
             parts = [await self._of(survey, one, records.estimate) for one in survey.findings]
         names = {subject.intent.name for subject in survey.findings}
         report = Report(
-            route=self.limits.route,
+            route=self.limits.route_name,
             group=backlog.group,
             topics=route.reads,
             offsets=sum(window.zone for window in survey.windows),
@@ -65,7 +63,7 @@ class Projector:
             not_run=_rounded(survey.not_run),
             other_intents=_rounded(survey.other_intents),
             projections=[projection for projection, _ in parts],
-            together=self._together(parts) if len(names) == len(parts) > 1 else None,
+            together=together(parts, self.limits) if len(names) == len(parts) > 1 else None,
             notes=[],
         )
         said = notes.on_backlog(report, route, backlog.is_new, self.options.concurrency)
@@ -80,8 +78,8 @@ class Projector:
             label=subject.label, requests=requests, not_run=_rounded(findings.not_run)
         )
         if not findings.found:
-            figure = None if requests.high else _NOTHING
-            figures = dict.fromkeys([one.name for one in (*_FIGURES, SECONDS)], figure)
+            figure = None if requests.high else NOTHING
+            figures = dict.fromkeys([one.name for one in (*FIGURES, SECONDS)], figure)
             return replace(bare, **figures, notes=[*notes.on_nothing(bare, subject)]), None
 
         population = population_of(survey.windows, findings.found)
@@ -89,7 +87,12 @@ class Projector:
         drawn = await sampler.sample(population, self.options.sample)
         runs = [sampler.runs[pick.member.found] for pick in drawn.picks]
         plans = [sampler.plan_of(pick.member.found) for pick in drawn.picks]
-        work = Work(totals_of(drawn, runs, plans), records, [run.amounts[SECONDS] for run in runs])
+        totals = totals_of(drawn, runs, plans)
+        for name, budget in self.limits.budgets.items():
+            if COST in totals and budget.covers(subject.intent.name) and not budget.each:
+                totals[Measure("budget", name)] = totals[COST]
+        each_bytes = survey.bytes / survey.records.total()
+        work = Work(totals, [run.amounts for run in runs], records, each_bytes)
 
         longest = duration(work, self.limits)[0].high
         forgets = self._forgets(population, longest)
@@ -98,12 +101,14 @@ class Projector:
         least = max(1 - may_expire / requests.estimate, 0)
         work = _widened(work, least, population.without_memory if forgets else 1)
 
-        projection = self._with(replace(bare, sample=sampler.summary()), work)
+        projection = with_figures(replace(bare, sample=sampler.summary()), work, self.limits)
         snapshot = self.engine.catalog.snapshot
         said = [
             *notes.on_sample(projection, len(runs) == population.runs),
             *notes.on_prices(projection, runs, plans),
             *notes.on_memory(population, any(p.remembers for p in plans) and self.memory, forgets),
+            *projection.notes,
+            *notes.on_tenants(subject, self.limits.budgets),
             *notes.on_deadlines(may_expire),
             *notes.on_shadows(subject, snapshot.versions(subject.intent.name)),
         ]
@@ -117,44 +122,10 @@ class Projector:
             return "memory.max_bytes"
         return "memory.ttl" if seconds > self.memory.ttl else None
 
-    def _with(self, projection: Projection, work: Work) -> Projection:
-        seconds, limited_by = duration(work, self.limits)
-        figures = {one.name: _tidy(work.totals.get(one), 9 * (one == COST)) for one in _FIGURES}
-        return replace(projection, **figures, seconds=_tidy(seconds, 3), limited_by=limited_by)
-
-    def _together(self, parts: list[tuple[Projection, Work | None]]) -> Projection | None:
-        works = [work for _, work in parts if work]
-        if not works:
-            return None
-        measures: set[Measure] = set().union(*(work.totals for work in works))
-        totals = {
-            measure: added(work.totals.get(measure, _NOTHING) for work in works)
-            for measure in sorted(measures)
-            if measure not in _FIGURES or all(measure in work.totals for work in works)
-        }
-        samples = [projection.sample for projection, _ in parts]
-        costs = [one.cost for one in samples if one.cost is not None]
-        sample = Sample(
-            runs=sum(one.runs for one in samples),
-            failures=sum((Counter(one.failures) for one in samples), Counter()),
-            answered_by=sum((Counter(one.answered_by) for one in samples), Counter()),
-            unanswered=sum(one.unanswered for one in samples),
-            model_calls=sum(one.model_calls for one in samples),
-            cost=round(sum(costs), 12) if len(costs) == len(samples) else None,
-        )
-        bare = Projection(
-            label="Together",
-            requests=added(projection.requests for projection, _ in parts),
-            not_run=sum((Counter(projection.not_run) for projection, _ in parts), Counter()),
-            sample=sample,
-        )
-        durations = [seconds for work in works for seconds in work.durations]
-        return self._with(bare, Work(totals, works[0].records, durations))
-
 
 def _how_many(survey: Survey, by_window: Counter[int]) -> Range:
     counts = [by_window[n] for n in range(len(survey.windows))]
-    return _tidy(how_many(survey.windows, counts), 0) or _NOTHING
+    return tidy(how_many(survey.windows, counts), 0) or NOTHING
 
 
 def _widened(work: Work, low: float, high: float) -> Work:
@@ -162,18 +133,6 @@ def _widened(work: Work, low: float, high: float) -> Work:
     return work._replace(
         totals={m: Range(t.low * low, t.estimate, t.high * high) for m, t in totals}
     )
-
-
-def _tidy(figure: Range | None, digits: int) -> Range | None:
-    """Its ends are rounded outward."""
-    if figure is None:
-        return None
-    scale = 10**digits
-    low, estimate, high = (
-        round(one * scale, 3) for one in (figure.low, figure.estimate, figure.high)
-    )
-    whole = math.floor(low), round(estimate), math.ceil(high)
-    return Range(*(one / scale if digits else one for one in whole))
 
 
 def _rounded(counts: Mapping[str, float]) -> dict[str, int]:

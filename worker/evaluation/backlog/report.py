@@ -9,7 +9,7 @@ class Sample(msgspec.Struct, frozen=True, kw_only=True):
     runs: int = 0
     failures: dict[str, int] = {}  # by reason
     answered_by: dict[str, int] = {}
-    unanswered: int = 0  # left out for a provider's error
+    left_out: int = 0  # for a provider's error, or a spent budget
     model_calls: int = 0
     cost: float | None = 0
 
@@ -27,6 +27,7 @@ class Projection(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: Range | None = None
     seconds: Range | None = None
     limited_by: str | None = None
+    budget_periods: dict[str, Range] = {}  # by budget: how many periods' worth the cost is
     notes: list[str] = []
 
 

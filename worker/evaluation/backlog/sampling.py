@@ -11,12 +11,11 @@ from typing import NamedTuple
 from worker.errors import WorkerError
 from worker.evaluation.backlog import wording
 from worker.evaluation.backlog.drawing import Draw, Pick, draw
-from worker.evaluation.backlog.metering import CALLS, COST, Metered, check_answered, run_metered
+from worker.evaluation.backlog.metering import CALLS, Metered, check_answered, left_out, run_metered
 from worker.evaluation.backlog.population import Found, Population
 from worker.evaluation.backlog.quoting import quote
 from worker.evaluation.backlog.report import Sample
 from worker.evaluation.backlog.survey import Subject, Survey
-from worker.evaluation.running import unanswered
 from worker.runtime.engine import Engine
 from worker.runtime.plan import Plan
 
@@ -54,9 +53,8 @@ class Sampler:
         raise WorkerError("The sampled records were deleted before they could be run. Try again.")
 
     def _is_answered(self, pick: Pick) -> bool:
-        """`serve` waits for a provider, and is not charged for its errors."""
         run = self.runs.get(pick.member.found)
-        return run is not None and not unanswered(run.result)
+        return run is not None and not left_out(run.result)
 
     async def _run(self, drawn: Draw) -> None:
         new = {pick.member.found for pick in drawn.picks}.difference(self.runs)
@@ -76,13 +74,13 @@ class Sampler:
         self.runs |= {found: runs[request.id] for found, request in requests.items()}
 
     def summary(self) -> Sample:
-        results = [run.result for run in self.runs.values() if not unanswered(run.result)]
-        cost = sum(run.amounts[COST] for run in self.runs.values())
+        results = [run.result for run in self.runs.values() if not left_out(run.result)]
+        cost = sum(run.paid for run in self.runs.values())
         return Sample(
             runs=len(self.runs),
             failures=Counter(one.outcome for one in results if one.failure),
             answered_by=Counter(one.answered_by for one in results if one.answered_by),
-            unanswered=len(self.runs) - len(results),
+            left_out=len(self.runs) - len(results),
             model_calls=sum(run.result.usage.model_calls for run in self.runs.values()),
             cost=None if math.isnan(cost) else round(cost, 12),
         )

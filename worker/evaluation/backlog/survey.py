@@ -56,6 +56,7 @@ class Survey:
         self.backlog = backlog
         self.windows: list[Window] = []
         self.records = Counter[int]()  # by window
+        self.bytes = 0  # of those
         self.findings = {subject: Findings() for subject in subjects}
         self.not_run = defaultdict[str, float](float)  # of records that are no request
         self.other_intents = defaultdict[str, float](float)
@@ -81,6 +82,7 @@ class Survey:
         self.windows = place_windows(lengths, int(min(by_bytes, by_count)), chance)
         async for n, record in self._records_in(self.windows):
             self.records[n] += 1
+            self.bytes += len(record.value or b"")
             await self._sort(n, record, has_memory)
             advance()
 
