@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from tests.chaos.spending_checkers import SPENDING_CHECKERS
 from worker.kafka.consuming.checkpoint import Checkpoint
 
 LONGEST_SILENCE = 25
@@ -217,5 +218,6 @@ CHECKERS = (
 
 def judge(history):
     """The broken promises by name, each with what broke it."""
-    verdicts = {checker.__name__: list(checker(history)) for checker in CHECKERS}
+    checkers = CHECKERS + (SPENDING_CHECKERS if history.spending else ())
+    verdicts = {checker.__name__: list(checker(history)) for checker in checkers}
     return {name: faults for name, faults in verdicts.items() if faults}

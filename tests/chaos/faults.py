@@ -18,6 +18,7 @@ FAULTS = (
     *("freeze_leader", "freeze_group_coordinator", "freeze_transaction_coordinator"),
     *("rolling_restart", "two_nodes_down", "reassignment", "add_partition", "cut_network"),
 )
+STORE_FAULTS = ("store_restart", "store_freeze")
 _OUTAGES = (
     lambda: failure(503, "overloaded"),
     lambda: failure(429, "no money", type="insufficient_quota"),
@@ -34,11 +35,11 @@ def schedule(seed, count, kinds=FAULTS):
 class Faults:
     """A third of the freezes last `long_freeze` seconds more, which no worker may wait out."""
 
-    def __init__(self, rig, kafka, history, seed, program, long_freeze):
+    def __init__(self, rig, kafka, history, seed, program, long_freeze, store=None):
         self.trouble = None  # of the provider
         self.workers = []
         self._rig, self._kafka, self._history = rig, kafka, history
-        self._program, self._long_freeze = program, long_freeze
+        self._program, self._long_freeze, self._store = program, long_freeze, store
         self._random = random.Random(seed)
         self._operator = Operator(kafka)
 
@@ -54,6 +55,13 @@ class Faults:
         began = time.time()
         yield
         self._history.standstills.append((began, time.time()))
+
+    @contextlib.contextmanager
+    def _upsetting(self):
+        began = time.time()
+        yield
+        if self._history.spending:
+            self._history.spending.upsets.append((began, time.time()))
 
     def _settle(self):
         """Until every partition moves again, so that one fault's silence is not the next one's."""
@@ -88,14 +96,16 @@ class Faults:
         self.stop(self._pick())
 
     def kill(self):
-        self._pick().kill()
+        worker = self._pick()
+        with self._upsetting():
+            worker.kill()
         self._may_repeat(1)
         self.workers.append(self._rig.launch(program=self._program))
         self._settle()
 
     def pause(self):
         worker = self._pick()
-        with worker.frozen():
+        with self._upsetting(), worker.frozen():
             self._sleep(SESSION_TIMEOUT + 1, SESSION_TIMEOUT + 3)
         self._may_repeat(2)  # its partitions leave, and others come to it
         self.workers.append(worker)
@@ -113,6 +123,25 @@ class Faults:
 
     def provider_hang(self):
         self._disturb_provider("hang", CALL_TIMEOUT - 1, CALL_TIMEOUT + 1)
+
+    @contextlib.contextmanager
+    def _store_away(self):
+        """Calls under a budget wait for it, and the replies to open ones are not kept."""
+        with self._nothing_can_work():
+            yield
+        self._history.spending.outages.append(self._history.standstills[-1])
+        self._settle()
+
+    def store_restart(self):
+        with self._store_away():
+            self._store.kill()
+            self._sleep(0, 3)
+            self._store.start()
+
+    def store_freeze(self):
+        """For more or less than the 2 s that workers wait for it."""
+        with self._store_away(), self._store.frozen():
+            self._sleep(1, 6)
 
     def _mended(self):
         """With so short a session, a worker may have dropped out of its group meanwhile."""

@@ -16,6 +16,17 @@ class Commit:
 
 
 @dataclass
+class Spending:
+    """Of a run with the journal and a budget."""
+
+    replies: list = field(default_factory=list)  # (time, id) of each that the provider sent
+    readings: list = field(default_factory=list)  # (time, billed until then, the ledger after)
+    outages: list = field(default_factory=list)  # (from, until) of the store
+    # (from, until) when a worker may have dropped its runs: killed, frozen or given new partitions
+    upsets: list = field(default_factory=list)
+
+
+@dataclass
 class History:
     exactly_once: bool
     repeats_allowed: int = 0
@@ -32,6 +43,7 @@ class History:
     lag: int = 0
     open_transactions: list = field(default_factory=list)
     bad_exits: list = field(default_factory=list)
+    spending: Spending | None = None
 
     def first_documents(self):
         """By origin, as a reader that drops repeats would have them."""

@@ -19,6 +19,8 @@ from worker.kafka.publishing import exactly_once
 from worker.kafka.route import Route
 from worker.records import outputs
 from worker.records.record import Outgoing
+from worker.spending.journal import Page
+from worker.spending.ledger import Ledger
 
 
 def commit_what_was_only_read():
@@ -86,6 +88,17 @@ def crash_at_sigterm():
     process._exit = lambda status: end(70)
 
 
+def settle_for_half():
+    settle = Ledger.settle
+    Ledger.settle = lambda self, reservation, cost, once="": settle(
+        self, reservation, cost and cost / 2, once
+    )
+
+
+def replay_nothing():
+    Page.replay = lambda self, digest: None
+
+
 # Each with the delivery mode to run it in, and the checkers that must notice.
 SABOTAGES = {
     commit_what_was_only_read: ("at_least_once", {"nothing_lost", "checkpoints_are_backed"}),
@@ -102,7 +115,11 @@ SABOTAGES = {
     doze_at_first: ("at_least_once", {"silence_is_bounded"}),
     crash_at_sigterm: ("at_least_once", {"workers_end_cleanly"}),
 }
-SHOW_AFTER_A_CRASH = (commit_what_was_only_read, start_over_after_a_crash)
+SPENDING_SABOTAGES = {
+    settle_for_half: ("at_least_once", {"ledger_covers_the_bill"}),
+    replay_nothing: ("at_least_once", {"replies_are_paid_once"}),
+}
+SHOW_AFTER_A_CRASH = (commit_what_was_only_read, start_over_after_a_crash, replay_nothing)
 
 if __name__ == "__main__":
     globals()[sys.argv.pop(1)]()

@@ -3,10 +3,12 @@
 import asyncio
 import random
 import time
+from contextlib import nullcontext
 
 from confluent_kafka import IsolationLevel, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from tests.chaos.bookkeeper import Bookkeeper
 from tests.chaos.faults import CALL_TIMEOUT, CONCURRENCY, SESSION_TIMEOUT, Faults
 from tests.chaos.history import History, commits_of
 from tests.chaos.traffic import COMPACTED, Traffic
@@ -17,19 +19,24 @@ from tests.harness.rig import Rig
 class Scenario:
     """`kafka` is a forwarded cluster."""
 
-    def __init__(self, folder, kafka, delivery, seed, program=("-m", "worker")):
+    def __init__(self, folder, kafka, delivery, seed, program=("-m", "worker"), journal=False):
         self.history = History(exactly_once=delivery == "exactly_once")
         self._folder, self._kafka, self._delivery = folder, kafka, delivery
         self._seed, self._program = seed, program
         self._random = random.Random(seed)
         self._latency = random.Random(seed)
+        self._books = Bookkeeper(folder, self.history) if journal else None
 
     def run(self, requests, faults, rate=300, drain_seconds=300, long_freeze=25, on_fault=str):
         self._folder.mkdir(parents=True, exist_ok=True)
-        with Provider() as provider, Rig(self._folder, self._kafka.address, provider.url) as rig:
+        with (
+            self._books.watching() if self._books else nullcontext() as store,
+            Provider() as provider,
+            Rig(self._folder, self._kafka.address, provider.url) as rig,
+        ):
             provider.respond, self._rig = self._respond, rig
             self._faults = Faults(
-                rig, self._kafka, self.history, self._seed, self._program, long_freeze
+                rig, self._kafka, self.history, self._seed, self._program, long_freeze, store
             )
             inputs = self._configure()
             traffic = Traffic(rig, inputs[1], self._seed)
@@ -73,9 +80,13 @@ class Scenario:
             providers={"default": {"request_timeout": CALL_TIMEOUT}},
             shutdown_timeout="20s",
         )
+        if self._books:
+            rig.configure(**self._books.settings)
         return rig.requests, compacted
 
     async def _respond(self, text, _):
+        if self._books and self._faults.trouble in (None, "hang"):
+            self._books.bill()
         if self._faults.trouble == "hang":
             await asyncio.Event().wait()
         if self._faults.trouble:
@@ -85,6 +96,8 @@ class Scenario:
         await asyncio.sleep(
             self._latency.uniform(0.5, 1.5) if slow else self._latency.uniform(0.01, 0.1)
         )
+        if self._books:
+            self.history.spending.replies.append((time.time(), text))
         return text
 
     def _drain(self, inputs, seconds):
@@ -97,6 +110,8 @@ class Scenario:
 
     def _read_back(self, inputs, traffic):
         history, rig = self.history, self._rig
+        if self._books:
+            self._books.note_assignments(rig.workers)
         history.sent = traffic.sent
         history.inputs = rig.topics.read(*inputs)
         history.documents = rig.topics.read(rig.results, rig.failures)

@@ -2,14 +2,18 @@
 
 import contextlib
 import shutil
+import signal
 import subprocess
 
+import msgspec
 from redis import Redis
 from redis.exceptions import RedisError
 
 from tests.cluster.node import free_port
 from tests.conftest import unavailable
 from tests.harness.waiting import wait_for
+from worker.spending.accounts import UNITS
+from worker.spending.store.postings import Head
 
 PASSWORD = "pw"
 
@@ -39,6 +43,20 @@ class RedisServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def spent(self):
+        """By the ledger, over all of its books, with open calls at their worst case."""
+        texts = [self.client.hget(book, "#") for book in self.client.keys("intent-worker/book/*")]
+        heads = [msgspec.json.decode(text, type=Head) for text in texts]
+        return sum(head.total + head.lost for head in heads) / UNITS
 
     def __enter__(self):
         self.start()
