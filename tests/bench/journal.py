@@ -43,38 +43,39 @@ def answer(chance, body):
     )
 
 
-def repeats(bill, before, after):
-    """Counts them by what had become of the victim's call, at a signal between those two times."""
-    calls, found = defaultdict(list), Counter()
+def repeats(bill, struck, thawed):
+    """How many by what had become of the call before, and the age of the oldest such reply."""
+    calls, found, oldest = defaultdict(list), Counter(), 0
     for one in bill:
         calls[one.call].append(one)
     for first, *later in calls.values():
         for again in later:
-            if again.caller == "victim" and again.began > after + ON_ITS_WAY:
+            if again.caller == "victim" and again.began > thawed:
                 found["after the thaw"] += 1
-            elif first.caller == "victim" and first.replied >= before - ON_ITS_WAY:
-                found["open" if first.replied >= before else "on its way"] += 1
+            elif first.caller == "victim" and first.replied >= struck - ON_ITS_WAY:
+                found["open" if first.replied >= struck else "on its way"] += 1
             else:
                 found["answered"] += 1
-    return found
+                oldest = max(oldest, struck - first.replied)
+    return found, oldest
 
 
 def strike(fault, rig, meter, requests):
-    """Of two workers one is hit, and the other does the rest. Returns the times around that."""
+    """Of two workers one is hit, and the other does the rest. Returns when, and until when."""
     victim, survivor = (rig.start(env=os.environ | {"KEY": key}) for key in ("victim", "survivor"))
     wait_for(lambda: len(victim.partitions()) == len(survivor.partitions()), "even shares")
     rig.send(*map(str, range(requests)), key=lambda text: str(int(text) % 500))
     wait_for(lambda: len(meter.bill) > requests / 2, "half of the calls", 300)
-    assignments, before = len(victim.events("partitions_assigned")), time.time()
+    assignments, struck = len(victim.events("partitions_assigned")), time.time()
     victim.signal(SIGNALS[fault])
-    after = time.time()
     rig.drained(seconds=300)
+    thawed = time.time()
     if fault == "freeze":
         victim.signal(signal.SIGCONT)
         wait_for(lambda: victim.events("partitions_assigned")[assignments:], "its return")
         victim.stop()
     survivor.stop()
-    return before, after
+    return struck, thawed
 
 
 def crash(folder, kafka, kind, fault, requests):
@@ -87,17 +88,19 @@ def crash(folder, kafka, kind, fault, requests):
         rig.intent("Echo", rules=[{"pattern": "^right$"}])
         rig.configure(providers={"default": {"api_key_env": "KEY"}})
         rig.configure(**store.settings | JOURNAL if store else {})
+        rig.route(concurrency=64)  # more would leave replies queueing for two cores
         rig.create(rig.requests, 4)
-        before, after = strike(fault, rig, meter, requests)
+        struck, thawed = strike(fault, rig, meter, requests)
         succeeded = len(rig.documents(0, rig.results))
         was_away = rig.workers[1].events("store_unavailable")
-    own = [one for one in meter.bill if one.caller == "victim" and one.began < after + ON_ITS_WAY]
-    were_open, found = sum(one.replied >= before for one in own), repeats(meter.bill, before, after)
+    own = [one for one in meter.bill if one.caller == "victim" and one.began < thawed]
+    were_open = sum(one.replied >= struck for one in own)
+    found, oldest = repeats(meter.bill, struck, thawed)
     name = f"{fault}, {f'journal on {kind}' if kind else 'no journal'}"
     print(
         f"  {name}: {were_open} open, {found.total()} repeated: {found['open']} that were open, "
-        f"{found['on its way']} whose reply was on its way, {found['answered']} answered before, "
-        f"{found['after the thaw']} begun after the thaw"
+        f"{found['on its way']} whose reply was on its way, {found['answered']} answered before "
+        f"(up to {oldest:.2f} s), {found['after the thaw']} begun after the thaw"
         + "; the store was away for the other worker"
         * bool(was_away)
     )
