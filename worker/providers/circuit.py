@@ -11,7 +11,7 @@ from math import inf
 import msgspec
 
 from worker.providers.calls import Cause, ProviderError
-from worker.providers.pacing import LearntRate
+from worker.providers.pacing.learnt import LearntRate
 
 FAILURES_TO_OPEN = 5  # of different requests, so that one bad input cannot open it
 _FIRST_PROBE_AFTER = 0.5

@@ -12,7 +12,7 @@ import msgspec
 
 from worker.providers.calls import Cause, Provider, ProviderError, Reply
 from worker.providers.circuit import Circuit, Permit
-from worker.providers.pacing import Bucket
+from worker.providers.pacing.bucket import Bucket
 from worker.providers.settings import Price, ProviderSettings
 
 _arrivals = itertools.count()

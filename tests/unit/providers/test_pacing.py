@@ -7,7 +7,7 @@ from tests.unit.providers.limits import (
     sliding_window,
     token_bucket,
 )
-from worker.providers.pacing import Bucket
+from worker.providers.pacing.bucket import Bucket
 
 LIMITS = {
     "small burst": lambda: token_bucket(100, 5),

@@ -1,0 +1,1 @@
+"""How fast calls may start. No I/O: the caller brings the time."""
