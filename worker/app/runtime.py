@@ -25,6 +25,7 @@ from worker.runtime.memory import Memory
 from worker.runtime.policy import LIBRARY
 from worker.runtime.request import InvalidRequest, Request, read_request, tenant_if_any
 from worker.runtime.result import Result, refusal
+from worker.spending.rates import sharing_rates
 from worker.spending.store import open_store
 
 T = TypeVar("T")
@@ -71,6 +72,9 @@ class Runtime(Project):
     async def _open_store(self, stack: AsyncExitStack) -> None:
         store = open_store(self.settings.store, self.settings.data_dir)
         stack.push_async_callback(store.close)
+        await stack.enter_async_context(
+            sharing_rates(self.engine.gateway.upstreams.values(), store)
+        )
 
     async def __aexit__(self, *_: object) -> None:
         stack, self._open = self._open, None

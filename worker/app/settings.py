@@ -70,7 +70,8 @@ class Settings(Section):
 
     @property
     def uses_store(self) -> bool:
-        return bool(self.budgets or self.journal)
+        shares_a_rate = any(provider.rate.shared for provider in self.providers.values())
+        return bool(self.budgets or self.journal or shares_a_rate)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -53,7 +53,9 @@ class Adviser:
             gateway.target(settings.provider, settings.model) if settings.provider else None
         )
         self._embedder: Embedder = (
-            ProviderEmbedder(self.target) if self.target else LocalEmbedder(settings, self._threads)
+            ProviderEmbedder(self.target, gateway)
+            if self.target
+            else LocalEmbedder(settings, self._threads)
         )
         self._questions: deque[_Question] = deque()
         self._workers: set[asyncio.Task[None]] = set()

@@ -17,8 +17,9 @@ from worker.errors import ConfigError
 from worker.learning.settings import EmbeddingSettings
 from worker.learning.texts import shortened
 from worker.learning.vectors import Floats, unit
-from worker.providers.calls import Cause, ProviderError
-from worker.providers.upstream import Target
+from worker.providers.calls import Cause, ProviderError, Reply
+from worker.providers.gateway import Gateway
+from worker.providers.upstream import Caller, Target
 
 # In order of preference. The quantised model takes half the time, and a quarter of the memory.
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -118,8 +119,9 @@ class LocalEmbedder:
 
 
 class ProviderEmbedder:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, gateway: Gateway) -> None:
         self._target = target
+        self._gateway = gateway
 
     async def embed(self, texts: Sequence[str]) -> Embedded:
         by_text = [_windows(text) for text in texts]
@@ -134,11 +136,15 @@ class ProviderEmbedder:
 
     async def _call(self, windows: list[str]) -> Embedded:
         upstream = self._target.upstream
+        caller = Caller(takes_fallback=False, input_tokens=sum(map(len, windows)) // 4 + 1)
+        if upstream.requests or upstream.tokens:
+            await self._gateway.wait_for_rate(self._target, caller)
         try:
             async with asyncio.timeout(upstream.settings.request_timeout):
                 rows, tokens = await upstream.provider.embed(self._target.model, windows)
         except TimeoutError:
             raise ProviderError(Cause.TIMEOUT, "no embeddings in time") from None
+        upstream.settle_tokens(caller, Reply(input_tokens=tokens or None))
         if len(rows) != len(windows) or len(set(map(len, rows))) != 1 or not rows[0]:
             raise ProviderError(Cause.SERVER_ERROR, "it did not give a vector for each text")
         return Embedded(unit(rows), tokens)

@@ -48,7 +48,7 @@ class Circuit:
         self.last_success = -inf
         self.in_flight = 0
         self.paused_until = 0.0  # by a Retry-After
-        self._rate = LearntRate()
+        self.learnt = LearntRate()
         self._failing: set[Hashable] = set()  # requests, since the last success
         self._recovered_at = -inf
         self._slow_call = 0.0  # seconds: about the longest of the recent successes
@@ -59,7 +59,7 @@ class Circuit:
     def ready_at(self, now: float) -> float:
         """When the next call may start."""
         if not self.is_open:
-            return max(self.paused_until, self._rate.ready_at(now))
+            return max(self.paused_until, self.learnt.ready_at(now))
         if self._probe is None:
             return max(self.paused_until, self._probe_at)
         # A probe that hangs must not hide the provider's return for a whole request_timeout.
@@ -86,7 +86,7 @@ class Circuit:
             self._probe_wait = min(self._probe_wait * 2, _LAST_PROBE_AFTER)
             self._probe_at = now + self._probe_wait
         else:
-            self._rate.on_sent(now)
+            self.learnt.on_sent(now)
         return permit
 
     def abandoned(self, permit: Permit) -> None:
@@ -116,7 +116,7 @@ class Circuit:
         limited = error.cause is Cause.RATE_LIMIT
         if not self.is_open:
             if limited:
-                self._rate.on_refused(permit.request, permit.began, now, bool(error.retry_after))
+                self.learnt.on_refused(permit.request, permit.began, now, bool(error.retry_after))
             else:
                 self._count_failure(permit.request, now)
         # What one request alone is told may be about its input, and holds back only that request.

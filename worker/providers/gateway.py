@@ -134,6 +134,13 @@ class Gateway:
             timer.cancel()
             self._prune_waiters(first)
 
+    async def wait_for_rate(self, target: Target, caller: Caller) -> None:
+        """For a call whose outcome tells the circuit nothing. Raises GivenUp."""
+        grant = self.enter_now(target, caller, time.monotonic())
+        while grant is None:
+            grant = await self.enter(target, caller, 60)
+        self.abandoned(*grant)
+
     def _prune_waiters(self, first: Target) -> None:
         # Behind a waiter who stays, those who left would pile up for as long as an outage lasts.
         self._waits += 1

@@ -1,6 +1,7 @@
 """A provider behind an HTTP address: the choice of API, the key, one POST, and its errors."""
 
 import contextlib
+import time
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -16,7 +17,9 @@ from worker.providers.causes import classify, failed_generation
 from worker.providers.chat import Chat
 from worker.providers.identity import Identity
 from worker.providers.messages import API_VERSION, Messages
+from worker.providers.pacing.announced import AnnouncedRate
 from worker.providers.provider import Provider
+from worker.providers.rate_headers import RateHeaders
 from worker.providers.responses import Responses, is_refused_by_chat
 from worker.providers.settings import ProviderSettings
 
@@ -88,6 +91,7 @@ class HostedProvider(Provider):
         self._hide = (self._identity or self._key).hide
         self._headers: tuple[str | None, dict[str, str]] | None = None
         self._endpoint: Endpoint | None = None
+        self._rate_headers: dict[str, RateHeaders] = {}  # by model
         if settings.batch:
             from worker.providers.batches.by_file import FileBatches
             from worker.providers.batches.inline import InlineBatches
@@ -113,6 +117,11 @@ class HostedProvider(Provider):
         endpoint, self._endpoint = self._endpoint, None
         if endpoint:
             await endpoint.close()
+
+    def announced_rate(self, model: str) -> AnnouncedRate | None:
+        if not self.vendor.rate_limits:
+            return None
+        return self._rate_headers.setdefault(model, RateHeaders(self.vendor)).rate
 
     def api_for(self, prefix: Prefix) -> Api:
         """The format and the address of this prefix's calls. It is worked out once."""
@@ -168,7 +177,16 @@ class HostedProvider(Provider):
         url, headers, body = api.address.url, self._current_headers(), api.body(call)
         if self._identity:
             headers = headers | await self._identity.headers(url, headers, body)
-        return self.reply_in(await self._endpoint.post(url, headers, body), api, call)
+        if (limits := self._rate_headers.get(call.prefix.model)) is None:
+            return self.reply_in(await self._endpoint.post(url, headers, body), api, call)
+        began = time.monotonic()
+        response = await self._endpoint.post(url, headers, body)
+        try:
+            reply = self.reply_in(response, api, call)
+            limits.count(reply, call.output_tokens)
+            return reply
+        finally:
+            limits.read(response[0], response[1], began)
 
     def reply_in(self, response: "Response", api: Api, call: Call) -> Reply:
         """Raises ProviderError."""

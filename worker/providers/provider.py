@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from worker.providers.batches import Batches
 from worker.providers.calls import Call, Cause, ProviderError, Reply, Traits
+from worker.providers.pacing.announced import AnnouncedRate
 
 
 class Provider(ABC):
@@ -25,6 +26,10 @@ class Provider(ABC):
     async def embed(self, model: str, texts: list[str]) -> tuple[list[list[float]], int]:
         """A vector for each text, and the tokens counted. Raises ProviderError."""
         raise ProviderError(Cause.BAD_REQUEST, "this kind of provider has none")
+
+    def announced_rate(self, model: str) -> AnnouncedRate | None:
+        """The pace that the server's responses ask for, if it is one that says."""
+        return None
 
     async def close(self) -> None:  # noqa: B027
         pass

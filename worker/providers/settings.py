@@ -68,10 +68,12 @@ class Price(Section):
 
 
 class Rate(Section):
-    """For this process, over all models of the provider."""
+    """Over all models of the provider."""
 
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveFloat | None = None
+    shared: bool = False
+    """For all processes that use the store together, and not for each. So is a learnt rate."""
 
 
 class Fallback(Section):

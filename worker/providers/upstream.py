@@ -17,6 +17,7 @@ from worker.providers.provider import Provider
 from worker.providers.settings import Price, ProviderSettings
 
 _arrivals = itertools.count()
+_TIMER_LATENESS = 0.02
 Grant = tuple["Target", Permit]  # permission to make one call, to this model
 
 
@@ -49,6 +50,7 @@ class Target:
         self.upstream = upstream
         self.model = model
         self.circuit = Circuit()
+        self.announced = upstream.provider.announced_rate(model)
         self.price: Price | None = upstream.settings.prices.get(model)
         self.fallbacks: list[Target] = []
         self.waiters: list[Waiter] = []  # a heap, in which those who have left stay for a while
@@ -96,6 +98,8 @@ class Upstream:
         if self.in_flight >= self.settings.max_concurrency:
             return inf
         ready = target.circuit.ready_at(now)
+        if target.announced:
+            ready = max(ready, target.announced.ready_at(now))
         for bucket in (self.requests, self.tokens):
             if bucket:
                 ready = max(ready, bucket.ready_at())
@@ -104,11 +108,21 @@ class Upstream:
     def admit(self, target: Target, caller: Caller, now: float) -> Grant:
         self.in_flight += 1
         caller.has_probed |= target.circuit.is_open
+        if target.announced:
+            target.announced.on_sent(now)
         if self.requests:
             self.requests.spend(1, now)
         if self.tokens:
             self.tokens.spend(self._reserved(caller), now)
         return target, target.circuit.admit(caller.arrival, now)
+
+    def queued_for(self, bucket: Bucket, now: float) -> int:
+        """The requests or tokens that wait, if it is this bucket that holds them back."""
+        if bucket.ready_at() < now - _TIMER_LATENESS:
+            return 0
+        queues = (target.waiters for target in self.targets.values())
+        callers = [one.caller for queue in queues for one in queue if not one.grant.done()]
+        return sum(map(self._reserved, callers)) if bucket is self.tokens else len(callers)
 
     def _reserved(self, caller: Caller) -> int:
         if self.provider.traits.counts_output_cap:

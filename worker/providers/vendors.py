@@ -41,6 +41,15 @@ class Words:
     bad_generation: str = NEVER  # the model did answer, and the server threw the answer away
 
 
+@dataclass(frozen=True)
+class RateLimit:
+    """One that the headers of a response announce."""
+
+    header: str  # with {} for `limit`, `remaining` or `reset`
+    counts: Literal["requests", "tokens", "input", "output"]
+    seconds: int = 60
+
+
 @dataclass(frozen=True, kw_only=True)
 class Vendor:
     name: str
@@ -88,6 +97,10 @@ class Vendor:
     counts_output_cap: bool = False
     counts_refused_calls: bool = False
     counts_cache_reads: bool = True
+    rate_limits: tuple[RateLimit, ...] = ()
+    # The share of a limit that one process leaves unspent. That costs nothing where the allowance
+    # is refilled steadily, but what is left of a window is lost.
+    rate_reserve: float = 0.3
     words: Words = Words()
 
     batch_kinds: tuple[str, ...] = ()  # the kinds whose batch API it has
@@ -128,6 +141,8 @@ _GEMINI: Mapping[str, Any] = {
         "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
     },
 }
+_REQUESTS = RateLimit("x-ratelimit-{}-requests", "requests")
+_TOKENS = RateLimit("x-ratelimit-{}-tokens", "tokens")
 _ORIGIN = r"(https?://[^/?]+)"
 # Azure's endpoints for a single model serve it at their root, and so may a user's own machine.
 _RESOURCE = r"(https?://(?![^/?]*\b(?:models|inference|cloudapp)\.)[^/?]+)(?:/openai)?"
@@ -141,6 +156,7 @@ _TABLE = (
         base_url="https://api.openai.com/v1",
         key_env="OPENAI_API_KEY",
         example_model="gpt-6-luna",
+        rate_limits=(_REQUESTS, _TOKENS, RateLimit("x-ratelimit-{}-project-tokens", "tokens")),
         batch_kinds=("openai",),
         **_GPT,
         words=Words(
@@ -166,6 +182,8 @@ _TABLE = (
         key_env="AZURE_OPENAI_API_KEY",
         example_model="YOUR_DEPLOYMENT",
         key_header="api-key",
+        rate_limits=(_REQUESTS, _TOKENS),
+        rate_reserve=0.1,
         routes=(
             # A dated version refuses the fields that came after it.
             Route(
@@ -208,6 +226,12 @@ _TABLE = (
         shares_signatures=True,
         has_json_mode=False,
         counts_cache_reads=False,
+        # Its `tokens` repeats whichever of these is tightest, and does not say which.
+        rate_limits=(
+            RateLimit("anthropic-ratelimit-requests-{}", "requests"),
+            RateLimit("anthropic-ratelimit-input-tokens-{}", "input"),
+            RateLimit("anthropic-ratelimit-output-tokens-{}", "output"),
+        ),
         words=Words(
             too_long=r"prompt is too long|exceed context limit|request_too_large",
             filtered=r"content filtering policy",
@@ -305,6 +329,7 @@ _TABLE = (
         takes_pdfs=False,
         no_encrypted_reasoning="",
         counts_cache_reads=False,
+        rate_limits=(replace(_REQUESTS, seconds=86400), _TOKENS),
         words=Words(
             too_long=r"reduce the length of the messages",
             bad_attachment=r"messages\S*content\W* must be a string",

@@ -16,7 +16,8 @@ _FORGET_AFTER = 60.0  # seconds in which the learnt rate held nothing back
 _FEWEST_CALLS = 12  # in a round
 _LONGEST_WINDOW, _FORGET_WINDOW_AFTER = 60.0, 900.0
 _ROUND_WITH_PAUSES = 4.0  # seconds. A refusal that pauses all calls is dear, so it is sought seldom
-_POOLED_CAUTION = 4
+_PATIENCE = 48  # calls without a refusal, after which the limit may have been lifted
+_POOLED_AIM = 0.01
 
 
 @dataclass(slots=True)
@@ -28,6 +29,10 @@ class _Round:
     requests: set[Hashable] = field(default_factory=set)  # the refused, while there is no pace
 
 
+def _aim_alone(pace: float) -> float:
+    return min(0.06, max(0.012, 0.2 / sqrt(max(pace, 1))))
+
+
 class LearntRate:
     """No limit until a provider refuses calls; then, round by round, a little more than it admits.
 
@@ -37,18 +42,33 @@ class LearntRate:
 
     def __init__(self) -> None:
         self.bucket: Bucket | None = None
-        self.is_pooled = False  # something else evens out the replicas, so it can aim closer
+        self.pooled_with = 0  # other replicas. The pool evens them out, so it can aim closer
+        self.sent = 0
+        self.refused_at = -inf
         self._noise = Noise()
         self._verdicts = Verdicts()
         self._round = self._flood = _Round(-inf)
-        self._held_back_at = self._refused_at = self._wall_ended = -inf
+        self._held_back_at = self._adopted_at = self._wall_ended = -inf
         self._has_pauses = False
         self._window = 1.0  # seconds over which the limit seems to be counted
         self._admitted, self._admitted_since = 0.0, inf  # since the last wall, or of late
         self._served, self._served_at = 0.0, -inf  # a second, over the last round or two
         self._clean = _Round(-inf)  # all since the last cut
         self._clean_rounds = 0
+        self._patience = _PATIENCE
         self._steep_from: float | None = None  # a pace, while each call raises it
+
+    @property
+    def settled(self) -> float:
+        """The pace, without a rise that is only being tried. 0 if there is none."""
+        return (self._steep_from or self.bucket.per_second) if self.bucket else 0
+
+    @property
+    def is_at_wall(self) -> bool:
+        return self.bucket is not None and self._verdicts.is_at_wall
+
+    def holds_back(self, now: float) -> bool:
+        return self.bucket is not None and now - self._held_back_at <= 0.1 + 1 / self.settled
 
     def ready_at(self, now: float) -> float:
         if (bucket := self.bucket) is None:
@@ -60,8 +80,10 @@ class LearntRate:
         return ready
 
     def on_sent(self, now: float) -> None:
+        self.sent += 1
         self._admitted += 1
-        if (bucket := self.bucket) is None or now - self._held_back_at > _FORGET_AFTER:
+        bucket = self.bucket
+        if bucket is None or now - max(self._held_back_at, self._adopted_at) > _FORGET_AFTER:
             if bucket or now >= self._round.began + self._seconds_in_round():
                 self.bucket, self._round = None, _Round(now)
                 self._age(now)
@@ -69,14 +91,14 @@ class LearntRate:
             return
         rate, verdicts = bucket.per_second, self._verdicts
         is_wanted = now - self._held_back_at <= 0.1 + 1 / rate
-        if self._steep_from is not None and is_wanted and self._refused_at < verdicts.last_sent:
+        if self._steep_from is not None and is_wanted and self.refused_at < verdicts.last_sent:
             bucket.per_second += min(0.3 * rate, 1.5 / (1 + 2 * verdicts.delay))
         verdicts.on_sent(1 / bucket.per_second, now)
         bucket.spend(1, now)
 
     def on_refused(self, request: Hashable, began: float, now: float, paused: bool = False) -> None:
         """`paused`: a Retry-After stops further calls, so no more refusals will confirm it."""
-        self._refused_at, self._has_pauses = now, paused
+        self.refused_at, self._has_pauses = now, paused
         self._admitted -= 1
         if self._steep_from == 0 and began >= self._round.began and not self._noise.share:
             self._steep_from = None
@@ -85,20 +107,33 @@ class LearntRate:
             current.refused += 1
             current.requests.add(request)
             if len(current.requests) >= _REFUSALS_TO_REACT + self._noise.explains(current.sent):
-                self._start(max(_SLOWEST_FIRST_GUESS, current.sent / max(1, now - current.began)), now)
+                sent = current.sent / max(1, now - current.began)
+                self._start(max(_SLOWEST_FIRST_GUESS, sent), now)
+                self._served, self._served_at = (current.sent - current.refused) / 2, now
                 self._flood, self._steep_from = current, 0.0  # the guess may be far too low
         elif not is_in_time and began >= current.began:
             current.refused += 1
         elif not is_in_time and began <= self._flood.began + 1:
             self._flood.refused += 1
-            self._noise.on_flood(self._flood.sent, self._flood.refused)
+            self._served = max(0, self._served - 1 / 2)
+            self._noise.on_refusals(self._flood.sent, self._flood.refused)
 
     def adopt(self, rate: float, now: float) -> None:
         """Takes a pace that the replicas have settled on among themselves."""
+        self._adopted_at = now
         if self.bucket is None:
             self._start(max(rate, _SLOWEST), now)
-        elif self._steep_from is None:
-            self.bucket.set_rate(max(rate, _SLOWEST), now)
+        elif not self._steep_from:
+            rate = max(rate, _SLOWEST)
+            self._round.allotted *= self.bucket.per_second / rate  # so the round will not undo it
+            self.bucket.set_rate(rate, now)
+
+    def hear_of_refusal(self, at: float) -> None:
+        """Another replica's, which shows as well as its own would that the limit is near."""
+        if at > self._clean.began:
+            self._clean, self._clean_rounds = _Round(at), 0
+            if self.bucket and self._steep_from:
+                self._cut(self.bucket, self._steep_from, at)
 
     def _start(self, rate: float, now: float) -> None:
         self.bucket, self._held_back_at = Bucket(rate, 0.02), now
@@ -116,12 +151,9 @@ class LearntRate:
     def _seconds_in_round(self) -> float:
         return max(self._window, 2 * self._verdicts.delay, _ROUND_WITH_PAUSES * self._has_pauses)
 
-    def _caution(self) -> int:
-        return _POOLED_CAUTION if self.is_pooled else 1
-
     def _aim(self, pace: float) -> float:
         """The share by which to pass what was admitted."""
-        return min(0.06, max(0.012, 0.2 / sqrt(max(pace, 1)))) / self._caution()
+        return _POOLED_AIM if self.pooled_with else _aim_alone(pace)
 
     def _count(self, bucket: Bucket, verdict: Verdict, now: float) -> None:
         current, seconds = self._round, self._seconds_in_round()
@@ -135,7 +167,7 @@ class LearntRate:
             current.sent += 1
             current.refused += verdict.is_refused
             current.allotted += verdict.allotted
-            is_full = current.sent >= _FEWEST_CALLS * self._caution()
+            is_full = current.sent >= _FEWEST_CALLS
             is_over = is_full and verdict.began >= current.began + seconds
             is_clear = not verdict.is_refused and self._is_too_fast(bucket.per_second * seconds)
             if (is_over or is_clear) and not self._verdicts.is_at_wall:
@@ -153,7 +185,8 @@ class LearntRate:
         pace, was_held = ended.sent / ended.allotted, self._held_back_at >= ended.began
         aim = self._aim(pace)
         self._age(now)
-        measured = Measured(pace, ended.sent, ended.refused, self._caution() * aim * ended.sent)
+        aimed_at = _aim_alone(pace) * ended.sent
+        measured = Measured(ended.began, pace, ended.sent, ended.refused, aimed_at)
         is_binding = ended.allotted >= 0.85 * (now - ended.began)
         if earlier := noise.on_round(measured, is_binding):
             self._cut(bucket, earlier, now)
@@ -164,6 +197,9 @@ class LearntRate:
             # A short round may have met nothing but the end of a window.
             least = max(min(pace, 0.8 * self._served), 0.9 * (self._steep_from or 0))
             rate = max(pace * admitted * (1 + aim * was_held), least)
+            if self._steep_from:  # unless it has gained much, it only took from other replicas
+                was_lifted = rate > 8 * self._steep_from
+                self._patience = _PATIENCE if was_lifted else min(3 * self._patience, 500)
             self._cut(bucket, min(rate, 0.95 * pace) if self._has_pauses else rate, now)
         else:
             self._round = _Round(now)
@@ -174,15 +210,15 @@ class LearntRate:
                 self._speed_up(bucket, aim, ended.sent, now)
 
     def _speed_up(self, bucket: Bucket, aim: float, calls: int, now: float) -> None:
-        """Ever faster, so that the pace sits close to a steady limit but soon leaves a lifted one."""
+        """Ever faster: the pace is to sit close to a steady limit, but soon leave a lifted one."""
         self._clean_rounds += 1
         self._clean.sent += calls
         doublings = min(3, max(0, self._clean_rounds - 2))
         bucket.set_rate(bucket.per_second * (1 + aim * 2**doublings), now)
         seconds, window = now - self._clean.began, self._window
         is_long = seconds >= max(6, 2 * window, 6 * self._verdicts.delay, 20 * self._has_pauses)
-        is_many = self._clean.sent >= 4 * _FEWEST_CALLS * self._caution() ** 1.5
-        if is_long and (is_many or seconds > (200 + window) * self._caution()):
+        is_many = self._clean.sent >= (300 / (self.pooled_with + 1) if self.pooled_with else self._patience)
+        if is_long and (is_many or seconds > 200 + window):
             self._steep_from = bucket.per_second
 
     def _after_wall(self, bucket: Bucket, ended: float, now: float) -> None:
@@ -199,7 +235,7 @@ class LearntRate:
             rate = max(rate, min(bucket.per_second / 2, least))
         self._cut(bucket, rate * (1 + self._aim(rate)), now)
         if not is_repeated and self._window == 1:
-            self._clean_rounds, self._clean.sent = 2, 4 * _FEWEST_CALLS
+            self._clean_rounds, self._clean.sent = 2, _PATIENCE
 
     def _cut(self, bucket: Bucket, rate: float, now: float) -> None:
         bucket.set_rate(max(rate, _SLOWEST), now)

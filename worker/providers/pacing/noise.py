@@ -1,12 +1,14 @@
 """The share of calls that is refused at any pace, which slowing down would not cure."""
 
 from collections import deque
+from collections.abc import Sequence
 from math import sqrt
 from typing import NamedTuple
 
-_MOST = 0.5  # a larger share of refusals is always a limit
-_MOST_AT_A_LIMIT = 0.12  # more is believed only after a deep fall
-_FEWEST_ROUNDS = 6
+_FLOOD = 0.55  # a larger share of refusals is always a limit
+_MOST = 0.35  # that is believed without a deep fall
+_MOST_OF_REPLICAS = 0.13  # that replicas which all slow down keep up among themselves
+_FEWEST_ROUNDS, _FEWEST_SECONDS = 6, 3.0
 _TRIAL_ROUNDS = 20
 # Standard deviations by which refusals must pass those that were aimed at, by how sure it is that
 # there is a limit. Other replicas' calls look much like noise, and whoever takes them for it
@@ -18,18 +20,24 @@ _SURE = len(_EVIDENCE) - 1
 class Measured(NamedTuple):
     """One round of calls."""
 
+    began: float
     pace: float
     sent: int
     refused: int
     aimed_at: float  # the refusals with which the pace would have stayed as it is
 
 
-def _share(rounds: list[Measured]) -> float:
+def _share(rounds: Sequence[Measured]) -> float:
     return sum(one.refused for one in rounds) / sum(one.sent for one in rounds)
 
 
+def _least_for_noise(rounds: Sequence[Measured], deviations: float) -> float:
+    aimed_at = sum(one.aimed_at for one in rounds)
+    return (aimed_at + deviations * sqrt(aimed_at)) / sum(one.sent for one in rounds)
+
+
 class Noise:
-    """Suspected when the pace has fallen by a third, and as many calls are refused as before.
+    """Suspected when the pace has fallen, and as many calls are refused as before.
 
     The suspicion lasts only if the pace then gets out of the calls' way with no more refusals.
     """
@@ -45,12 +53,12 @@ class Noise:
         expected = self.share * calls
         return expected + 2 * sqrt(expected)
 
-    def on_flood(self, sent: int, refused: int) -> None:
-        """Of calls that were sent with no pace."""
-        if refused > _MOST * sent:
+    def on_refusals(self, sent: int, refused: int) -> None:
+        if sent >= 12 and refused > _FLOOD * sent:
             self._doubt = _SURE
 
     def on_wall(self) -> None:
+        self._doubt = _SURE
         self._fall.clear()
 
     def on_round(self, last: Measured, is_binding: bool) -> float | None:
@@ -61,30 +69,34 @@ class Noise:
             self._trial -= 1
             if self._trial < 0 or last.refused > self.explains(last.sent) + 1:
                 self.share, self._doubt = 0.0, min(self._doubt + 1, _SURE)
+        self.on_refusals(last.sent, last.refused)
         fall = self._fall
-        if fall and (not is_binding or last.pace > fall[0].pace):
+        is_flood = last.sent >= 24 and last.refused > _FLOOD * last.sent
+        if fall and (is_flood or not is_binding or last.pace > fall[0].pace):
             fall.clear()
-        if is_binding:
+        if is_binding and not is_flood:
             fall.append(last)
         if len(fall) < _FEWEST_ROUNDS or last.pace > 0.7 * fall[0].pace:
             return None
-        top = fall[0].pace
-        if not (share := self._steady_share()):
+        if last.began - fall[0].began < _FEWEST_SECONDS or not (share := self._share_of_fall()):
             return None
+        best = max(one.pace * (1 - one.refused / one.sent) for one in fall) / (1 - share)
         self.share, self._trial = share, _TRIAL_ROUNDS
         fall.clear()
-        return top if self._doubt == _SURE else 1.3 * top
+        return best if self._doubt == _SURE else 1.3 * best
 
-    def _steady_share(self) -> float:
-        """Of the fall, if it can be taken for noise."""
-        rounds, half = list(self._fall), len(self._fall) // 2
+    def _share_of_fall(self) -> float:
+        """0 unless it can be taken for noise."""
+        rounds, half, doubt = list(self._fall), len(self._fall) // 2, self._doubt
         earlier, later = _share(rounds[:half]), _share(rounds[half:])
-        if not 0.6 * earlier < later < min(2 * earlier, _MOST):
+        if doubt == _SURE and min(earlier, later) > _MOST_OF_REPLICAS:
+            is_deep = rounds[-1].pace < 0.5 * rounds[half].pace < 0.25 * rounds[0].pace
+            is_long = rounds[-1].began - rounds[half].began >= 10
+            is_clear = _least_for_noise(rounds[half:], _EVIDENCE[doubt]) <= later < _FLOOD
+            return later if is_deep and is_long and is_clear else 0
+        if not 0.6 * earlier < later < 2 * earlier:  # noise is steady
             for _ in range(half):
                 self._fall.popleft()
             return 0
-        doubt = 0 if rounds[-1].pace < 0.3 * rounds[0].pace else self._doubt
         share = min(earlier, later) if doubt else _share(rounds)
-        aimed_at, sent = sum(one.aimed_at for one in rounds), sum(one.sent for one in rounds)
-        is_clear = share * sent >= aimed_at + _EVIDENCE[doubt] * sqrt(aimed_at)
-        return share if is_clear and (doubt < _SURE or share <= _MOST_AT_A_LIMIT) else 0
+        return share if _least_for_noise(rounds, _EVIDENCE[doubt]) <= share < _MOST else 0
