@@ -70,8 +70,8 @@ class Settings(Section):
 
     @property
     def uses_store(self) -> bool:
-        shares_a_rate = any(provider.rate.shared for provider in self.providers.values())
-        return bool(self.budgets or self.journal or shares_a_rate)
+        for_provider = any(one.batch or one.rate.shared for one in self.providers.values())
+        return bool(self.budgets or self.journal or for_provider)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -21,7 +21,7 @@ from tests.unit.providers.limits import (
 def test_slow_fast_and_per_minute_limits_are_used(kind, arguments, seconds, least):
     served, turned_away = figures(simulate(kind(*arguments), seconds), seconds / 2, seconds)
     assert served >= least
-    assert turned_away < 0.45
+    assert turned_away < 0.1
 
 
 @pytest.mark.parametrize("rate", [0, 2, 100])
@@ -36,3 +36,16 @@ def test_refusals_at_random_do_not_collapse_the_rate(share):
     rng = random.Random(1)
     calls = simulate(lambda now: rng.random() > share, 30, (1, 2))
     assert figures(calls, 15, 30)[0] > 150  # 256 at once allow 170
+
+
+@pytest.mark.parametrize("share", [0.1, 0.25])
+def test_refusals_at_random_beside_a_limit_do_not_collapse_the_rate(share):
+    rng, limit = random.Random(1), token_bucket(50, 10)
+    calls = simulate(lambda now: rng.random() > share and limit(now), 200, (1, 2))
+    assert figures(calls, 20, 200)[0] > 15
+
+
+def test_a_refusal_of_everything_for_a_while_is_only_probed_and_soon_forgotten():
+    calls = simulate(lambda now: not 1010 < now < 1018, 35, (1, 2))
+    assert sum(not is_served for _, is_served in calls) < 60
+    assert figures(calls, 28, 35)[0] > 150

@@ -76,7 +76,8 @@ class AnnouncedRate:
         """A figure that stays the same, however many calls are served, may count nothing."""
         if left != self._left < 1:
             self._trust = _SECONDS_IF_IT_MOVED
-        self._same, self._left = self._same + 1 if left == self._left < 1 else 0, left
+        self._same = self._same + 1 if left == self._left < 1 else 0
+        self._left = left
         if not self._same or (not is_served and self._doubt < _DISPROVED):
             self._doubt, self._doubted_at = 1.0, now + self._trust
         elif is_served and self._same >= _SAME_TO_DOUBT and began >= self._doubted_at:

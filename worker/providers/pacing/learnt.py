@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import exp, inf, sqrt
 
 from worker.providers.pacing.bucket import Bucket
+from worker.providers.pacing.climb import Climb
 from worker.providers.pacing.noise import Measured, Noise
 from worker.providers.pacing.verdicts import Verdict, Verdicts
 
@@ -16,7 +17,6 @@ _FORGET_AFTER = 60.0  # seconds in which the learnt rate held nothing back
 _FEWEST_CALLS = 12  # in a round
 _LONGEST_WINDOW, _FORGET_WINDOW_AFTER = 60.0, 900.0
 _ROUND_WITH_PAUSES = 4.0  # seconds. A refusal that pauses all calls is dear, so it is sought seldom
-_PATIENCE = 48  # calls without a refusal, after which the limit may have been lifted
 _POOLED_AIM = 0.01
 
 
@@ -45,6 +45,7 @@ class LearntRate:
         self.pooled_with = 0  # other replicas. The pool evens them out, so it can aim closer
         self.sent = 0
         self.refused_at = -inf
+        self._climb = Climb()
         self._noise = Noise()
         self._verdicts = Verdicts()
         self._round = self._flood = _Round(-inf)
@@ -53,22 +54,19 @@ class LearntRate:
         self._window = 1.0  # seconds over which the limit seems to be counted
         self._admitted, self._admitted_since = 0.0, inf  # since the last wall, or of late
         self._served, self._served_at = 0.0, -inf  # a second, over the last round or two
-        self._clean = _Round(-inf)  # all since the last cut
-        self._clean_rounds = 0
-        self._patience = _PATIENCE
-        self._steep_from: float | None = None  # a pace, while each call raises it
 
     @property
     def settled(self) -> float:
         """The pace, without a rise that is only being tried. 0 if there is none."""
-        return (self._steep_from or self.bucket.per_second) if self.bucket else 0
+        return (self._climb.steep_from or self.bucket.per_second) if self.bucket else 0
 
     @property
     def is_at_wall(self) -> bool:
         return self.bucket is not None and self._verdicts.is_at_wall
 
     def holds_back(self, now: float) -> bool:
-        return self.bucket is not None and now - self._held_back_at <= 0.1 + 1 / self.settled
+        bucket = self.bucket
+        return bucket is not None and now - self._held_back_at <= 0.1 + 1 / bucket.per_second
 
     def ready_at(self, now: float) -> float:
         if (bucket := self.bucket) is None:
@@ -90,8 +88,8 @@ class LearntRate:
             self._round.sent += 1
             return
         rate, verdicts = bucket.per_second, self._verdicts
-        is_wanted = now - self._held_back_at <= 0.1 + 1 / rate
-        if self._steep_from is not None and is_wanted and self.refused_at < verdicts.last_sent:
+        is_steep = self._climb.steep_from is not None and self.refused_at < verdicts.last_sent
+        if is_steep and self.holds_back(now):
             bucket.per_second += min(0.3 * rate, 1.5 / (1 + 2 * verdicts.delay))
         verdicts.on_sent(1 / bucket.per_second, now)
         bucket.spend(1, now)
@@ -100,8 +98,8 @@ class LearntRate:
         """`paused`: a Retry-After stops further calls, so no more refusals will confirm it."""
         self.refused_at, self._has_pauses = now, paused
         self._admitted -= 1
-        if self._steep_from == 0 and began >= self._round.began and not self._noise.share:
-            self._steep_from = None
+        if self._climb.steep_from == 0 and began >= self._round.began and not self._noise.share:
+            self._climb.steep_from = None  # the guess was not too low
         current, is_in_time = self._round, self._verdicts.on_refused(began, now)
         if self.bucket is None:
             current.refused += 1
@@ -110,7 +108,7 @@ class LearntRate:
                 sent = current.sent / max(1, now - current.began)
                 self._start(max(_SLOWEST_FIRST_GUESS, sent), now)
                 self._served, self._served_at = (current.sent - current.refused) / 2, now
-                self._flood, self._steep_from = current, 0.0  # the guess may be far too low
+                self._flood, self._climb.steep_from = current, 0.0  # the guess may be far too low
         elif not is_in_time and began >= current.began:
             current.refused += 1
         elif not is_in_time and began <= self._flood.began + 1:
@@ -123,17 +121,17 @@ class LearntRate:
         self._adopted_at = now
         if self.bucket is None:
             self._start(max(rate, _SLOWEST), now)
-        elif not self._steep_from:
+        elif not self._climb.steep_from:
             rate = max(rate, _SLOWEST)
             self._round.allotted *= self.bucket.per_second / rate  # so the round will not undo it
             self.bucket.set_rate(rate, now)
 
     def hear_of_refusal(self, at: float) -> None:
         """Another replica's, which shows as well as its own would that the limit is near."""
-        if at > self._clean.began:
-            self._clean, self._clean_rounds = _Round(at), 0
-            if self.bucket and self._steep_from:
-                self._cut(self.bucket, self._steep_from, at)
+        if at > self._climb.began:
+            if self.bucket and self._climb.steep_from:
+                self._cut(self.bucket, self._climb.steep_from, at)
+            self._climb.restart(at)
 
     def _start(self, rate: float, now: float) -> None:
         self.bucket, self._held_back_at = Bucket(rate, 0.02), now
@@ -176,7 +174,7 @@ class LearntRate:
     def _is_too_fast(self, calls_in_round: float) -> bool:
         """Whether the round has shown enough before its time."""
         current, noise = self._round, self._noise
-        if self._steep_from or (self._has_pauses and self._window == 1):
+        if self._climb.steep_from or (self._has_pauses and self._window == 1):
             return current.refused > noise.explains(current.sent)
         return current.refused >= max(_REFUSALS_TO_REACT, (0.15 + noise.share) * calls_in_round)
 
@@ -195,11 +193,9 @@ class LearntRate:
             sent = ended.sent + max(0, _FEWEST_CALLS - ended.sent) / 2
             admitted = max(0.25, (1 - ended.refused / sent) / (1 - noise.share))
             # A short round may have met nothing but the end of a window.
-            least = max(min(pace, 0.8 * self._served), 0.9 * (self._steep_from or 0))
+            least = max(min(pace, 0.8 * self._served), 0.9 * (self._climb.steep_from or 0))
             rate = max(pace * admitted * (1 + aim * was_held), least)
-            if self._steep_from:  # unless it has gained much, it only took from other replicas
-                was_lifted = rate > 8 * self._steep_from
-                self._patience = _PATIENCE if was_lifted else min(3 * self._patience, 500)
+            self._climb.on_limit(rate)
             self._cut(bucket, min(rate, 0.95 * pace) if self._has_pauses else rate, now)
         else:
             self._round = _Round(now)
@@ -210,16 +206,10 @@ class LearntRate:
                 self._speed_up(bucket, aim, ended.sent, now)
 
     def _speed_up(self, bucket: Bucket, aim: float, calls: int, now: float) -> None:
-        """Ever faster: the pace is to sit close to a steady limit, but soon leave a lifted one."""
-        self._clean_rounds += 1
-        self._clean.sent += calls
-        doublings = min(3, max(0, self._clean_rounds - 2))
-        bucket.set_rate(bucket.per_second * (1 + aim * 2**doublings), now)
-        seconds, window = now - self._clean.began, self._window
-        is_long = seconds >= max(6, 2 * window, 6 * self._verdicts.delay, 20 * self._has_pauses)
-        is_many = self._clean.sent >= (300 / (self.pooled_with + 1) if self.pooled_with else self._patience)
-        if is_long and (is_many or seconds > 200 + window):
-            self._steep_from = bucket.per_second
+        bucket.set_rate(bucket.per_second * (1 + aim * self._climb.on_round(calls)), now)
+        soonest = max(6, 2 * self._window, 6 * self._verdicts.delay, 20 * self._has_pauses)
+        if self._climb.is_time_for_steep(soonest, self.pooled_with, now):
+            self._climb.steep_from = bucket.per_second
 
     def _after_wall(self, bucket: Bucket, ended: float, now: float) -> None:
         """One long wall may have been an outage. A second soon after it is the end of a window."""
@@ -234,10 +224,9 @@ class LearntRate:
             least = _SLOWEST_AFTER_WALL / (4 if is_repeated else 1)
             rate = max(rate, min(bucket.per_second / 2, least))
         self._cut(bucket, rate * (1 + self._aim(rate)), now)
-        if not is_repeated and self._window == 1:
-            self._clean_rounds, self._clean.sent = 2, _PATIENCE
+        self._climb.restart(now, is_eager=not is_repeated and self._window == 1)
 
     def _cut(self, bucket: Bucket, rate: float, now: float) -> None:
         bucket.set_rate(max(rate, _SLOWEST), now)
-        self._round, self._clean, self._clean_rounds = _Round(now), _Round(now), 0
-        self._steep_from = None
+        self._round = _Round(now)
+        self._climb.restart(now)

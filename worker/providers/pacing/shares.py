@@ -117,7 +117,8 @@ class Pool:
         if not own:
             return
         rate.pooled_with = max(len(others), rate.pooled_with - 1)
-        rate.hear_of_refusal(now - min((other.refused_ago for other in others), default=inf))
+        if (ago := min((other.refused_ago for other in others), default=inf)) < _FRESH:
+            rate.hear_of_refusal(now - ago)
         paced = [one for one in (own, *others) if one.rate]
         if others and any(one.refused_ago < _FRESH for one in paced):
             whole = sum(one.rate for one in paced)
