@@ -14,13 +14,14 @@ from collections.abc import AsyncIterator, Iterable
 
 import msgspec
 
-from worker.concurrency.tasks import cancel_and_wait
+from worker.concurrency.tasks import cancel_and_wait, until
 from worker.providers.pacing.shares import NOTE_SECONDS, Claim, Pace, Pool, Share
 from worker.providers.upstream import Upstream
 from worker.spending.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 _EVERY = 0.5
+_LONGEST_START = 0.5  # seconds for which the first calls wait to know their share
 
 
 class _Note(msgspec.Struct):
@@ -54,9 +55,9 @@ class SharedRate:
             if limit and bucket
         }
         self._pools: dict[str, Pool] = {}
+        self.rounds = 0
 
     async def run(self) -> None:
-        pause = 0.0  # the first meeting only shows who else is there
         while True:
             try:
                 await self._meet()
@@ -66,8 +67,9 @@ class SharedRate:
                 log.exception("rate_not_shared", extra={"provider": self._upstream.name})
                 self._do_without()
             self._upstream.admit_waiters()
-            await asyncio.sleep(pause)
-            pause = _EVERY * random.uniform(0.9, 1.1)
+            self.rounds += 1
+            if self.rounds > 1:  # the first only shows who else is there
+                await asyncio.sleep(_EVERY * random.uniform(0.9, 1.1))
 
     async def leave(self) -> None:
         """Frees its share at once."""
@@ -115,6 +117,7 @@ async def sharing_rates(upstreams: Iterable[Upstream], store: Store) -> AsyncIte
     rates = [SharedRate(one, store) for one in upstreams if one.settings.rate.shared]
     tasks = [asyncio.create_task(rate.run(), name="shared rate") for rate in rates]
     try:
+        await until(lambda: all(rate.rounds > 1 for rate in rates), _LONGEST_START)
         yield
     finally:
         await cancel_and_wait(*tasks)

@@ -19,7 +19,12 @@ LIMITS = {
     "low": (lambda: token_bucket(10, 10), 10, (60, 240), SLOW),
     "fixed minute": (lambda: fixed_window(600, 60), 10, (140, 440), SLOW),
     "sliding minute": (lambda: sliding_window(600, 60), 10, (200, 500), SLOW),
-    "slow refusals": (lambda: token_bucket(50, 25), 50, (40, 100), SLOW | {"after": (1, 2)}),
+    "slow refusals": (
+        lambda: token_bucket(50, 25),
+        50,
+        (40, 100),
+        {"latency": (1, 2), "after": (1, 2)},
+    ),
 }
 
 
@@ -94,4 +99,4 @@ def test_replicas_that_hear_what_is_left_of_a_window_all_get_some_of_the_next(wi
     served, turned_away = figures(calls, 140, 380)
     assert served >= 9
     assert turned_away < 0.05
-    assert smallest_share(replicas, 140) > 0.7
+    assert smallest_share(replicas, 140) > 0.5

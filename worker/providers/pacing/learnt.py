@@ -123,6 +123,8 @@ class LearntRate:
             self._start(max(rate, _SLOWEST), now)
         elif not self._climb.steep_from:
             rate = max(rate, _SLOWEST)
+            if rate < 0.95 * self.bucket.per_second:
+                self._noise.forget_fall()
             self._round.allotted *= self.bucket.per_second / rate  # so the round will not undo it
             self.bucket.set_rate(rate, now)
 

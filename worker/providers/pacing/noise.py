@@ -47,6 +47,7 @@ class Noise:
         self._fall: deque[Measured] = deque(maxlen=200)  # since the pace was last higher
         self._doubt = 0
         self._trial = 0  # rounds left
+        self._was_heavy = False  # at the last suspicion: more than replicas explain
 
     def explains(self, calls: int) -> float:
         """The most refusals that chance would plausibly give."""
@@ -59,6 +60,9 @@ class Noise:
 
     def on_wall(self) -> None:
         self._doubt = _SURE
+        self.forget_fall()
+
+    def forget_fall(self) -> None:
         self._fall.clear()
 
     def on_round(self, last: Measured, is_binding: bool) -> float | None:
@@ -82,6 +86,7 @@ class Noise:
             return None
         best = max(one.pace * (1 - one.refused / one.sent) for one in fall) / (1 - share)
         self.share, self._trial = share, _TRIAL_ROUNDS
+        self._was_heavy = share > _MOST_OF_REPLICAS
         fall.clear()
         return best if self._doubt == _SURE else 1.3 * best
 
@@ -89,7 +94,7 @@ class Noise:
         """0 unless it can be taken for noise."""
         rounds, half, doubt = list(self._fall), len(self._fall) // 2, self._doubt
         earlier, later = _share(rounds[:half]), _share(rounds[half:])
-        if doubt == _SURE and min(earlier, later) > _MOST_OF_REPLICAS:
+        if doubt == _SURE and min(earlier, later) > _MOST_OF_REPLICAS and not self._was_heavy:
             is_deep = rounds[-1].pace < 0.5 * rounds[half].pace < 0.25 * rounds[0].pace
             is_long = rounds[-1].began - rounds[half].began >= 10
             is_clear = _least_for_noise(rounds[half:], _EVIDENCE[doubt]) <= later < _FLOOD
