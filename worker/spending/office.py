@@ -9,6 +9,7 @@ from worker.spending.jobs.desk import Desk
 from worker.spending.jobs.reports import Reports
 from worker.spending.journal import Journal
 from worker.spending.ledger import Ledger
+from worker.spending.rates import sharing_rates
 from worker.spending.settings import BudgetSettings
 from worker.spending.store import Store
 
@@ -31,6 +32,7 @@ async def open_office(
 ) -> AsyncIterator[Office]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
+        await enter(sharing_rates(upstreams.values(), store))
         ledger = await enter(Ledger(budgets, store)) if budgets else None
         desks = {
             name: await enter(

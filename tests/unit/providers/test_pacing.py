@@ -7,7 +7,7 @@ from tests.unit.providers.limits import (
     sliding_window,
     token_bucket,
 )
-from worker.providers.pacing import Bucket
+from worker.providers.pacing.bucket import Bucket
 
 LIMITS = {
     "small burst": lambda: token_bucket(100, 5),
@@ -40,3 +40,10 @@ def test_a_bucket_lets_a_large_amount_pass_and_makes_the_next_wait():
     assert bucket.ready_at() == 104
     bucket.correct(-30)
     assert bucket.ready_at() == 101
+
+
+def test_a_debt_is_paid_off_at_the_new_rate():
+    bucket = Bucket(1, 0)
+    bucket.spend(10, 100)
+    bucket.set_rate(4, 102)
+    assert bucket.ready_at() == 104
