@@ -120,7 +120,7 @@ class Gateway:
         for target in self._choices(first, caller):
             # Probes take turns, so that an input that always fails cannot keep a circuit open.
             turn = caller.failures if target.circuit.is_open else 0
-            waiter = Waiter(turn, (-caller.priority, caller.arrival), caller, grant)
+            waiter = Waiter(turn, caller.rank, caller, grant)
             heapq.heappush(target.waiters, waiter)
             target.upstream.admit_waiters()
         timer = loop.call_later(min(seconds, 60), wake, grant)

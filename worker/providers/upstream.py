@@ -6,7 +6,7 @@ import itertools
 import time
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -21,10 +21,18 @@ _TIMER_LATENESS = 0.02
 Grant = tuple["Target", Permit]  # permission to make one call, to this model
 
 
+class Placed(Protocol):
+    @property
+    def since(self) -> float | None:
+        """Where a fair route has said so, the moment by which it queues in place of its start."""
+
+
 class Caller(msgspec.Struct, eq=False):
     """One request, as the queues see it."""
 
     priority: int = 0
+    began: float = 0.0
+    place: Placed | None = None
     arrival: int = msgspec.field(default_factory=_arrivals.__next__)
     has_spent_a_call: bool = False  # so a shutdown lets it finish, where it can
     # These are about the reply that it is trying to get now.
@@ -34,11 +42,16 @@ class Caller(msgspec.Struct, eq=False):
     input_tokens: int = 0  # an estimate
     output_cap: int = 0
 
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        since = self.place.since if self.place else None
+        return -self.priority, self.began if since is None else since, self.arrival
+
 
 @dataclass(order=True)
 class Waiter:
     turn: int  # as a probe: whoever has failed least goes first
-    rank: tuple[int, int]  # by priority, then by age
+    rank: tuple[int, float, int]  # by priority, then by age
     caller: Caller = field(compare=False)
     grant: "asyncio.Future[Grant | None]" = field(compare=False)  # None: choose a model again
 

@@ -245,7 +245,7 @@ class Engine:
             errand.request,
             self.office.ledger,
         )
-        caller = Caller(plan.definition.priority)
+        caller = Caller(plan.definition.priority, time.monotonic(), errand.slot)
         waits = Waits(self.gateway, errand.budget, errand.patience, caller, errand.waiter)
         bill = Bill(plan.ref, request.id, errand.budget, errand.emit)
         if ledger and (budgets := ledger.covering(intent.name)):

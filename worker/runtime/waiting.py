@@ -17,7 +17,7 @@ from worker.catalog.snapshot import Catalog
 from worker.concurrency.tasks import wake
 from worker.providers.calls import ProviderError
 from worker.providers.gateway import Gateway
-from worker.providers.upstream import Target
+from worker.providers.upstream import Placed, Target
 from worker.runtime.holds import REFUSALS_TO_HOLD, Hold
 from worker.runtime.result import Stop
 from worker.runtime.retries import TIMER_SLACK, waited_too_long
@@ -29,7 +29,7 @@ _LONGEST_SLEEP = 3600.0
 _by_age = attrgetter("arrived_at")
 
 
-class Slot(Protocol):
+class Slot(Placed, Protocol):
     """One of the requests that a route may run at once."""
 
     @property

@@ -46,6 +46,18 @@ async def test_requests_start_by_priority_and_then_by_tenant_in_turn(world):
 
 
 @one_mode
+async def test_a_small_tenant_also_passes_the_queue_for_a_providers_rate(world):
+    world.more_settings = {"providers": {"default": {"rate": {"requests_per_minute": 60}}}}
+    world.seconds = lambda: 0.01
+    send(world, *many("big", 150))
+    async with world.workers(fair=True, concurrency=40):
+        await until(lambda: len(world.calls) == 50)  # the first ones all began at one time
+        send(world, *many("small", 3))
+        await until(lambda: "small2" in world.calls)
+    assert 3 <= len([one for one in world.calls[50:] if "big" in one]) <= 10
+
+
+@one_mode
 async def test_a_queued_request_has_no_task_and_no_time_limit_and_its_wait_is_reported(world):
     send(world, *many("a", 40), limits={"timeout": "2s"})
     async with world.workers(fair=True, concurrency=2) as worker:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from worker.kafka.consuming.admission import Admission
 from worker.kafka.consuming.lookahead import Lookahead
 from worker.kafka.consuming.partition import Job, Partition
+from worker.kafka.consuming.precedence import Precedence
 from worker.kafka.consuming.slots import Slot, Slots
 from worker.kafka.consuming.workload import Workload
 from worker.records.documents import Publication
@@ -32,8 +33,22 @@ AT_ONCE = Standing(math.inf)  # for a record that needs no model, and so keeps n
 
 class Place(Slot, kw_only=True, eq=False):
     job: Job
+    precedence: Precedence
     standing: Standing
     awaited_at: float | None = None  # the highest priority among documents that wait for it
+
+    def leave(self) -> None:
+        self.precedence.leave(self)
+        super().leave()
+
+    def resume(self) -> None:
+        if self.is_left and not self.is_over:
+            self.since = self.precedence.enter(self, self.standing.tenant, time.monotonic())
+        super().resume()
+
+    def end(self) -> None:
+        self.precedence.leave(self)
+        super().end()
 
 
 class FairSlots(Slots[Place]):
@@ -105,6 +120,7 @@ class FairWorkload(Workload):
         self._checkpoint_size = checkpoint_size
         self._lookaheads: dict[Partition, Lookahead] = {}
         self._places: dict[Job, Place] = {}
+        self._precedence = Precedence()
         # Timestamps are the producers', and starting by them would scatter a tenant's records.
         self._ages = itertools.count()
 
@@ -122,7 +138,8 @@ class FairWorkload(Workload):
         job.partition.add(job)
         self.admission.queue(job.size)
         self._lookaheads[job.partition].took()
-        place = Place(self.slots, next(self._ages), is_left=True, job=job, standing=standing)
+        age, shared = next(self._ages), self._precedence
+        place = Place(self.slots, age, is_left=True, job=job, standing=standing, precedence=shared)
         self._places[job] = place
         self.slots.ask(place, partial(self._begin, place, run))
 

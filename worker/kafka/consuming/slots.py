@@ -85,6 +85,7 @@ class Slot(Struct, eq=False):
     age: float  # the lowest is the oldest
     is_left: bool = False
     is_over: bool = False  # its run has ended, or was cancelled and has yet to notice
+    since: float | None = None
 
     def leave(self) -> None:
         if not (self.is_left or self.is_over):

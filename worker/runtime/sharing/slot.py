@@ -24,6 +24,11 @@ class SharedSlot:
         slot = self._holder.errand.slot
         return self.is_away or bool(slot and slot.is_left)
 
+    @property
+    def since(self) -> float | None:
+        slot = self._holder.errand.slot
+        return slot.since if slot else None
+
     def leave(self) -> None:
         self.is_away = True
         if slot := self._holder.errand.slot:
