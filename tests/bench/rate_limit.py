@@ -13,7 +13,7 @@ from tests.harness.rig import Rig
 from tests.harness.waiting import wait_for
 from tests.unit.providers.limits import figures, token_bucket
 
-RATE, BURST, SETTLING = 100, 10, 15
+RATE, SETTLING = 100, 15
 # The workers, their `rate`, and the target: the least that is used, and the most that is refused.
 CASES = {
     "one": (1, {}, 0.9, 0.1),
@@ -23,9 +23,9 @@ CASES = {
 }
 
 
-def measure(rig, provider, workers, seconds):
+def measure(rig, provider, workers, seconds, burst):
     """Each call as (seconds since the first, whether it was served, its request's partition)."""
-    admits, calls = token_bucket(RATE, BURST), []
+    admits, calls = token_bucket(RATE, burst), []
 
     def respond(text, body):
         now = time.monotonic()
@@ -46,7 +46,7 @@ def measure(rig, provider, workers, seconds):
     return [(at - calls[0][0], served, partition) for at, served, partition in calls.copy()]
 
 
-def run(name, folder, kafka, seconds):
+def run(name, folder, kafka, seconds, burst):
     """Whether it has met its target."""
     workers, rate, least, most = CASES[name]
     folder.mkdir()
@@ -57,7 +57,7 @@ def run(name, folder, kafka, seconds):
         rig.configure(providers={"default": {"rate": rate}})
         if redis:
             rig.configure(store=redis.settings)
-        calls = measure(rig, provider, workers, seconds)
+        calls = measure(rig, provider, workers, seconds, burst)
         failed = len(rig.topics.read(rig.failures))
     print(name)
     for since, until in ((0, 5), (5, 10), (10, SETTLING), (SETTLING, seconds)):
@@ -75,6 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=CASES, help="default: all")
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--burst", type=int, default=10, help="a busy machine needs more")
     options = parser.parse_args()
     if options.seconds <= SETTLING:
         parser.error(f"the first {SETTLING} seconds are for settling")
@@ -83,7 +84,10 @@ def main():
         (folder / "kafka").mkdir()
         with KafkaNode(folder / "kafka") as node:
             cases = options.case or CASES
-            met = [run(name, folder / name, node.address, options.seconds) for name in cases]
+            met = [
+                run(name, folder / name, node.address, options.seconds, options.burst)
+                for name in cases
+            ]
     raise SystemExit(not all(met))
 
 
