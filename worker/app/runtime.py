@@ -26,7 +26,6 @@ from worker.runtime.policy import LIBRARY
 from worker.runtime.request import InvalidRequest, Request, read_request, tenant_if_any
 from worker.runtime.result import Result, refusal
 from worker.spending.office import open_office
-from worker.spending.rates import sharing_rates
 from worker.spending.store import open_store
 
 T = TypeVar("T")
@@ -74,9 +73,10 @@ class Runtime(Project):
         settings, engine = self.settings, self.engine
         store = open_store(settings.store, settings.data_dir)
         stack.push_async_callback(store.close)
-        await stack.enter_async_context(sharing_rates(engine.gateway.upstreams.values(), store))
+        upstreams = engine.gateway.upstreams
+        is_silent = any(route.content == "none" for route in settings.routes.values())
         engine.office = await stack.enter_async_context(
-            open_office(store, settings.budgets, settings.journal, engine.gateway.upstreams)
+            open_office(store, settings.budgets, settings.journal, upstreams, is_silent)
         )
 
     async def __aexit__(self, *_: object) -> None:
