@@ -8,7 +8,7 @@ from msgspec import Struct
 from worker.providers.calls import Call
 from worker.providers.upstream import Target
 from worker.runtime.asking import Asking
-from worker.runtime.budget import guardrail
+from worker.runtime.budget import expired, guardrail
 from worker.runtime.result import Stop, refusal
 from worker.runtime.retries import LONGEST_IMPATIENT_PAUSE, OUTAGE, Patience, provider_stop
 from worker.runtime.waits import Waits
@@ -81,7 +81,8 @@ class Purse(Struct, eq=False):
         """Returns when it is worth asking again. Raises Stop and GivenUp."""
         waits, began = self._waits, time.monotonic()
         limits, patience, waiter = waits.budget, waits.patience, waits.waiter
-        seconds = limits.expires_at - began
+        if (seconds := limits.expires_at - began) <= 0:
+            raise expired()
         if patience is Patience.NOTHING:
             seconds = limits.time_left(began)
         if patience is not Patience.OUTAGES:

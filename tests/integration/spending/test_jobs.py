@@ -1,4 +1,6 @@
 import asyncio
+import datetime
+import time
 
 import pytest
 
@@ -33,6 +35,18 @@ def start(workers, server):
         return workers.start(provider=server.settings(gather=gather) | (own or {}), **settings)
 
     return start
+
+
+@pytest.fixture
+def leap(monkeypatch):
+    """Moves the clock of deadlines and timers ahead by some seconds."""
+    real, ahead = time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(ahead))
+    return ahead.append
+
+
+def in_ten_seconds():
+    return (datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=10)).isoformat()
 
 
 def submit(worker, texts):
@@ -238,3 +252,12 @@ async def test_a_stop_gives_waiting_runs_up_and_reserves_nothing_for_those_it_ga
     with pytest.raises(GivenUp):
         await task
     assert (await worker.spent(), server.jobs) == (0, [])
+
+
+async def test_a_call_that_waits_for_a_budget_keeps_its_deadline(start, leap):
+    worker = await start(budgets={"monthly": {"cost": 1, "per": "month"}})
+    task = worker.submit("a", record="a", deadline=in_ten_seconds())
+    await eventually(lambda: worker.waiting("budget"))
+    leap(11)
+    await eventually(task.done)
+    assert task.result().outcome == "expired"
