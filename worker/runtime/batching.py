@@ -126,5 +126,5 @@ class JobCall(Struct, eq=False):
 
 
 async def read_whatever_it_takes(page: Page, waits: Waits) -> None:
-    while not await page.read():
+    while not await waits.excuse(page.read()):
         await waits.pause("batch", _STORE_RETRY)

@@ -261,3 +261,14 @@ async def test_a_call_that_waits_for_a_budget_keeps_its_deadline(start, leap):
     leap(11)
     await eventually(task.done)
     assert task.result().outcome == "expired"
+
+
+async def test_a_slow_store_uses_none_of_a_runs_time(start, server, leap):
+    server.seconds = 0
+    server.respond = lambda text, body: "good" if "not accepted" in str(body) else "bad"
+    code = {"v": lambda value: ["No."] * (value == "bad")}
+    worker = await start(intent={"validators": ["v"], "limits": {"timeout": "10s"}}, code=code)
+    journal = worker.engine.office.journal
+    read = journal.read
+    journal.read = lambda key: leap(11) or read(key)
+    assert (await worker.submit("a", record="a")).outcome == "success"
