@@ -80,9 +80,6 @@ class JobCall(Struct, eq=False):
 
     async def _once(self) -> Reply:
         """Raises ProviderError for the call's own error, and _NotAnsweredError."""
-        if self._misses > 1:
-            seconds = FIRST_PAUSE * 2 ** min(self._misses - 2, 20)
-            await self._waits.pause("batch", min(seconds, _LAST_PAUSE))
         page, began = self._page, time.monotonic()
         self.turn = page.next_turn(self._digest)
         tie = page.ties.get((self._digest, self.turn)) or await self._join()
@@ -108,6 +105,9 @@ class JobCall(Struct, eq=False):
         return reply
 
     async def _join(self) -> Tie:
+        if self._misses > 1:
+            seconds = FIRST_PAUSE * 2 ** min(self._misses - 2, 20)
+            await self._waits.pause("batch", min(seconds, _LAST_PAUSE))
         purse, target, claim = self._bill.purse, self._target, None
         if purse:
             factor = target.upstream.settings.about_vendor().batch_price

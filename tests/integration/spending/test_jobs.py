@@ -272,3 +272,21 @@ async def test_a_slow_store_uses_none_of_a_runs_time(start, server, leap):
     read = journal.read
     journal.read = lambda key: leap(11) or read(key)
     assert (await worker.submit("a", record="a")).outcome == "success"
+
+
+async def test_a_successor_does_not_sit_out_the_pauses_between_earlier_jobs(
+    start, server, monkeypatch
+):
+    def expire_three(job):
+        job.seconds, job.expires = (0, bool) if len(server.jobs) < 3 else (None, job.expires)
+
+    server.on_job = expire_three
+    first = await start()
+    first.submit("a", record="a")
+    await eventually(lambda: len(server.jobs) == 4)
+    await first.crash()
+    monkeypatch.setattr(batching, "FIRST_PAUSE", 900)
+    task = (await start()).submit("a", record="a")
+    await end(server)
+    await eventually(task.done)
+    assert (task.result().value, len(server.jobs)) == ("a", 4)
