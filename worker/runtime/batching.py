@@ -14,6 +14,7 @@ from worker.spending.accounts import Refusal
 from worker.spending.entries import Tie
 from worker.spending.jobs.desk import Desk
 from worker.spending.jobs.history import Over
+from worker.spending.jobs.submitting import WILL_NOT_PASS
 from worker.spending.journal import Page
 
 _OPEN_SECONDS = 26 * 3600.0  # vendors end a job after 24 hours
@@ -42,6 +43,7 @@ class JobCall(Struct, eq=False):
     turn: int = 0  # of its last tie
     _misses: int = 0
     _errors: int = 0
+    _needs_an_edit: bool = False  # by what became of it in the last job
 
     async def reply(self, may_divert: bool) -> Reply | None:
         """None where it is to go to the fallback."""
@@ -66,6 +68,7 @@ class JobCall(Struct, eq=False):
     def _after_error(self, error: ProviderError, began: float) -> bool:
         """Whether it is a matter for the fallback. Raises Stop."""
         issue, budget = retries.failure_issue(self._target, error), self._waits.budget
+        self._needs_an_edit = error.cause is Cause.UNKNOWN_MODEL
         if error.cause is Cause.BAD_REQUEST:
             if self._waits.waiter.refused(self._target, error, began):
                 return False
@@ -91,6 +94,7 @@ class JobCall(Struct, eq=False):
         self._misses += 1
         if (raw := page.results.pop(call_id, None)) is None:
             over = ending if isinstance(ending, Over) else None
+            self._needs_an_edit = bool(over and over.cause in WILL_NOT_PASS)
             self._bill.settle(tie.reservation, None if over and not over.is_free else 0, call_id)
             raise _NotAnsweredError(may_divert=bool(over and over.cause is not Cause.RATE_LIMIT))
         try:
@@ -113,7 +117,7 @@ class JobCall(Struct, eq=False):
             factor = target.upstream.settings.about_vendor().batch_price
             claim = purse.claim_for(target, self._call, factor, _OPEN_SECONDS)
         while True:
-            self._waits.start_again_if_outdated()
+            self._waits.start_again_if_outdated(self._needs_an_edit)
             outcome: Tie | Refusal | None = purse.ledger.refusal(claim) if purse and claim else None
             if outcome is None:
                 place = self._page.key, self._digest, self.turn

@@ -290,3 +290,16 @@ async def test_a_successor_does_not_sit_out_the_pauses_between_earlier_jobs(
     await end(server)
     await eventually(task.done)
     assert (task.result().value, len(server.jobs)) == ("a", 4)
+
+
+async def test_an_edit_frees_a_run_whose_later_call_is_for_an_unknown_model(start, server):
+    def respond(text, body):
+        return text if body["model"] == "m" else server.error(404, "The model does not exist.")
+
+    server.seconds, server.respond = 0, respond
+    worker = await start(intent={"judge": {"criteria": "Is it kind?", "model": "misspelt"}})
+    task = worker.submit("a", record="a")
+    await eventually(lambda: len(server.jobs) > 2)
+    worker.engine.catalog.replace({"name": "T", "instruction": "Say."})
+    await eventually(task.done)
+    assert task.result().value == "a"

@@ -21,7 +21,7 @@ from worker.spending.ledger import Ledger
 # Seconds in which a job is created, beside one for each MB, and then until a vendor lists it.
 TO_CREATE, TO_APPEAR = 30.0, 15.0
 FIRST_RETRY, _LAST_RETRY = 0.5, 60.0
-_WILL_NOT_PASS = (Cause.BAD_REQUEST, Cause.UNKNOWN_MODEL)
+WILL_NOT_PASS = (Cause.BAD_REQUEST, Cause.UNKNOWN_MODEL)
 
 
 class Item(Struct, eq=False):
@@ -98,7 +98,7 @@ class Submitter:
                 return await self._create_once(token, prepared, count, seconds)
             except ProviderError as error:
                 self._reports.refused(error, count)
-                if error.cause in _WILL_NOT_PASS:
+                if error.cause in WILL_NOT_PASS:
                     await self._pages.history(token, Over(error.cause, is_free=True))
                     return None
                 await asyncio.sleep(min(max(pause, error.retry_after or 0), _LAST_RETRY))
