@@ -7,6 +7,8 @@ import pytest
 from tests.harness.batches import STAND_INS
 from tests.harness.vendors import KEY
 from tests.integration.spending.workers import eventually
+from worker.providers import Cause, ProviderError
+from worker.providers.batches import Status
 from worker.providers.gateway import GivenUp
 from worker.runtime import batching
 from worker.runtime.policy import LIBRARY
@@ -303,3 +305,23 @@ async def test_an_edit_frees_a_run_whose_later_call_is_for_an_unknown_model(star
     worker.engine.catalog.replace({"name": "T", "instruction": "Say."})
     await eventually(task.done)
     assert task.result().value == "a"
+
+
+async def test_a_full_queue_does_not_turn_a_backlog_into_a_job_for_each_call(start, server):
+    server.seconds, worker = None, await start()
+    batches = worker.engine.office.desks["default"].batches
+    status = batches.status
+
+    async def full_at_first(job_id):
+        is_first = job_id == server.jobs[0].id
+        return Status(True, ProviderError(Cause.RATE_LIMIT)) if is_first else await status(job_id)
+
+    batches.status = full_at_first
+    for text in "ab":
+        worker.submit(text, record=text)
+    await eventually(lambda: server.submitted() == {"a": 2, "b": 2})
+    assert [len(job.items) for job in server.jobs] == [2, 1, 1]
+    for number in range(60):
+        worker.submit(str(number), record=str(number))
+    await eventually(lambda: len(server.submitted()) == 62)
+    assert len(server.jobs) < 20

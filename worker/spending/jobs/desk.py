@@ -65,8 +65,7 @@ class Desk:
         kind, loop = self.batches.kind(call), asyncio.get_running_loop()
         while True:
             if kind not in self._gatherings:
-                timer = loop.call_later(self._gather, self._close, kind)
-                self._gatherings[kind] = Gathering(secrets.token_hex(6), kind), timer
+                self._open(kind, self._most_calls)
             gathering = self._gatherings[kind][0]
             tie = Tie(digest, turn, gathering.token)
             line = self.batches.line(tie.call_id(page), call)
@@ -76,13 +75,19 @@ class Desk:
         tied: asyncio.Future[Tie | Refusal] = loop.create_future()
         gathering.items.append(Item(page, tie, line, claim, tied))
         gathering.size += len(line)
-        if len(gathering.items) >= self._most_calls:
+        if len(gathering.items) >= gathering.most_calls:
             self._close(kind)
+            # However small jobs have become, a backlog makes few, and those that fit are run.
+            self._open(kind, min(2 * gathering.most_calls, self.batches.most_calls))
         del gathering, line  # they must not last as long as the wait
         try:
             yield tied
         finally:
             tied.cancel()
+
+    def _open(self, kind: str, most_calls: int) -> None:
+        timer = asyncio.get_running_loop().call_later(self._gather, self._close, kind)
+        self._gatherings[kind] = Gathering(secrets.token_hex(6), kind, most_calls), timer
 
     def _close(self, kind: str) -> None:
         gathering, timer = self._gatherings.pop(kind)
@@ -129,7 +134,7 @@ class Desk:
                 await asyncio.sleep(_AFTER_A_CRASH)
         if isinstance(ending, Over) and ending.cause is Cause.RATE_LIMIT:
             # One that alone passes the account's quota of queued tokens would never run.
-            self._most_calls = max(calls // 2, 1)
+            self._most_calls = min(max(calls // 2, 1), self._most_calls)
         elif isinstance(ending, Over) and calls >= self._most_calls:
             self._most_calls = min(2 * self._most_calls, self.batches.most_calls)
         del self.watches[token]

@@ -36,6 +36,7 @@ class Item(Struct, eq=False):
 class Gathering:
     token: str
     kind: str
+    most_calls: int
     items: list[Item] = field(default_factory=list)
     size: int = 0  # bytes
 
