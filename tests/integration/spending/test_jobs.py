@@ -325,3 +325,20 @@ async def test_a_full_queue_does_not_turn_a_backlog_into_a_job_for_each_call(sta
         worker.submit(str(number), record=str(number))
     await eventually(lambda: len(server.submitted()) == 62)
     assert len(server.jobs) < 20
+
+
+async def test_a_call_for_which_whole_jobs_are_refused_holds_up_no_other(start, server):
+    server.seconds, worker = 0, await start()
+    batches = worker.engine.office.desks["default"].batches
+    prepare = batches.prepare
+
+    async def refuse(token, kind, lines):
+        if any(b"poison" in line for line in lines):
+            raise ProviderError(Cause.BAD_REQUEST)
+        return await prepare(token, kind, lines)
+
+    batches.prepare = refuse
+    others = [worker.submit(text, record=text) for text in ("a", "b", "poison", "c")]
+    del others[2]
+    await eventually(lambda: all(task.done() for task in others))
+    assert values(task.result() for task in others) == "abc"

@@ -132,8 +132,9 @@ class Desk:
             except Exception:
                 log.exception("batch_crashed")
                 await asyncio.sleep(_AFTER_A_CRASH)
-        if isinstance(ending, Over) and ending.cause is Cause.RATE_LIMIT:
-            # One that alone passes the account's quota of queued tokens would never run.
+        if isinstance(ending, Over) and ending.cause in (Cause.RATE_LIMIT, Cause.BAD_REQUEST):
+            # One that alone passes the account's quota of queued tokens would never run, and nor
+            # would calls that stay together with one for which the vendor refuses a whole job.
             self._most_calls = min(max(calls // 2, 1), self._most_calls)
         elif isinstance(ending, Over) and calls >= self._most_calls:
             self._most_calls = min(2 * self._most_calls, self.batches.most_calls)
