@@ -342,3 +342,15 @@ async def test_a_call_for_which_whole_jobs_are_refused_holds_up_no_other(start, 
     del others[2]
     await eventually(lambda: all(task.done() for task in others))
     assert values(task.result() for task in others) == "abc"
+
+
+async def test_a_job_that_is_refused_at_once_as_too_large_for_the_queue_is_split(start, server):
+    def refuse_the_first(request):
+        if (request.method, request.path[-8:]) == ("POST", "/batches") and not refused:
+            refused.append(request)
+            return server.error(400, "Enqueued token limit reached for m.")
+        return None
+
+    server.seconds, server.trouble, refused = 0, refuse_the_first, []
+    assert values(await submit(await start(), "ab")) == "ab"
+    assert [len(job.items) for job in server.jobs] == [1, 1]

@@ -61,9 +61,8 @@ class Client:
         """Of a whole job, and so never the fault of one call's input."""
         error = self._host.error_in(response, 0)
         is_full = is_queue_full(response[2].decode(errors="replace"))
-        return ProviderError(
-            Cause.RATE_LIMIT if is_full else error.cause, error.detail, error.retry_after
-        )
+        cause = Cause.RATE_LIMIT if is_full else error.cause
+        return ProviderError(cause, error.detail, error.retry_after, lacks_capacity=is_full)
 
     def decode(self, response: "Response", kind: type[T]) -> T:
         status, _, received = response

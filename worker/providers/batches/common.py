@@ -132,7 +132,8 @@ class HostedBatches(Batches):
         except ProviderError as error:
             is_refused = response and 400 <= response[0] < 500 and response[0] not in _UNCERTAIN
             if is_refused or error.cause is Cause.NO_CONNECTION:
-                raise NotCreatedError(error.cause, error.detail, error.retry_after) from None
+                said = error.cause, error.detail, error.retry_after
+                raise NotCreatedError(*said, lacks_capacity=error.lacks_capacity) from None
             raise
 
     async def cancel(self, job_id: str) -> None:

@@ -99,7 +99,7 @@ class Submitter:
                 return await self._create_once(token, prepared, count, seconds)
             except ProviderError as error:
                 self._reports.refused(error, count)
-                if error.cause in WILL_NOT_PASS:
+                if error.cause in WILL_NOT_PASS or (error.lacks_capacity and count > 1):
                     await self._pages.history(token, Over(error.cause, is_free=True))
                     return None
                 await asyncio.sleep(min(max(pause, error.retry_after or 0), _LAST_RETRY))
