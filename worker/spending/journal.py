@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import msgspec
@@ -53,6 +55,8 @@ class Journal:
         self._turns: list[_Turn] = []
         self._turning: asyncio.Task[None] | None = None
         self._rests_until = 0.0
+        self._in_use: Counter[str] = Counter()
+        self._to_forget: set[str] = set()  # of those in use
 
     async def __aenter__(self) -> Self:
         return self
@@ -73,7 +77,24 @@ class Journal:
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self._next_turn().delete.append(key)
+            if key in self._in_use:
+                self._to_forget.add(key)
+            else:
+                self._next_turn().delete.append(key)
+
+    @contextmanager
+    def using(self, key: str) -> Iterator[None]:
+        """For a run that may outlast the page's record: the page is forgotten only afterwards."""
+        self._in_use[key] += 1
+        try:
+            yield
+        finally:
+            self._in_use[key] -= 1
+            if not self._in_use[key]:
+                del self._in_use[key]
+            if key in self._to_forget:
+                self._to_forget.remove(key)
+                self.forget([key])
 
     def _wait_for(self, turn: _Turn, key: str) -> "asyncio.Future[str | None]":
         turn.waiting.append((key, done := asyncio.get_running_loop().create_future()))

@@ -13,6 +13,7 @@ from worker.providers.gateway import GivenUp
 from worker.runtime import batching
 from worker.runtime.policy import LIBRARY
 from worker.spending.jobs import collecting, submitting
+from worker.spending.journal import page_key
 
 BUDGET = {"monthly": {"cost": 1000, "per": "month"}}
 SPARE = {"kind": "scripted", "model": "m", "options": {"replies": ["spare"]}}
@@ -354,3 +355,19 @@ async def test_a_job_that_is_refused_at_once_as_too_large_for_the_queue_is_split
     server.seconds, server.trouble, refused = 0, refuse_the_first, []
     assert values(await submit(await start(), "ab")) == "ab"
     assert [len(job.items) for job in server.jobs] == [1, 1]
+
+
+async def test_a_shared_job_outlasts_the_record_that_began_it_and_leaves_no_page(
+    start, server, backend, leap
+):
+    worker = await start(intent={"memory": True}, memory={"kind": "local"})
+    first = worker.submit("a", record="first", deadline=in_ten_seconds())
+    await eventually(server.running)
+    second, journal = worker.submit("a", record="second"), worker.engine.office.journal
+    await eventually(lambda: worker.waiting("shared"))
+    leap(11)
+    assert (await first).outcome == "expired"
+    journal.forget([page_key("first")])
+    await end(server)
+    assert ((await second).value, len(server.jobs)) == ("a", 1)
+    await eventually(lambda: page_key("first") not in str(backend.everything()))

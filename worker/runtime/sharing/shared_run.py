@@ -4,6 +4,7 @@ import asyncio
 import copy
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from contextvars import copy_context
 from math import inf
 from typing import Any, NamedTuple
@@ -62,9 +63,11 @@ class SharedRun:
         self._task.add_done_callback(self._ended)
 
     async def _run(self) -> None:
+        page = self.errand.page
         try:
             self._set_deadline()
-            await self._runner.start(self.errand)
+            with page.journal.using(page.key) if page else nullcontext():
+                await self._runner.start(self.errand)
             self.error = None
         except (Stop, Superseded, GivenUp) as error:
             self.error = error.with_traceback(None)
