@@ -371,3 +371,14 @@ async def test_a_shared_job_outlasts_the_record_that_began_it_and_leaves_no_page
     await end(server)
     assert ((await second).value, len(server.jobs)) == ("a", 1)
     await eventually(lambda: page_key("first") not in str(backend.everything()))
+
+
+async def test_no_result_is_kept_for_a_record_that_was_committed_meanwhile(start, server):
+    worker = await start()
+    gone, stays = (worker.submit(text, record=text) for text in "ab")
+    await eventually(lambda: server.submitted().total() == 2)
+    gone.cancel()
+    (journal := worker.engine.office.journal).forget([page_key("a")])
+    assert await journal.read(page_key("a")) == ""
+    await end(server)
+    assert ((await stays).value, await journal.read(page_key("a"))) == ("b", "")

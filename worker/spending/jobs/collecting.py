@@ -76,7 +76,13 @@ class Collector:
                     append[page] = append.get(page, "") + Returned(call_id, raw).line()
                     size += len(raw)
                 if len(append) >= MOST_IN_A_TURN or size >= _MOST_BYTES_IN_A_TURN:
-                    await self._pages.turn(append)
+                    await self._add(append)
                     append, size = {}, 0
                     timer.reschedule(loop.time() + _SILENCE)
-        await self._pages.turn(append)
+        await self._add(append)
+
+    async def _add(self, lines: dict[str, str]) -> None:
+        """A page that is gone was a committed record's, and nobody would delete it again."""
+        pages = await self._pages.turn({}, list(lines))
+        new = {key: lines[key] for key, page in pages.items() if lines[key] not in page}
+        await self._pages.turn(new)
