@@ -12,7 +12,7 @@ from worker.runtime.asking import Answered, Asking
 from worker.runtime.batching import JobCall, read_whatever_it_takes
 from worker.runtime.billing import Bill
 from worker.runtime.live import LiveCalls
-from worker.runtime.plan import CallFormat, Shown
+from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.retries import Patience
 from worker.runtime.veil import Veil
 from worker.runtime.waits import Waits
@@ -26,6 +26,7 @@ class ModelCalls(Struct, eq=False):
     waits: Waits
     bill: Bill
     issues: list[Issue]  # the bill's
+    _plan: Plan
     _live: LiveCalls
     _page: Page | None
     _desks: Mapping[str, Desk]
@@ -46,7 +47,8 @@ class ModelCalls(Struct, eq=False):
             turns, shown = await self.veil.cover(turns, shown)
         asking = Asking(format_for, turns, shown, waits.budget.output_tokens)
         waits.caller.takes_fallback = takes_fallback
-        if page and (page.journal.keeps_all or self._desk(chosen)):
+        # A successor finds a call's job only if it replays the ordinary calls that led to it.
+        if page and (page.journal.keeps_all or any(map(self._desk, self._plan.chosen))):
             answered = await self._with_journal(page, chosen, asking)
         else:
             answered = await self._live.reply(chosen, asking)

@@ -251,7 +251,7 @@ class Engine:
         if ledger and (budgets := ledger.covering(intent.name)):
             bill.purse = Purse(ledger, budgets, request.tenant, waits)
         live = LiveCalls(waits, plan, bill)
-        calls = ModelCalls(waits, bill, bill.issues, live, errand.page, self.office.desks)
+        calls = ModelCalls(waits, bill, bill.issues, plan, live, errand.page, self.office.desks)
         if intent.redactor:
             calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
         memory = self.memory if plan.remembers and not request.for_model else None

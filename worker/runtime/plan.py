@@ -65,8 +65,8 @@ class Plan:
             gateway.target(*scope.model_for(definition, choice)) if choice else None
             for choice in (definition.escalate, definition.judge)
         )
-        chosen = filter(None, (self.target, self.escalation, self.judge))
-        self.targets = [target for first in chosen for target in (first, *first.fallbacks)]
+        self.chosen = [*filter(None, (self.target, self.escalation, self.judge))]
+        self.targets = [target for first in self.chosen for target in (first, *first.fallbacks)]
         self.unpriced = next((target for target in self.targets if not target.price), None)
         self.shape = intent.shape.current()
         self._showing = showing = Showing(intent, self.shape)

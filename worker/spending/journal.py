@@ -51,7 +51,7 @@ class Journal:
 
     def __init__(self, store: Store, keeps_all: bool) -> None:
         self.store = store
-        self.keeps_all = keeps_all  # else only the replies of `batch` providers
+        self.keeps_all = keeps_all  # else only those of runs that may use a `batch` provider
         self._turns: list[_Turn] = []
         self._turning: asyncio.Task[None] | None = None
         self._rests_until = 0.0

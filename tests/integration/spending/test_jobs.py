@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.batches import STAND_INS
 from tests.harness.vendors import KEY
-from tests.integration.spending.workers import eventually
+from tests.integration.spending.workers import eventually, paid
 from worker.providers import Cause, ProviderError
 from worker.providers.batches import Status
 from worker.providers.gateway import GivenUp
@@ -382,3 +382,19 @@ async def test_no_result_is_kept_for_a_record_that_was_committed_meanwhile(start
     assert await journal.read(page_key("a")) == ""
     await end(server)
     assert ((await stays).value, await journal.read(page_key("a"))) == ("b", "")
+
+
+async def test_a_successor_collects_a_judges_job_although_the_answer_was_an_ordinary_call(
+    workers, server
+):
+    server.respond = lambda text, body: {"pass": True, "findings": []}
+    intent = {"judge": {"criteria": "Is it kind?", "provider": "overnight"}}
+    providers = {"overnight": server.settings(gather="50ms")}
+    first = await workers.start([paid("one")], intent, providers=providers)
+    first.submit(record="r")
+    await eventually(server.running)
+    await first.crash()
+    server.seconds = 0
+    task = (await workers.start([paid("another")], intent, providers=providers)).submit(record="r")
+    await asyncio.to_thread(server.end, server.jobs[0])
+    assert ((await task).value, len(server.jobs)) == ("one", 1)
