@@ -9,6 +9,7 @@ from worker.providers.calls import Call, Cause, ProviderError, Reply
 from worker.providers.upstream import Target
 from worker.runtime import retries
 from worker.runtime.billing import Bill
+from worker.runtime.result import Stop
 from worker.runtime.waits import Waits
 from worker.spending.accounts import Refusal
 from worker.spending.entries import Tie
@@ -88,9 +89,13 @@ class JobCall(Struct, eq=False):
         tie = page.ties.get((self._digest, self.turn)) or await self._join()
         call_id, ending = tie.call_id(page.key), None
         if call_id not in page.results:
-            with self._desk.watching(tie.token) as ended:
-                ending = await self._waits.until("batch", ended)
-            await read_whatever_it_takes(page, self._waits)
+            try:
+                with self._desk.watching(tie.token) as ended:
+                    ending = await self._waits.until("batch", ended)
+                await read_whatever_it_takes(page, self._waits)
+            except Stop:  # no successor will settle it, and others would wait for that
+                self._bill.settle(tie.reservation, None, call_id)
+                raise
         self._misses += 1
         if (raw := page.results.pop(call_id, None)) is None:
             over = ending if isinstance(ending, Over) else None

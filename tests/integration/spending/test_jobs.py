@@ -398,3 +398,14 @@ async def test_a_successor_collects_a_judges_job_although_the_answer_was_an_ordi
     task = (await workers.start([paid("another")], intent, providers=providers)).submit(record="r")
     await asyncio.to_thread(server.end, server.jobs[0])
     assert ((await task).value, len(server.jobs)) == ("one", 1)
+
+
+async def test_the_call_of_an_expired_request_is_not_waited_for_to_leave_room(start, server, leap):
+    worker = await start(budgets={"monthly": {"cost": 9, "per": "month", "when_spent": "fail"}})
+    first = worker.submit("a", record="a", deadline=in_ten_seconds())
+    await eventually(server.running)
+    leap(11)
+    assert ((await first).outcome, await worker.spent()) == ("expired", 5)
+    second = worker.submit("b", record="b")
+    await eventually(second.done)
+    assert second.result().outcome == "over_budget"
