@@ -409,3 +409,18 @@ async def test_the_call_of_an_expired_request_is_not_waited_for_to_leave_room(st
     second = worker.submit("b", record="b")
     await eventually(second.done)
     assert second.result().outcome == "over_budget"
+
+
+async def test_a_run_that_leaves_just_before_its_call_is_tied_leaves_nothing_reserved(start):
+    worker = await start(budgets=BUDGET)
+    desk, task = worker.engine.office.desks["default"], worker.submit("a", record="a")
+    reserve = desk._submitter._reserve
+
+    async def leave_once_reserved(item):
+        await reserve(item)
+        task.cancel()
+        await asyncio.wait([task])
+
+    desk._submitter._reserve = leave_once_reserved
+    await eventually(lambda: task.done() and not desk._submissions)
+    assert await worker.spent() == 0

@@ -55,6 +55,9 @@ class Submitter:
             some = [item for item in gathering.items[:MOST_IN_A_TURN] if not item.tied.done()]
             del gathering.items[:MOST_IN_A_TURN]
             await asyncio.gather(*(self._reserve(item) for item in some if item.claim))
+            for item in some:
+                if item.tied.done():  # its run has left meanwhile
+                    self._give_back(item.tie)
             lines += await self._tie([item for item in some if not item.tied.done()])
         return lines
 
@@ -63,13 +66,14 @@ class Submitter:
         assert self._ledger
         assert item.claim
         outcome = await self._ledger.reserve(item.claim)
-        if isinstance(outcome, Refusal):
-            if not item.tied.done():
-                item.tied.set_result(outcome)
-        elif item.tied.done():
-            self._ledger.settle(outcome, 0)
-        else:
+        if not isinstance(outcome, Refusal):
             item.tie = replace(item.tie, reservation=outcome)
+        elif not item.tied.done():
+            item.tied.set_result(outcome)
+
+    def _give_back(self, tie: Tie) -> None:
+        if tie.reservation and self._ledger:
+            self._ledger.settle(tie.reservation, 0)
 
     async def _tie(self, items: list[Item]) -> list[bytes]:
         append, lines = dict[str, str](), []
@@ -81,8 +85,8 @@ class Submitter:
             first: Tie = next((t for t in ties if (t.call, t.turn) == (own.call, own.turn)), own)
             if first.token == own.token:
                 lines.append(item.line)
-            elif own.reservation and self._ledger:
-                self._ledger.settle(own.reservation, 0)
+            else:
+                self._give_back(own)
             if not item.tied.done():
                 item.tied.set_result(first)
         return lines
