@@ -3,14 +3,14 @@
 import asyncio
 import hashlib
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
 import msgspec
 
-from worker.concurrency.tasks import until
+from worker.concurrency.tasks import cancel_and_wait, until
 from worker.formats import strictjson
 from worker.providers.calls import Call, Reply
 from worker.spending.entries import Replied, Returned, Tie, entries_in
@@ -18,6 +18,7 @@ from worker.spending.store import Store, StoreError
 
 MOST_IN_A_TURN = 500  # pages, since Redis does nothing else meanwhile
 _REST_SECONDS = 2.0  # after a failure, so that a store which hangs delays few calls
+_MOST_UNDELETED = 100_000  # pages; earlier ones are left to expire
 
 
 def page_key(*place: object) -> str:
@@ -57,12 +58,16 @@ class Journal:
         self._rests_until = 0.0
         self._in_use: Counter[str] = Counter()
         self._to_forget: set[str] = set()  # of those in use
+        self._undeleted: deque[str] = deque(maxlen=_MOST_UNDELETED)
+        self._deleting: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await until(lambda: not self._turning)
+        if self._deleting:
+            await cancel_and_wait(self._deleting)
 
     def read(self, key: str) -> "asyncio.Future[str | None]":
         """None if the store is away."""
@@ -119,8 +124,22 @@ class Journal:
                     for key, done in turn.waiting:
                         if not done.done():
                             done.set_result(None if pages is None else pages.get(key, ""))
+                if pages is None and turn.delete:
+                    self._undeleted += turn.delete
+                    self._deleting = self._deleting or asyncio.create_task(self._keep_deleting())
         finally:
             self._turning = None
+
+    async def _keep_deleting(self) -> None:
+        """With no append beside it, which a store that is full would refuse."""
+        while left := self._undeleted:
+            some = [left.popleft() for _ in range(min(len(left), MOST_IN_A_TURN))]
+            try:
+                await self.store.turn_pages({}, some, ())
+            except StoreError:
+                left.extend(some)
+                await asyncio.sleep(_REST_SECONDS)
+        self._deleting = None
 
 
 class Page(msgspec.Struct, eq=False):

@@ -4,6 +4,7 @@ from tests.integration.spending.workers import eventually, paid
 from worker.providers import Cause, ProviderError, Reply
 from worker.runtime.events import ModelCalled, Replayed
 from worker.spending.journal import page_key
+from worker.spending.store import StoreError
 
 NUMBER = {"shape": {"kind": "schema", "schema": {"type": "object", "required": ["n"]}}}
 
@@ -101,3 +102,19 @@ async def test_with_the_store_away_it_is_a_miss(workers, backend):
     with backend.frozen():
         results = [await worker.submit(record=record) for record in "abc"]
     assert all(result.success for result in results)
+
+
+async def test_a_page_is_deleted_once_the_store_is_back(workers, backend, monkeypatch):
+    monkeypatch.setattr("worker.spending.journal._REST_SECONDS", 0.02)
+    worker = await workers.start(journal=True)
+    await worker.submit(record="r")
+    office = worker.engine.office
+    turn = office.store.turn_pages
+
+    async def away(*_):
+        office.store.turn_pages = turn
+        raise StoreError("away")
+
+    office.store.turn_pages = away
+    office.journal.forget([page_key("r")])
+    await eventually(lambda: page_key("r") not in str(backend.everything()))
