@@ -161,7 +161,9 @@ class Page(msgspec.Struct, eq=False):
         for entry in entries_in(text, Replied | Tie | Returned) if text else ():
             match entry:
                 case Replied() if not (self.is_read or self._has_kept):  # else it may be its own
-                    self.replies.append(entry)
+                    # Two workers that wait for the same job both keep its reply.
+                    if entry.turn is None or entry not in self.replies:
+                        self.replies.append(entry)
                 case Tie():
                     self.ties.setdefault((entry.call, entry.turn), entry)
                 case Returned():

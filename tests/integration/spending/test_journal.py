@@ -3,7 +3,7 @@ import asyncio
 from tests.integration.spending.workers import eventually, paid
 from worker.providers import Cause, ProviderError, Reply
 from worker.runtime.events import ModelCalled, Replayed
-from worker.spending.journal import page_key
+from worker.spending.journal import Page, page_key
 from worker.spending.store import StoreError
 
 NUMBER = {"shape": {"kind": "schema", "schema": {"type": "object", "required": ["n"]}}}
@@ -118,3 +118,11 @@ async def test_a_page_is_deleted_once_the_store_is_back(workers, backend, monkey
     office.store.turn_pages = away
     office.journal.forget([page_key("r")])
     await eventually(lambda: page_key("r") not in str(backend.everything()))
+
+
+async def test_a_jobs_reply_that_two_workers_have_kept_is_replayed_once(workers):
+    journal = (await workers.start(journal=True)).engine.office.journal
+    for _ in range(2):
+        await Page(journal, "r").keep("call", paid(), turn=0)
+    await (page := Page(journal, "r")).read()
+    assert [page.replay("call"), page.replay("call")] == [paid(), None]
