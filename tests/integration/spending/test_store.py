@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from worker.spending.store import StoreError
+from worker.spending.settings import StoreSettings
+from worker.spending.store import StoreError, open_store
 from worker.spending.store.postings import Book, Head, Posting, Reserve, Rows, Settle, apply
 
 NOW = 1_800_000_000
@@ -132,3 +133,12 @@ async def test_a_store_that_hangs_is_away_until_it_answers_again(new_store, back
     assert await store.turn_pages({}, [], ["a"]) == {"a": "1"}
     assert not store.trouble
     assert caplog.messages.count("store_unavailable") == 1
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+async def test_a_long_page_that_was_deleted_is_not_left_in_the_file(backend):
+    store = open_store(StoreSettings(timeout=20), backend.folder)
+    await store.turn_pages({"a": "a secret " * 5000}, [], [])
+    await store.turn_pages({}, ["a"], [])
+    await store.close()
+    assert not any(b"a secret" in file.read_bytes() for file in backend.folder.iterdir())

@@ -30,7 +30,7 @@ T = TypeVar("T")
 Row = tuple[str, str, str, float]  # as in the table
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
-PRAGMA secure_delete = FAST;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS rows (key, field, value, expires, PRIMARY KEY (key, field));
 CREATE INDEX IF NOT EXISTS by_expiry ON rows (expires);
 """
