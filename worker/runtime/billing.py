@@ -49,7 +49,8 @@ class Bill(Struct, eq=False):
         """Raises ProviderError for a reply that is paid for, but of no use."""
         cost = self._budget.charge(call, reply, target.price)
         if reservation:
-            self.settle(reservation, cost, once)
+            # No call is empty: some gateways write zeros where they have no counts.
+            self.settle(reservation, cost if reply.input_tokens else None, once)
         called = ModelCalled(
             self._intent,
             self._request_id,

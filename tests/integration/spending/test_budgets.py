@@ -81,6 +81,7 @@ async def test_a_budget_leaves_other_intents_alone(workers):
     [
         (hang, 10),
         (Reply("yes"), 10),
+        (Reply("yes", "stop", 0, 0), 10),
         (ProviderError(Cause.SERVER_ERROR, "the connection broke"), 10),
         (classify(504, {}, ""), 10),
         (classify(500, {}, ""), 0),
