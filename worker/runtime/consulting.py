@@ -15,6 +15,7 @@ from worker.runtime.calling import ModelCalls
 from worker.runtime.events import Embedded, Event
 from worker.runtime.plan import Plan, Shown
 from worker.runtime.request import Request
+from worker.runtime.result import Stop
 from worker.runtime.retries import provider_stop
 from worker.spending.embeddings import settling, worst_case_of_texts
 
@@ -124,7 +125,7 @@ async def _within_budgets(
     seconds = target.upstream.settings.request_timeout
     claim = purse.claim(worst_case_of_texts([text], target.price), seconds)
     reservation = await purse.reserve_when_there_is_room(claim)
-    with settling(purse.ledger, reservation, target.price) as counted:
+    with settling(purse.ledger, reservation, target.price, Stop) as counted:
         advice, tokens = await calls.waits.queue_for(ask)
         counted(tokens)
     return advice, tokens

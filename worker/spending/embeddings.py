@@ -21,16 +21,20 @@ def _cost(tokens: int, price: Price) -> float:
 
 @contextmanager
 def settling(
-    ledger: Ledger, reserved: Reservation, price: Price
+    ledger: Ledger, reserved: Reservation, price: Price, *cut_off: type[Exception]
 ) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the tokens that the provider has counted, if it has."""
+    """Yields a function to call with the tokens that the provider has counted, if it has.
+
+    `cut_off` names the errors after which the call may still be running.
+    """
     counts: list[int] = []
     cost = None
     try:
         yield counts.append
         cost = _cost(sum(counts), price) if any(counts) else None
     except Exception as error:
-        cost = None if isinstance(error, ProviderError) and may_be_billed(error) else 0
+        is_billed = isinstance(error, ProviderError) and may_be_billed(error)
+        cost = None if is_billed or isinstance(error, cut_off) else 0
         raise
     finally:
         ledger.settle(reserved, cost)
