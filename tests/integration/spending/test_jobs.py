@@ -424,3 +424,14 @@ async def test_a_run_that_leaves_just_before_its_call_is_tied_leaves_nothing_res
     desk._submitter._reserve = leave_once_reserved
     await eventually(lambda: task.done() and not desk._submissions)
     assert await worker.spent() == 0
+
+
+async def test_an_edit_frees_a_call_whose_job_cannot_be_created(start, server, monkeypatch):
+    monkeypatch.setattr(submitting, "_TRIES", 2)
+    server.key = "another"
+    worker = await start(providers={"spare": SPARE})
+    task = worker.submit("a", record="a")
+    await eventually(lambda: worker.engine.office.desks["default"].outcomes["refused"])
+    worker.engine.catalog.replace({"name": "T", "instruction": "Say.", "provider": "spare"})
+    await eventually(task.done)
+    assert task.result().value == "spare"

@@ -21,6 +21,7 @@ from worker.spending.ledger import Ledger
 # Seconds in which a job is created, beside one for each MB, and then until a vendor lists it.
 TO_CREATE, TO_APPEAR = 30.0, 15.0
 FIRST_RETRY, _LAST_RETRY = 0.5, 60.0
+_TRIES = 12  # about five minutes; then its calls join another job, or follow an edit
 WILL_NOT_PASS = (Cause.BAD_REQUEST, Cause.UNKNOWN_MODEL)
 
 
@@ -97,7 +98,7 @@ class Submitter:
         """Where it cannot tell whether the job exists, it leaves that to whoever collects it."""
         token, count, prepared, pause = gathering.token, len(lines), b"", FIRST_RETRY
         seconds = TO_CREATE + gathering.size / 1e6
-        while True:
+        for _ in range(_TRIES):
             try:
                 prepared = prepared or await self._prepare(gathering, lines, seconds)
                 return await self._create_once(token, prepared, count, seconds)
@@ -109,9 +110,10 @@ class Submitter:
                 await asyncio.sleep(min(max(pause, error.retry_after or 0), _LAST_RETRY))
             pause *= 2
             if not is_wanted():
-                tries = (await self._pages.history(token)).tries
-                await self._pages.history(token, Absent(tries))
-                return None
+                break
+        tries = (await self._pages.history(token)).tries
+        await self._pages.history(token, Absent(tries))
+        return None
 
     async def _prepare(self, gathering: Gathering, lines: list[bytes], seconds: float) -> bytes:
         try:
