@@ -211,7 +211,7 @@ class LiveCalls(Struct, eq=False):
                 self._diverted = chosen, fallback, now
             case retries.Retry(seconds, outlasts_drain) if not circuit.is_open:
                 caller.has_spent_a_call = True
-                await waits.gateway.pause(seconds, outlasts_drain=outlasts_drain)
+                await waits.back_off(seconds, outlasts_drain)
             case retries.Wait(seconds) if not situation.met_outage:
                 is_busy = error.cause is Cause.RATE_LIMIT
                 with nullcontext() if is_busy else waits.waiter.without_slot("outage"):

@@ -148,6 +148,7 @@ class Waiter(Struct, eq=False):
     may_be_held: bool
     may_start_again: bool  # not once a tool has acted
     has_waited: bool = False
+    is_backing_off: bool = False  # the one wait that counts against `timeout`
     refusals: int = 0
     answered_call_began: float = -inf  # of its last call, unless that was refused
     is_probe: bool = False

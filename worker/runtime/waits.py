@@ -61,6 +61,14 @@ class Waits(Struct, eq=False):
             raise expired()
         await self.wait(self.waiter.until(waits_for, outcome, min(seconds, left)))
 
+    async def back_off(self, seconds: float, outlasts_drain: bool) -> None:
+        """After a failed call that was not free. Raises GivenUp."""
+        self.waiter.is_backing_off = True
+        try:
+            await self.gateway.pause(seconds, outlasts_drain=outlasts_drain)
+        finally:
+            self.waiter.is_backing_off = False
+
     async def wait_out_hold(self) -> None:
         await self.wait(self.waiter.wait_out_hold(self.budget.expires_at - time.monotonic()))
 

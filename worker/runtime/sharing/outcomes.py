@@ -40,8 +40,8 @@ def _failure_for(member: Member, run: SharedRun) -> Stop | None:
         if reason not in ("timeout", "expired"):
             if is_founder or member.terms.would_fail_too(reason, run.terms):
                 return Stop(reason, stop.failure.summary, *stop.issues)
-        elif reason == "timeout" and is_founder and not member.watches_timeout:
-            return stop
+        elif reason == "timeout" and is_founder:  # the run had at least its time
+            return budget.out_of_time() if member.watches_timeout else stop
         elif reason == "timeout" and member.watches_timeout:
             limit = budget.limits.timeout or 0
             if budget.ends_at - time.monotonic() < _HOPELESS * limit:

@@ -119,7 +119,8 @@ class SharedRun:
     @property
     def is_working(self) -> bool:
         """Whether it does what counts against the `timeout` of a patient request."""
-        is_busy = self._is_calling or self.errand.checker.is_validating
+        backs_off = self.errand.waiter.is_backing_off and self.founder.is_patient
+        is_busy = self._is_calling or self.errand.checker.is_validating or backs_off
         return is_busy and not (self.slot.is_away or self._is_down)
 
     @property

@@ -228,3 +228,12 @@ async def test_in_any_crowd_each_ends_in_its_time_and_every_reply_is_billed_once
     for task, result in zip(asked, results, strict=True):
         assert result.duration_ms / 1000 < task.most + 0.05
     assert route.admission.running == route.admission.held == 0
+
+
+@pytest.mark.parametrize("whose", ["the intent's", "their own"])
+async def test_a_pause_before_another_call_counts_against_every_members_timeout(whose):
+    limits = {"limits": {"timeout": 3}}
+    intents, own = (limits, {}) if whose == "the intent's" else ({}, limits)
+    async with crowd_of(lambda call: ProviderError("server_error", "", 100), **intents) as crowd:
+        results = await asyncio.wait_for(crowd.many(3, **own), 4)
+    assert (outcomes(results), len(crowd.calls)) == (["timeout"] * 3, 1)
