@@ -67,9 +67,13 @@ class Slots(Generic[S]):
         if not self.is_closed:
             loop = asyncio.get_running_loop()
             given: asyncio.Future[None] = loop.create_future()
-            self.ask(slot, partial(wake, given))
+            self.ask(slot, answer := partial(wake, given))
             loop.call_soon(self.hand_on)  # once all who were released with it have queued
-            await given
+            try:
+                await given
+            finally:
+                if self._asking.get(slot) == [answer]:  # cancelled, and nobody else wants it
+                    self.withdraw(slot)
         if slot.is_left:
             raise GivenUp
 

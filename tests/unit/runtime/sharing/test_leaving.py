@@ -237,3 +237,20 @@ async def test_a_pause_before_another_call_counts_against_every_members_timeout(
     async with crowd_of(lambda call: ProviderError("server_error", "", 100), **intents) as crowd:
         results = await asyncio.wait_for(crowd.many(3, **own), 4)
     assert (outcomes(results), len(crowd.calls)) == (["timeout"] * 3, 1)
+
+
+async def test_who_queued_for_a_slot_for_one_run_takes_none_while_the_next_run_waits():
+    async with crowd_of() as crowd:
+        crowd.says = lambda call: ProviderError("no_credit")
+        route, first = Route(crowd, concurrency=2), crowd.ask(limits={"attempts": 1})
+        others = [await route.take() for _ in range(3)]
+        await asyncio.sleep(5)
+        route.admission.max_running = 0
+        answers = iter([WRONG])
+        crowd.says = lambda call: next(answers, ProviderError("unavailable", "", 100))
+        assert (await first).outcome == "attempts_exhausted"
+        route.admission.max_running = 1
+        route.slots.hand_on()
+        await asyncio.sleep(30)
+        running, crowd.says = route.admission.running, lambda call: GOOD
+        assert (outcomes(await asyncio.gather(*others)), running) == (["success"] * 3, 0)
