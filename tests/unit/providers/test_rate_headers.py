@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import httpx
 import pytest
@@ -154,3 +155,11 @@ async def test_the_headers_of_an_unknown_server_are_not_read():
 )
 async def test_a_reset_is_read_only_with_its_unit(reset, seconds):
     assert seconds_until(reset) == pytest.approx(seconds)
+
+
+async def test_an_allowance_that_is_suddenly_gone_holds_no_call_back_for_over_15_seconds():
+    figures = iter([*range(180_000, 180_040), 0])
+    calls = await work_off(
+        "openai", lambda now: fixed("600000", str(next(figures, 0)), "")(now), 50
+    )
+    assert max(later - at for (at, _), (later, _) in pairwise(calls)) < 15.2

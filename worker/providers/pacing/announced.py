@@ -41,16 +41,20 @@ class AnnouncedRate:
         self._served, self._heard_at = 0.0, -inf  # a second, over the last minute
         self._steady_until, self._limit = -inf, 0.0
         self._bucket = Bucket(_SLOWEST, 0.25)
-        self._lasts_until = -inf
+        self._lasts_until = self._sent_at = -inf
         self._newest = -inf  # when the call began whose response was heeded last
         self._left = 1.0
         self._same, self._trust = 0, _SECONDS_TO_DOUBT
         self._doubt, self._doubted_at = 1.0, -inf  # a factor
 
     def ready_at(self, now: float) -> float:
-        return min(self._bucket.ready_at(), self._lasts_until) if now < self._lasts_until else now
+        if now >= self._lasts_until:
+            return now
+        # What was owed at a fast pace can take minutes to pay off at a slow one.
+        return min(self._bucket.ready_at(), self._lasts_until, self._sent_at + 1 / _SLOWEST)
 
     def on_sent(self, now: float) -> None:
+        self._sent_at = now
         if now < self._lasts_until:
             self._bucket.spend(1, now)
 
