@@ -246,3 +246,16 @@ async def test_random_faults_lose_nothing_keep_key_order_and_pay_once(world, see
     assert Counter(world.ids if world.delivery == "exactly_once" else firsts) == Counter(ids)
     assert all([one for one in firsts if one in own] == own for own in sent.values())
     assert moves or Counter(world.calls) == Counter(ids)
+
+
+@pytest.mark.parametrize("delivery", ["exactly_once"])
+async def test_documents_that_a_full_checkpoint_holds_back_keep_no_straggler_from_starting(world):
+    chance = random.Random(1)
+    world.kafka_settings, world.seconds = {"max_checkpoint_size": 128}, lambda: 0.01
+    async with world.workers(fair=True, concurrency=50, max_bytes=100_000) as worker:
+        worker._runtime.catalog.replace(URGENT | {"paused": True})
+        for one in many("a", 400):
+            send(world, one, input="long", intent=chance.choice(["Echo", "Urgent"]))
+        await all_that_can_happen()
+        worker._runtime.catalog.replace(URGENT)
+        await until(lambda: world.offset() == 400)

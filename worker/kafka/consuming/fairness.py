@@ -43,6 +43,7 @@ class FairSlots(Slots[Place]):
         self, admission: Admission, may_take: asyncio.Event, may_start: Callable[[], bool]
     ) -> None:
         super().__init__(admission, may_take)
+        self.places: dict[Job, Place] = {}  # of all open records
         self.queued: Counter[Partition] = Counter()  # never zero
         self.document_bytes = 0
         self._may_start = may_start
@@ -85,7 +86,12 @@ class FairSlots(Slots[Place]):
             if slot.job.partition.runs:
                 return slot
             self._parked.setdefault(slot.job.partition, {})[slot] = None
-        return None
+        return self._oldest_of_a_partition() if is_full else None
+
+    def _oldest_of_a_partition(self) -> Place | None:
+        """Its document can always go, and those that a full checkpoint holds back wait for it."""
+        firsts = (next(iter(one.progress.open.values())) for one in self.queued if one.runs)
+        return next((slot for slot in map(self.places.get, firsts) if slot in self._asking), None)
 
 
 class FairWorkload(Workload):
@@ -104,7 +110,6 @@ class FairWorkload(Workload):
         self.slots = FairSlots(admission, self.may_take, may_start)
         self._checkpoint_size = checkpoint_size
         self._lookaheads: dict[Partition, Lookahead] = {}
-        self._places: dict[Job, Place] = {}
         # Timestamps are the producers', and starting by them would scatter a tenant's records.
         self._ages = itertools.count()
 
@@ -123,7 +128,7 @@ class FairWorkload(Workload):
         self.admission.queue(job.size)
         self._lookaheads[job.partition].took()
         place = Place(self.slots, next(self._ages), is_left=True, job=job, standing=standing)
-        self._places[job] = place
+        self.slots.places[job] = place
         self.slots.ask(place, partial(self._begin, place, run))
 
     def _begin(self, place: Place, run: Run) -> None:
@@ -133,7 +138,7 @@ class FairWorkload(Workload):
 
     async def queue_again(self, job: Job, standing: Standing) -> None:
         """For a record that could not be decoded when it was read. Raises GivenUp."""
-        place = self._places[job]
+        place = self.slots.places[job]
         place.standing = standing
         place.leave()
         await place.take_again()
@@ -148,17 +153,17 @@ class FairWorkload(Workload):
 
     def _hurry_those_before(self, job: Job) -> None:
         """Its document waits for the earlier records of its key, which may still be queued."""
-        standing, earlier = self._places[job].standing, job.previous
+        standing, earlier = self.slots.places[job].standing, job.previous
         priority = -math.inf if standing is AT_ONCE else standing.priority
         while earlier:
-            place = self._places[earlier]
+            place = self.slots.places[earlier]
             if place.awaited_at is not None and place.awaited_at >= priority:
                 return  # and so are all before it
             self.slots.hurry(place, priority)
             earlier = earlier.previous
 
     def finish(self, job: Job, *, delivered: bool) -> None:
-        if place := self._places.pop(job, None):
+        if place := self.slots.places.pop(job, None):
             self.slots.withdraw(place)
             self.slots.document_bytes -= job.size if job.documents else 0
             self._lookaheads[job.partition].finished()
