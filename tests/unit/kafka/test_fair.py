@@ -13,6 +13,7 @@ from tests.unit.kafka.stand_ins import REFUSED, UNANSWERED, tp
 from tests.unit.kafka.world import all_that_can_happen, counts, troubles, until
 from worker.records.decoding import NotLoadedError
 from worker.runtime.events import Finished
+from worker.runtime.withholding import content_withheld
 
 one_mode = pytest.mark.parametrize("delivery", ["at_least_once"])
 URGENT = {"name": "Urgent", "instruction": "Say it back.", "priority": 1}
@@ -259,3 +260,17 @@ async def test_documents_that_a_full_checkpoint_holds_back_keep_no_straggler_fro
         await all_that_can_happen()
         worker._runtime.catalog.replace(URGENT)
         await until(lambda: world.offset() == 400)
+
+
+@one_mode
+async def test_a_request_starts_under_its_routes_content_setting_whatever_frees_its_slot(world):
+    withheld = []
+    world.seconds = lambda: withheld.append(content_withheld.get()) or (len(withheld) == 1) * 99 + 1
+    send(world, *many("a", 6))
+    async with world.workers([0], [], fair=True, concurrency=1, content="none"):
+        await until(lambda: world.calls)
+        await world.rebalance(None, [0])
+        await until(lambda: world.offset())
+        await world.rebalance([0], [])  # the checkpoint ends the run of a0
+        await until(lambda: world.offset() == 6)
+    assert set(withheld) == {True}

@@ -6,6 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -129,12 +130,13 @@ class FairWorkload(Workload):
         self._lookaheads[job.partition].took()
         place = Place(self.slots, next(self._ages), is_left=True, job=job, standing=standing)
         self.slots.places[job] = place
-        self.slots.ask(place, partial(self._begin, place, run))
+        self.slots.ask(place, partial(self._begin, place, run, copy_context()))
 
-    def _begin(self, place: Place, run: Run) -> None:
+    def _begin(self, place: Place, run: Run, context: Context) -> None:
+        """In the route's context: whoever frees a slot has another span, and may quote content."""
         if not place.is_left:  # else it is given up
             _end_queue_time(place.job)
-            self._runs[place.job] = asyncio.get_running_loop().create_task(run(place)), place
+            self._runs[place.job] = asyncio.create_task(run(place), context=context), place
 
     async def queue_again(self, job: Job, standing: Standing) -> None:
         """For a record that could not be decoded when it was read. Raises GivenUp."""
