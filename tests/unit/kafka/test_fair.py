@@ -274,3 +274,14 @@ async def test_a_request_starts_under_its_routes_content_setting_whatever_frees_
         await world.rebalance([0], [])  # the checkpoint ends the run of a0
         await until(lambda: world.offset() == 6)
     assert set(withheld) == {True}
+
+
+@one_mode
+async def test_records_that_may_not_be_read_yet_do_not_hurry_the_fetches_of_quiet_partitions(world):
+    send(world, *many("slow", 500))
+    world.kafka_settings = {"max_checkpoint_size": 256}
+    async with world.workers([0, 1], fair=True, concurrency=1):
+        await asyncio.sleep(3)
+        world.faults["fetch"] = fetches = repeat(None, 1000)
+        await asyncio.sleep(1)
+    assert 1000 - len(list(fetches)) <= 11

@@ -22,7 +22,7 @@ from worker.kafka.consuming.workload import Workload
 from worker.records.record import Record, TopicPartition
 
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32 * 1024, 1024 * 1024
-_IDLE_WAIT_MS, _TAKEOVER_WAIT_MS, _BUSY_WAIT_MS = 1000, 100, 10
+_IDLE_WAIT_MS, _SHORT_WAIT_MS, _BUSY_WAIT_MS = 1000, 100, 10
 _TROUBLE_AFTER = 1.0  # seconds of errors that may pass. A leader that moves brings one or two
 _Errors = dict[Partition, BrokerError | None]
 
@@ -41,6 +41,7 @@ class Fetcher:
         self._fetching: dict[int, list[Partition]] = {}  # by broker, one fetch at a time
         self._faults: dict[Partition, tuple[float, str]] = {}  # since when, and the last cause
         self._retry: asyncio.TimerHandle | None = None
+        self._is_far_ahead = False  # the only records that are left may not be read yet
 
     def reassigned(self) -> None:
         self._turns = deque(self._workload.partitions.values())
@@ -56,13 +57,14 @@ class Fetcher:
         self, may_read: Callable[[Partition], bool] | None = None
     ) -> tuple[Partition, Record] | None:
         """From each partition in turn, so that a long backlog starves no other."""
-        chunks = self._buffer.chunks
+        chunks, self._is_far_ahead, is_barred = self._buffer.chunks, False, False
         for _ in range(len(self._turns)):
             partition = self._turns[0]
             self._turns.rotate(-1)
             if not partition.takes or (chunk := chunks.get(partition)) is None:
                 continue
             if may_read and not may_read(partition):
+                is_barred = True
                 continue
             if self._buffer.logs[partition] == partition.log:
                 try:
@@ -75,6 +77,7 @@ class Fetcher:
                     partition.on(Change.DECODING_FAILED)
             self._buffer.drop(partition)
             self._workload.may_take.set()  # a chunk that was passed over may have room now
+        self._is_far_ahead = is_barred
         return None
 
     def _next_of(self, partition: Partition, chunk: Chunk) -> Record | None:
@@ -170,8 +173,8 @@ class Fetcher:
     def _wait_ms(self) -> int:
         """A long wait for quiet partitions would keep a busy one from its next chunk."""
         if self.has_records:
-            return _BUSY_WAIT_MS
-        return _IDLE_WAIT_MS if all(p.takes for p in self._turns) else _TAKEOVER_WAIT_MS
+            return _SHORT_WAIT_MS if self._is_far_ahead else _BUSY_WAIT_MS
+        return _IDLE_WAIT_MS if all(p.takes for p in self._turns) else _SHORT_WAIT_MS
 
     async def _fetch(self, node: int) -> None:
         route, wanted = self._route, self._fetching[node]
