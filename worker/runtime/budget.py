@@ -46,6 +46,7 @@ class Budget:
         self.calls = 0
         self.ends_at = now + (limits.timeout or math.inf)
         self.expires_at = math.inf if deadline is None else deadline
+        self.wanted_until = math.inf  # a shared run has more time than its requests may have
         self.limits = limits
         self._model_calls = limits.model_calls
         self._input: int | None = 0

@@ -200,6 +200,7 @@ class LiveCalls(Struct, eq=False):
             has_fallback=bool(fallback),
             failing_since=self._failing_since,
             calls_left=budget.calls_left,
+            wanted_until=budget.wanted_until,
         )
         step, issue = retries.decide(situation, error, now), retries.failure_issue(target, error)
         if not is_free and not (isinstance(step, Stop) and issue in step.issues):

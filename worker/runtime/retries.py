@@ -48,6 +48,7 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     has_fallback: bool = False  # one whose circuit is closed
     failing_since: float = 0  # when its first failed call began
     calls_left: float = inf
+    wanted_until: float = inf  # as in `Budget`
 
 
 class Wait(msgspec.Struct, frozen=True):
@@ -112,6 +113,7 @@ def _seems_down(state: Situation, error: ProviderError, next_call_at: float) -> 
         error.cause in NEEDS_A_PERSON
         or state.failures >= _FAILURES_TO_DIVERT
         or next_call_at > min(state.failing_since + SECONDS_TO_DIVERT, state.ends_at)
+        or next_call_at > state.wanted_until
         or (state.calls_left == 1 and not is_free(state.kind, state.patience))
     )
 

@@ -147,7 +147,9 @@ class SharedRun:
         In trouble, though, the time left decides between a wait, a fallback and a failure.
         """
         members = self._members if self._is_turned_away else ()
-        self.errand.budget.expires_at = max((one.leaves_at for one in members), default=inf)
+        budget, now = self.errand.budget, time.monotonic()
+        budget.expires_at = max((one.leaves_at for one in members), default=inf)
+        budget.wanted_until = now + max((one.time_left(now) for one in members), default=inf)
 
     def _wanted_for(self, now: float) -> float:
         return min(self._oldest.time_left(now), self.errand.budget.time_left(now))

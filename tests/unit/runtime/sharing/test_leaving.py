@@ -129,6 +129,14 @@ async def test_a_deadline_still_sends_a_run_to_its_fallback_in_time():
         assert outcomes(await crowd.many(2, HASTY, within=3)) == ["success"] * 2
 
 
+async def test_so_does_a_patient_requests_own_timeout():
+    def says(call):
+        return GOOD if call.prefix.model == "spare" else ProviderError("server_error", "", 5)
+
+    async with crowd_of(says, {"fallback": {"model": "spare"}}) as crowd:
+        assert (await crowd.ask(limits={"timeout": 3})).success
+
+
 async def test_a_store_that_hangs_takes_only_a_quarter_of_the_time_to_the_deadline():
     async def hang(key, seconds):
         await asyncio.sleep(min(seconds, 100))
