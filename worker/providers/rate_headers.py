@@ -32,7 +32,7 @@ class RateHeaders:
         self.rate = AnnouncedRate(vendor.rate_reserve)
         self._vendor = vendor
         self._limits = [
-            (*(limit.header.format(part) for part in ("remaining", "limit", "reset")), limit)
+            ([limit.header.format(part) for part in ("remaining", "limit", "reset")], limit)
             for limit in vendor.rate_limits
         ]
         self._input = self._output = 0.0  # tokens that the vendor counts for a call, on average
@@ -46,7 +46,7 @@ class RateHeaders:
 
     def read(self, status: int, headers: Mapping[str, str], began: float) -> None:
         scarce, has_spoken = [], False
-        for remaining_name, limit_name, reset_name, about in self._limits:
+        for (remaining_name, limit_name, reset_name), about in self._limits:
             if (text := headers.get(remaining_name)) is None:
                 continue
             try:
