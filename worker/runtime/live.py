@@ -200,6 +200,7 @@ class LiveCalls(Struct, eq=False):
             has_fallback=bool(fallback),
             failing_since=self._failing_since,
             calls_left=budget.calls_left,
+            wanted_until=budget.wanted_until,
         )
         step, issue = retries.decide(situation, error, now), retries.failure_issue(target, error)
         if not is_free and not (isinstance(step, Stop) and issue in step.issues):
@@ -211,7 +212,7 @@ class LiveCalls(Struct, eq=False):
                 self._diverted = chosen, fallback, now
             case retries.Retry(seconds, outlasts_drain) if not circuit.is_open:
                 caller.has_spent_a_call = True
-                await waits.gateway.pause(seconds, outlasts_drain=outlasts_drain)
+                await waits.back_off(seconds, outlasts_drain)
             case retries.Wait(seconds) if not situation.met_outage:
                 is_busy = error.cause is Cause.RATE_LIMIT
                 with nullcontext() if is_busy else waits.waiter.without_slot("outage"):

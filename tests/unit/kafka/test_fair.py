@@ -13,6 +13,7 @@ from tests.unit.kafka.stand_ins import REFUSED, UNANSWERED, tp
 from tests.unit.kafka.world import all_that_can_happen, counts, troubles, until
 from worker.records.decoding import NotLoadedError
 from worker.runtime.events import Finished
+from worker.runtime.withholding import content_withheld
 
 one_mode = pytest.mark.parametrize("delivery", ["at_least_once"])
 URGENT = {"name": "Urgent", "instruction": "Say it back.", "priority": 1}
@@ -258,3 +259,41 @@ async def test_random_faults_lose_nothing_keep_key_order_and_pay_once(world, see
     assert Counter(world.ids if world.delivery == "exactly_once" else firsts) == Counter(ids)
     assert all([one for one in firsts if one in own] == own for own in sent.values())
     assert moves or Counter(world.calls) == Counter(ids)
+
+
+@pytest.mark.parametrize("delivery", ["exactly_once"])
+async def test_documents_that_a_full_checkpoint_holds_back_keep_no_straggler_from_starting(world):
+    chance = random.Random(1)
+    world.kafka_settings, world.seconds = {"max_checkpoint_size": 128}, lambda: 0.01
+    async with world.workers(fair=True, concurrency=50, max_bytes=100_000) as worker:
+        worker._runtime.catalog.replace(URGENT | {"paused": True})
+        for one in many("a", 400):
+            send(world, one, input="long", intent=chance.choice(["Echo", "Urgent"]))
+        await all_that_can_happen()
+        worker._runtime.catalog.replace(URGENT)
+        await until(lambda: world.offset() == 400)
+
+
+@one_mode
+async def test_a_request_starts_under_its_routes_content_setting_whatever_frees_its_slot(world):
+    withheld = []
+    world.seconds = lambda: withheld.append(content_withheld.get()) or (len(withheld) == 1) * 99 + 1
+    send(world, *many("a", 6))
+    async with world.workers([0], [], fair=True, concurrency=1, content="none"):
+        await until(lambda: world.calls)
+        await world.rebalance(None, [0])
+        await until(lambda: world.offset())
+        await world.rebalance([0], [])  # the checkpoint ends the run of a0
+        await until(lambda: world.offset() == 6)
+    assert set(withheld) == {True}
+
+
+@one_mode
+async def test_records_that_may_not_be_read_yet_do_not_hurry_the_fetches_of_quiet_partitions(world):
+    send(world, *many("slow", 500))
+    world.kafka_settings = {"max_checkpoint_size": 256}
+    async with world.workers([0, 1], fair=True, concurrency=1):
+        await asyncio.sleep(3)
+        world.faults["fetch"] = fetches = repeat(None, 1000)
+        await asyncio.sleep(1)
+    assert 1000 - len(list(fetches)) <= 11

@@ -122,7 +122,8 @@ class SharedRun:
     @property
     def is_working(self) -> bool:
         """Whether it does what counts against the `timeout` of a patient request."""
-        is_busy = self._is_calling or self.errand.checker.is_validating
+        backs_off = self.errand.waiter.is_backing_off and self.founder.is_patient
+        is_busy = self._is_calling or self.errand.checker.is_validating or backs_off
         return is_busy and not (self.slot.is_away or self._is_down)
 
     @property
@@ -149,7 +150,9 @@ class SharedRun:
         In trouble, though, the time left decides between a wait, a fallback and a failure.
         """
         members = self._members if self._is_turned_away else ()
-        self.errand.budget.expires_at = max((one.leaves_at for one in members), default=inf)
+        budget, now = self.errand.budget, time.monotonic()
+        budget.expires_at = max((one.leaves_at for one in members), default=inf)
+        budget.wanted_until = now + max((one.time_left(now) for one in members), default=inf)
 
     def _wanted_for(self, now: float) -> float:
         return min(self._oldest.time_left(now), self.errand.budget.time_left(now))
