@@ -2,6 +2,7 @@
 
 import datetime
 import time
+from math import inf
 
 from msgspec import Struct
 
@@ -83,16 +84,15 @@ class Purse(Struct, eq=False):
         limits, patience, waiter = waits.budget, waits.patience, waits.waiter
         if (seconds := limits.expires_at - began) <= 0:
             raise expired()
+        longest = inf if patience is Patience.OUTAGES else LONGEST_IMPATIENT_PAUSE - self._waited
         if patience is Patience.NOTHING:
-            seconds = limits.time_left(began)
-        if patience is not Patience.OUTAGES:
-            seconds = min(seconds, LONGEST_IMPATIENT_PAUSE - self._waited)
+            longest = min(longest, limits.ends_at - began)
         if refusal.fails or (refusal.why == "spent" and patience is not Patience.OUTAGES):
             raise self._stop(claim, refusal)
         with self.ledger.waiting(claim, refusal, waiter.arrived_at) as has_room:
-            await waits.wait(waiter.until("budget", has_room, seconds))
+            await waits.wait(waiter.until("budget", has_room, min(seconds, longest)))
         self._waited += (waited := time.monotonic() - began)
-        if waited >= seconds and began + waited < limits.expires_at:
+        if waited >= longest:
             raise self._stop(claim, refusal)
 
     def _stop(self, claim: Claim, refusal: Refusal) -> Stop:

@@ -1,4 +1,5 @@
 import asyncio
+import datetime
 import gc
 import time
 
@@ -138,6 +139,23 @@ async def test_a_request_that_waits_keeps_its_deadline_and_is_given_up_at_a_stop
     worker.engine.gateway.drain()
     with pytest.raises(GivenUp):
         await patient
+
+
+async def test_a_request_that_shares_a_waiting_run_outlasts_its_founders_deadline(workers, clock):
+    def say(call):
+        is_first = len(worker.model.calls) == 1
+        return ProviderError(Cause.RATE_LIMIT, retry_after=0.1) if is_first else paid()
+
+    worker = await workers.start([say], memory={}, budgets=hourly(10))
+    soon = datetime.datetime.fromtimestamp(time.time() + 1, datetime.UTC).isoformat()
+    founder = worker.submit("same", deadline=soon)
+    await eventually(lambda: worker.model.calls)
+    await worker.submit("other")
+    await eventually(lambda: worker.waiting("budget") or founder.done())
+    second = worker.submit("same")
+    await founder
+    clock(3600)
+    assert (await second).success
 
 
 async def test_an_input_too_large_for_any_period_fails_and_holds_up_nothing(workers):
