@@ -1,13 +1,14 @@
 """For commands: what a route's group has yet to finish. It joins no group and commits nothing."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from worker.errors import WorkerError
 from worker.formats.durations import parse_time
+from worker.kafka.client.access import Access
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.commits import commits_of
 from worker.kafka.consuming.checkpoint import Checkpoint, UnreadableCheckpointError
@@ -50,18 +51,24 @@ class Backlog:
 async def backlog_of(cluster: Cluster, route: RouteSettings) -> AsyncIterator[Backlog]:
     """Raises WorkerError."""
     group = route.group_id or cluster.settings.group_id
-    async with scanning(cluster, [route.requests]) as scanner:
-        topics = [route.requests]
-        if route.retry:  # which need not exist before the first worker starts
-            await scanner.retrying(partial(scanner.reader.follow, route.reads))
-            topics += [] if scanner.reader.is_missing(route.retry) else [route.retry]
-            await scanner.find(topics)
+    topics = await _existing(cluster, route)
+    async with scanning(cluster, topics) as scanner:
         stored = {topic: await _checkpoints(cluster, scanner, group, topic) for topic in topics}
         stretches = []
         for topic, checkpoints in stored.items():
             start = "earliest" if topic == route.retry else route.start
             stretches += await _unfinished(scanner, topic, checkpoints, start)
         yield Backlog(scanner, group, stretches, not stored[route.requests])
+
+
+async def _existing(cluster: Cluster, route: RouteSettings) -> list[str]:
+    """Asked in a way that makes no topic. The retry topic may come only with the first worker."""
+    async with aclosing(Access(await cluster.connect(None))) as access:
+        await access.brokers()
+        topics = [topic for topic in route.reads if await access.partitions(topic) != "missing"]
+    if route.requests not in topics:
+        raise WorkerError(f"The topic {route.requests} does not exist, so it has no backlog.")
+    return topics
 
 
 async def _checkpoints(

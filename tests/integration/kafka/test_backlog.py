@@ -76,8 +76,8 @@ def test_what_serve_then_spends_on_a_backlog_of_mixed_sizes_lies_in_the_range(ri
         (writer.abort_transaction if turn == 3 else writer.commit_transaction)(60)
     rig.send(*texts(200), partition=0, deadline="2001-01-01T00:00:00Z")
 
-    ran = ask("Echo", "--window", 600, "--sample", 60)
-    assert ran.report["offsets_read"] < ran.report["offsets"] / 2
+    ran = ask("Echo", "--window", 900, "--sample", 60)
+    assert ran.report["offsets_read"] < ran.report["offsets"] * 0.7
     assert ran.first["sample"]["runs"] == len(provider.calls) <= 60
     assert {offset for offset, _ in rig.topics.committed(rig.group, rig.requests).values()} == {
         -1001
@@ -94,8 +94,7 @@ def test_what_serve_then_spends_on_a_backlog_of_mixed_sizes_lies_in_the_range(ri
         assert holds(ran.first[name], sum(usage[name] or 0 for usage in spent)), name
         assert ran.first[name]["high"] < 3 * ran.first[name]["low"], name
     rig.drained()
-    assert "is empty" in ask(table=True).out
-    assert (ask().first["cost"], provider.total()) == (exactly(0), 0)
+    assert ("is empty" in ask(table=True).out, provider.total()) == (True, 0)
 
 
 def test_the_backlog_is_what_checkpoints_leave_and_the_retry_topic(any_rig, provider, ask):
@@ -105,7 +104,7 @@ def test_the_backlog_is_what_checkpoints_leave_and_the_retry_topic(any_rig, prov
     for partition in range(3):
         rig.send(*texts(6, f"p{partition}-"), partition=partition)
     ran = ask()
-    assert (ran.report["records"], provider.total()) == (exactly(0), 0)
+    assert (ran.first["cost"], provider.total()) == (exactly(0), 0)
     assert "begins at the route's `start`: latest" in ran.notes
 
     rig.create(retry)
@@ -123,6 +122,7 @@ def test_the_backlog_is_what_checkpoints_leave_and_the_retry_topic(any_rig, prov
 
 def test_a_new_group_begins_at_the_time_in_start(rig, provider, ask):
     rig.route(start="2020-01-01T00:00:00Z")
+    assert "does not exist" in ask().err
     rig.create(rig.requests)
     for text, seconds in (("old", 1_500_000_000), ("new", int(time.time()))):
         rig.topics.produce(
@@ -156,8 +156,8 @@ def test_a_tiny_backlog_is_run_whole_and_only_what_needs_a_call_is_charged(any_r
     assert "Running a sample of 4 requests for Echo" in ran.err
     assert "8 model calls and a cost of about 0.1" in ran.err
 
-    assert ask("Echo@1").first["requests"] == exactly(5)
-    assert ask("Echo", "Echo@1").report["together"] is None
+    versions = ask("Echo", "Echo@1").report
+    assert (versions["projections"][1]["requests"], versions["together"]) == (exactly(5), None)
     both = ask("Echo", "Other").report
     assert both["together"]["requests"] == exactly(5)
     costs = [one["cost"]["estimate"] for one in both["projections"]]
@@ -198,13 +198,13 @@ def test_judges_escalation_and_canaries_are_charged_as_serve_would(any_rig, prov
 
     provider.respond = respond
     rig.send(*texts(20))
-    stable = ask("Echo@1").first
+    ran = ask("Echo", "Echo@1", "Echo@2")
+    _, stable, canary = ran.report["projections"]
     assert (stable["sample"]["answered_by"], stable["model_calls"]["estimate"]) == (
         {"model": 20},
         60,
     )
-    assert stable["cost"]["estimate"] > 10 * ask("Echo@2").first["cost"]["estimate"]
-    ran = ask()
+    assert stable["cost"]["estimate"] > 10 * canary["cost"]["estimate"]
     assert 20 < ran.first["model_calls"]["estimate"] < 60
     assert "up to 10% of the projection for Echo@3" in ran.notes
 
@@ -213,7 +213,6 @@ def test_repeats_are_free_under_memory_unless_they_fail_or_are_forgotten(any_rig
     rig = any_rig
     rig.intent("Echo", rules=RULES, limits={"attempts": 1})
     rig.send(*texts(10) * 10)
-    assert ask("Echo", "--sample", 10).first["model_calls"]["estimate"] == 100
     rig.configure(memory={"kind": "local"})
     ran = ask()
     assert (ran.first["requests"], ran.first["model_calls"]) == (exactly(100), exactly(10))

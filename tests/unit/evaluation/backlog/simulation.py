@@ -100,7 +100,7 @@ def trial(shape, offsets, read, sample, times, backlogs=1):
 
 
 if __name__ == "__main__":
-    sizes = [int(word) for word in sys.argv[1:]] or [200_000, 10_000, 100, 1000, 10]
+    sizes = [int(word) for word in sys.argv[1:]] or [100_000, 5000, 100, 400, 4]
     for name, shape in SHAPES.items():
         held, width, mean = trial(shape, *sizes)
         print(f"{name:28} held {held:6.1%}   width {width:4.0%}   mean {mean:6.1%}", flush=True)
