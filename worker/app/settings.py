@@ -70,7 +70,8 @@ class Settings(Section):
 
     @property
     def uses_store(self) -> bool:
-        return bool(self.budgets or self.journal or any(p.batch for p in self.providers.values()))
+        for_provider = any(one.batch or one.rate.shared for one in self.providers.values())
+        return bool(self.budgets or self.journal or for_provider)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -120,7 +120,7 @@ class Gateway:
         for target in self._choices(first, caller):
             # Probes take turns, so that an input that always fails cannot keep a circuit open.
             turn = caller.failures if target.circuit.is_open else 0
-            waiter = Waiter(turn, (-caller.priority, caller.arrival), caller, grant)
+            waiter = Waiter(turn, caller.rank, caller, grant)
             heapq.heappush(target.waiters, waiter)
             target.upstream.admit_waiters()
         timer = loop.call_later(min(seconds, 60), wake, grant)
@@ -133,6 +133,13 @@ class Gateway:
         finally:
             timer.cancel()
             self._prune_waiters(first)
+
+    async def wait_for_rate(self, target: Target, caller: Caller) -> None:
+        """For a call whose outcome tells the circuit nothing. Raises GivenUp."""
+        grant = self.enter_now(target, caller, time.monotonic())
+        while grant is None:
+            grant = await self.enter(target, caller, 60)
+        self.abandoned(*grant)
 
     def _prune_waiters(self, first: Target) -> None:
         # Behind a waiter who stays, those who left would pile up for as long as an outage lasts.

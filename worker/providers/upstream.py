@@ -6,24 +6,33 @@ import itertools
 import time
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from worker.providers.calls import Cause, ProviderError, Reply
 from worker.providers.circuit import Circuit, Permit
-from worker.providers.pacing import Bucket
+from worker.providers.pacing.bucket import Bucket
 from worker.providers.provider import Provider
 from worker.providers.settings import Price, ProviderSettings
 
 _arrivals = itertools.count()
+_TIMER_LATENESS = 0.02
 Grant = tuple["Target", Permit]  # permission to make one call, to this model
+
+
+class Placed(Protocol):
+    @property
+    def since(self) -> float | None:
+        """Where a fair route has said so, the moment by which it queues in place of its start."""
 
 
 class Caller(msgspec.Struct, eq=False):
     """One request, as the queues see it."""
 
     priority: int = 0
+    began: float = 0.0
+    place: Placed | None = None
     arrival: int = msgspec.field(default_factory=_arrivals.__next__)
     has_spent_a_call: bool = False  # so a shutdown lets it finish, where it can
     # These are about the reply that it is trying to get now.
@@ -33,11 +42,16 @@ class Caller(msgspec.Struct, eq=False):
     input_tokens: int = 0  # an estimate
     output_cap: int = 0
 
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        since = self.place.since if self.place else None
+        return -self.priority, self.began if since is None else since, self.arrival
+
 
 @dataclass(order=True)
 class Waiter:
     turn: int  # as a probe: whoever has failed least goes first
-    rank: tuple[int, int]  # by priority, then by age
+    rank: tuple[int, float, int]  # by priority, then by age
     caller: Caller = field(compare=False)
     grant: "asyncio.Future[Grant | None]" = field(compare=False)  # None: choose a model again
 
@@ -49,6 +63,7 @@ class Target:
         self.upstream = upstream
         self.model = model
         self.circuit = Circuit()
+        self.announced = upstream.provider.announced_rate(model)
         self.price: Price | None = upstream.settings.prices.get(model)
         self.fallbacks: list[Target] = []
         self.waiters: list[Waiter] = []  # a heap, in which those who have left stay for a while
@@ -96,6 +111,8 @@ class Upstream:
         if self.in_flight >= self.settings.max_concurrency:
             return inf
         ready = target.circuit.ready_at(now)
+        if target.announced:
+            ready = max(ready, target.announced.ready_at(now))
         for bucket in (self.requests, self.tokens):
             if bucket:
                 ready = max(ready, bucket.ready_at())
@@ -104,11 +121,21 @@ class Upstream:
     def admit(self, target: Target, caller: Caller, now: float) -> Grant:
         self.in_flight += 1
         caller.has_probed |= target.circuit.is_open
+        if target.announced:
+            target.announced.on_sent(now)
         if self.requests:
             self.requests.spend(1, now)
         if self.tokens:
             self.tokens.spend(self._reserved(caller), now)
         return target, target.circuit.admit(caller.arrival, now)
+
+    def queued_for(self, bucket: Bucket, now: float) -> int:
+        """The requests or tokens that wait, if it is this bucket that holds them back."""
+        if bucket.ready_at() < now - _TIMER_LATENESS:
+            return 0
+        queues = (target.waiters for target in self.targets.values())
+        callers = [one.caller for queue in queues for one in queue if not one.grant.done()]
+        return sum(map(self._reserved, callers)) if bucket is self.tokens else len(callers)
 
     def _reserved(self, caller: Caller) -> int:
         if self.provider.traits.counts_output_cap:

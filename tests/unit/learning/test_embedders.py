@@ -1,13 +1,16 @@
 """With the real default model, which the first run downloads."""
 
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.learning import tickets
-from worker.learning.embedders import LocalEmbedder, weights_file
+from tests.harness.learning import Model, tickets
+from worker.learning.embedders import LocalEmbedder, ProviderEmbedder, weights_file
 from worker.learning.settings import EmbeddingSettings
+from worker.providers import ProviderSettings
+from worker.providers.gateway import Gateway
 
 MONEY, PARCEL = "I was charged twice and want a refund. ", "The courier has lost my parcel. "
 
@@ -57,3 +60,14 @@ async def test_a_folder_serves_for_the_same_model_and_for_no_other(school, tmp_p
     assert "another embedding model" in (await school.run("invoice"))[0].failure.summary
     (folder / "tokenizer.json").unlink()
     assert "it needs tokenizer.json" in (await school.run("invoice"))[0].failure.summary
+
+
+@pytest.mark.parametrize("rate", [{"requests_per_minute": 30}, {"tokens_per_minute": 150}])
+async def test_a_providers_embedding_calls_keep_its_rate(rate, jumping_clock):
+    model = Model()
+    gateway = Gateway({"default": model}, {"default": ProviderSettings(rate=rate)})
+    embedder, began = ProviderEmbedder(gateway.target("default", "e"), gateway), time.monotonic()
+    for _ in range(11):
+        await embedder.embed(["A text of which five tokens are counted, whatever its length."])
+    assert time.monotonic() - began == pytest.approx(20, abs=1.1)
+    assert gateway.upstreams["default"].in_flight == 0
