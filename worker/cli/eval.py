@@ -10,7 +10,7 @@ from typing import Annotated
 
 import msgspec
 from rich.console import RenderableType
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from worker.app.runtime import Runtime
 from worker.app.settings import load_settings
@@ -31,6 +31,8 @@ from worker.observe import logs
 from worker.records.choosing import choose_route
 from worker.records.routes import RouteSettings
 
+_BACKLOG_WINDOW = 100_000
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -39,6 +41,7 @@ class Format(StrEnum):
 
 
 def command(
+    context: Context,
     names: Annotated[
         list[str],
         Argument(metavar="NAME[@VERSION]...", help="The others are compared with the first."),
@@ -64,13 +67,13 @@ def command(
     ] = None,
     sample: Annotated[int, Option(min=1, help="Requests to sample.")] = 100,
     window: Annotated[
-        int | None,
+        int,
         Option(
             min=1,
-            help="Sample among this many last records of each partition (10,000), "
-            "or with --backlog among this many of all (100,000).",
+            help="Sample among this many last records of each partition. "
+            "With --backlog: among this many of all, by default 100,000.",
         ),
-    ] = None,
+    ] = 10_000,
     concurrency: Annotated[int, Option(min=1, help="Runs at once.")] = 16,
     min_accuracy: Annotated[
         str | None,
@@ -115,7 +118,9 @@ def command(
     if backlog:
         from worker.cli.eval_backlog import project  # slow to import
 
-        sizes = sample, window or 100_000, concurrency
+        source_of_window = context.get_parameter_source("window")
+        is_default = source_of_window and source_of_window.name == "DEFAULT"
+        sizes = sample, _BACKLOG_WINDOW if is_default else window, concurrency
         _write(*project(runtime, settings, names, route, *sizes), form, output)
         return
     if cases_file:
@@ -125,7 +130,7 @@ def command(
         routes = runtime.settings.routes
         chosen = routes[choose_route(routes, route, versions[0].name)]
         source = f"the topic {chosen.requests}"
-        cases = _sample(runtime, chosen, versions, sample, window or 10_000)
+        cases = _sample(runtime, chosen, versions, sample, window)
     scored = sum(case.is_scored for case in cases)
     if least is not None and not scored:
         raise WorkerError(f"--min-accuracy needs cases with `expected`, and {source} has none.")
