@@ -1,14 +1,19 @@
 import asyncio
+import datetime
+import time
 
 import pytest
 
 from tests.harness.batches import STAND_INS
 from tests.harness.vendors import KEY
-from tests.integration.spending.workers import eventually
+from tests.integration.spending.workers import eventually, paid
+from worker.providers import Cause, ProviderError
+from worker.providers.batches import Status
 from worker.providers.gateway import GivenUp
 from worker.runtime import batching
 from worker.runtime.policy import LIBRARY
 from worker.spending.jobs import collecting, submitting
+from worker.spending.journal import page_key
 
 BUDGET = {"monthly": {"cost": 1000, "per": "month"}}
 SPARE = {"kind": "scripted", "model": "m", "options": {"replies": ["spare"]}}
@@ -33,6 +38,18 @@ def start(workers, server):
         return workers.start(provider=server.settings(gather=gather) | (own or {}), **settings)
 
     return start
+
+
+@pytest.fixture
+def leap(monkeypatch):
+    """Moves the clock of deadlines and timers ahead by some seconds."""
+    real, ahead = time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(ahead))
+    return ahead.append
+
+
+def in_ten_seconds():
+    return (datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=10)).isoformat()
 
 
 def submit(worker, texts):
@@ -238,3 +255,183 @@ async def test_a_stop_gives_waiting_runs_up_and_reserves_nothing_for_those_it_ga
     with pytest.raises(GivenUp):
         await task
     assert (await worker.spent(), server.jobs) == (0, [])
+
+
+async def test_a_call_that_waits_for_a_budget_keeps_its_deadline(start, leap):
+    worker = await start(budgets={"monthly": {"cost": 1, "per": "month"}})
+    task = worker.submit("a", record="a", deadline=in_ten_seconds())
+    await eventually(lambda: worker.waiting("budget"))
+    leap(11)
+    await eventually(task.done)
+    assert task.result().outcome == "expired"
+
+
+async def test_a_slow_store_uses_none_of_a_runs_time(start, server, leap):
+    server.seconds = 0
+    server.respond = lambda text, body: "good" if "not accepted" in str(body) else "bad"
+    code = {"v": lambda value: ["No."] * (value == "bad")}
+    worker = await start(intent={"validators": ["v"], "limits": {"timeout": "10s"}}, code=code)
+    journal = worker.engine.office.journal
+    read = journal.read
+    journal.read = lambda key: leap(11) or read(key)
+    assert (await worker.submit("a", record="a")).outcome == "success"
+
+
+async def test_a_successor_does_not_sit_out_the_pauses_between_earlier_jobs(
+    start, server, monkeypatch
+):
+    def expire_three(job):
+        job.seconds, job.expires = (0, bool) if len(server.jobs) < 3 else (None, job.expires)
+
+    server.on_job = expire_three
+    first = await start()
+    first.submit("a", record="a")
+    await eventually(lambda: len(server.jobs) == 4)
+    await first.crash()
+    monkeypatch.setattr(batching, "FIRST_PAUSE", 900)
+    task = (await start()).submit("a", record="a")
+    await end(server)
+    await eventually(task.done)
+    assert (task.result().value, len(server.jobs)) == ("a", 4)
+
+
+async def test_an_edit_frees_a_run_whose_later_call_is_for_an_unknown_model(start, server):
+    def respond(text, body):
+        return text if body["model"] == "m" else server.error(404, "The model does not exist.")
+
+    server.seconds, server.respond = 0, respond
+    worker = await start(intent={"judge": {"criteria": "Is it kind?", "model": "misspelt"}})
+    task = worker.submit("a", record="a")
+    await eventually(lambda: len(server.jobs) > 2)
+    worker.engine.catalog.replace({"name": "T", "instruction": "Say."})
+    await eventually(task.done)
+    assert task.result().value == "a"
+
+
+async def test_a_full_queue_does_not_turn_a_backlog_into_a_job_for_each_call(start, server):
+    server.seconds, worker = None, await start()
+    batches = worker.engine.office.desks["default"].batches
+    status = batches.status
+
+    async def full_at_first(job_id):
+        is_first = job_id == server.jobs[0].id
+        return Status(True, ProviderError(Cause.RATE_LIMIT)) if is_first else await status(job_id)
+
+    batches.status = full_at_first
+    for text in "ab":
+        worker.submit(text, record=text)
+    await eventually(lambda: server.submitted() == {"a": 2, "b": 2})
+    assert [len(job.items) for job in server.jobs] == [2, 1, 1]
+    for number in range(60):
+        worker.submit(str(number), record=str(number))
+    await eventually(lambda: len(server.submitted()) == 62)
+    assert len(server.jobs) < 20
+
+
+async def test_a_call_for_which_whole_jobs_are_refused_holds_up_no_other(start, server):
+    server.seconds, worker = 0, await start()
+    batches = worker.engine.office.desks["default"].batches
+    prepare = batches.prepare
+
+    async def refuse(token, kind, lines):
+        if any(b"poison" in line for line in lines):
+            raise ProviderError(Cause.BAD_REQUEST)
+        return await prepare(token, kind, lines)
+
+    batches.prepare = refuse
+    others = [worker.submit(text, record=text) for text in ("a", "b", "poison", "c")]
+    del others[2]
+    await eventually(lambda: all(task.done() for task in others))
+    assert values(task.result() for task in others) == "abc"
+
+
+async def test_a_job_that_is_refused_at_once_as_too_large_for_the_queue_is_split(start, server):
+    def refuse_the_first(request):
+        if (request.method, request.path[-8:]) == ("POST", "/batches") and not refused:
+            refused.append(request)
+            return server.error(400, "Enqueued token limit reached for m.")
+        return None
+
+    server.seconds, server.trouble, refused = 0, refuse_the_first, []
+    assert values(await submit(await start(), "ab")) == "ab"
+    assert [len(job.items) for job in server.jobs] == [1, 1]
+
+
+async def test_a_shared_job_outlasts_the_record_that_began_it_and_leaves_no_page(
+    start, server, backend, leap
+):
+    worker = await start(intent={"memory": True}, memory={"kind": "local"})
+    first = worker.submit("a", record="first", deadline=in_ten_seconds())
+    await eventually(server.running)
+    second, journal = worker.submit("a", record="second"), worker.engine.office.journal
+    await eventually(lambda: worker.waiting("shared"))
+    leap(11)
+    assert (await first).outcome == "expired"
+    journal.forget([page_key("first")])
+    await end(server)
+    assert ((await second).value, len(server.jobs)) == ("a", 1)
+    await eventually(lambda: page_key("first") not in str(backend.everything()))
+
+
+async def test_no_result_is_kept_for_a_record_that_was_committed_meanwhile(start, server):
+    worker = await start()
+    gone, stays = (worker.submit(text, record=text) for text in "ab")
+    await eventually(lambda: server.submitted().total() == 2)
+    gone.cancel()
+    (journal := worker.engine.office.journal).forget([page_key("a")])
+    assert await journal.read(page_key("a")) == ""
+    await end(server)
+    assert ((await stays).value, await journal.read(page_key("a"))) == ("b", "")
+
+
+async def test_a_successor_collects_a_judges_job_although_the_answer_was_an_ordinary_call(
+    workers, server
+):
+    server.respond = lambda text, body: {"pass": True, "findings": []}
+    intent = {"judge": {"criteria": "Is it kind?", "provider": "overnight"}}
+    providers = {"overnight": server.settings(gather="50ms")}
+    first = await workers.start([paid("one")], intent, providers=providers)
+    first.submit(record="r")
+    await eventually(server.running)
+    await first.crash()
+    server.seconds = 0
+    task = (await workers.start([paid("another")], intent, providers=providers)).submit(record="r")
+    await asyncio.to_thread(server.end, server.jobs[0])
+    assert ((await task).value, len(server.jobs)) == ("one", 1)
+
+
+async def test_the_call_of_an_expired_request_is_not_waited_for_to_leave_room(start, server, leap):
+    worker = await start(budgets={"monthly": {"cost": 9, "per": "month", "when_spent": "fail"}})
+    first = worker.submit("a", record="a", deadline=in_ten_seconds())
+    await eventually(server.running)
+    leap(11)
+    assert ((await first).outcome, await worker.spent()) == ("expired", 5)
+    second = worker.submit("b", record="b")
+    await eventually(second.done)
+    assert second.result().outcome == "over_budget"
+
+
+async def test_a_run_that_leaves_just_before_its_call_is_tied_leaves_nothing_reserved(start):
+    worker = await start(budgets=BUDGET)
+    desk, task = worker.engine.office.desks["default"], worker.submit("a", record="a")
+    reserve = desk._submitter._reserve
+
+    async def leave_once_reserved(item):
+        await reserve(item)
+        task.cancel()
+        await asyncio.wait([task])
+
+    desk._submitter._reserve = leave_once_reserved
+    await eventually(lambda: task.done() and not desk._submissions)
+    assert await worker.spent() == 0
+
+
+async def test_an_edit_frees_a_call_whose_job_cannot_be_created(start, server, monkeypatch):
+    monkeypatch.setattr(submitting, "_TRIES", 2)
+    server.key = "another"
+    worker = await start(providers={"spare": SPARE})
+    task = worker.submit("a", record="a")
+    await eventually(lambda: worker.engine.office.desks["default"].outcomes["refused"])
+    worker.engine.catalog.replace({"name": "T", "instruction": "Say.", "provider": "spare"})
+    await eventually(task.done)
+    assert task.result().value == "spare"

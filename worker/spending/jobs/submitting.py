@@ -21,7 +21,8 @@ from worker.spending.ledger import Ledger
 # Seconds in which a job is created, beside one for each MB, and then until a vendor lists it.
 TO_CREATE, TO_APPEAR = 30.0, 15.0
 FIRST_RETRY, _LAST_RETRY = 0.5, 60.0
-_WILL_NOT_PASS = (Cause.BAD_REQUEST, Cause.UNKNOWN_MODEL)
+_TRIES = 12  # about five minutes; then its calls join another job, or follow an edit
+WILL_NOT_PASS = (Cause.BAD_REQUEST, Cause.UNKNOWN_MODEL)
 
 
 class Item(Struct, eq=False):
@@ -36,6 +37,7 @@ class Item(Struct, eq=False):
 class Gathering:
     token: str
     kind: str
+    most_calls: int
     items: list[Item] = field(default_factory=list)
     size: int = 0  # bytes
 
@@ -54,6 +56,9 @@ class Submitter:
             some = [item for item in gathering.items[:MOST_IN_A_TURN] if not item.tied.done()]
             del gathering.items[:MOST_IN_A_TURN]
             await asyncio.gather(*(self._reserve(item) for item in some if item.claim))
+            for item in some:
+                if item.tied.done():  # its run has left meanwhile
+                    self._give_back(item.tie)
             lines += await self._tie([item for item in some if not item.tied.done()])
         return lines
 
@@ -62,13 +67,14 @@ class Submitter:
         assert self._ledger
         assert item.claim
         outcome = await self._ledger.reserve(item.claim)
-        if isinstance(outcome, Refusal):
-            if not item.tied.done():
-                item.tied.set_result(outcome)
-        elif item.tied.done():
-            self._ledger.settle(outcome, 0)
-        else:
+        if not isinstance(outcome, Refusal):
             item.tie = replace(item.tie, reservation=outcome)
+        elif not item.tied.done():
+            item.tied.set_result(outcome)
+
+    def _give_back(self, tie: Tie) -> None:
+        if tie.reservation and self._ledger:
+            self._ledger.settle(tie.reservation, 0)
 
     async def _tie(self, items: list[Item]) -> list[bytes]:
         append, lines = dict[str, str](), []
@@ -80,8 +86,8 @@ class Submitter:
             first: Tie = next((t for t in ties if (t.call, t.turn) == (own.call, own.turn)), own)
             if first.token == own.token:
                 lines.append(item.line)
-            elif own.reservation and self._ledger:
-                self._ledger.settle(own.reservation, 0)
+            else:
+                self._give_back(own)
             if not item.tied.done():
                 item.tied.set_result(first)
         return lines
@@ -92,21 +98,22 @@ class Submitter:
         """Where it cannot tell whether the job exists, it leaves that to whoever collects it."""
         token, count, prepared, pause = gathering.token, len(lines), b"", FIRST_RETRY
         seconds = TO_CREATE + gathering.size / 1e6
-        while True:
+        for _ in range(_TRIES):
             try:
                 prepared = prepared or await self._prepare(gathering, lines, seconds)
                 return await self._create_once(token, prepared, count, seconds)
             except ProviderError as error:
                 self._reports.refused(error, count)
-                if error.cause in _WILL_NOT_PASS:
+                if error.cause in WILL_NOT_PASS or (error.lacks_capacity and count > 1):
                     await self._pages.history(token, Over(error.cause, is_free=True))
                     return None
                 await asyncio.sleep(min(max(pause, error.retry_after or 0), _LAST_RETRY))
             pause *= 2
             if not is_wanted():
-                tries = (await self._pages.history(token)).tries
-                await self._pages.history(token, Absent(tries))
-                return None
+                break
+        tries = (await self._pages.history(token)).tries
+        await self._pages.history(token, Absent(tries))
+        return None
 
     async def _prepare(self, gathering: Gathering, lines: list[bytes], seconds: float) -> bytes:
         try:
