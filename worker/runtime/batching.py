@@ -9,11 +9,13 @@ from worker.providers.calls import Call, Cause, ProviderError, Reply
 from worker.providers.upstream import Target
 from worker.runtime import retries
 from worker.runtime.billing import Bill
+from worker.runtime.result import Stop
 from worker.runtime.waits import Waits
 from worker.spending.accounts import Refusal
 from worker.spending.entries import Tie
 from worker.spending.jobs.desk import Desk
 from worker.spending.jobs.history import Over
+from worker.spending.jobs.submitting import WILL_NOT_PASS
 from worker.spending.journal import Page
 
 _OPEN_SECONDS = 26 * 3600.0  # vendors end a job after 24 hours
@@ -42,6 +44,7 @@ class JobCall(Struct, eq=False):
     turn: int = 0  # of its last tie
     _misses: int = 0
     _errors: int = 0
+    _needs_an_edit: bool = False  # by what became of it in the last job
 
     async def reply(self, may_divert: bool) -> Reply | None:
         """None where it is to go to the fallback."""
@@ -66,6 +69,7 @@ class JobCall(Struct, eq=False):
     def _after_error(self, error: ProviderError, began: float) -> bool:
         """Whether it is a matter for the fallback. Raises Stop."""
         issue, budget = retries.failure_issue(self._target, error), self._waits.budget
+        self._needs_an_edit = error.cause is Cause.UNKNOWN_MODEL
         if error.cause is Cause.BAD_REQUEST:
             if self._waits.waiter.refused(self._target, error, began):
                 return False
@@ -80,20 +84,22 @@ class JobCall(Struct, eq=False):
 
     async def _once(self) -> Reply:
         """Raises ProviderError for the call's own error, and _NotAnsweredError."""
-        if self._misses > 1:
-            seconds = FIRST_PAUSE * 2 ** min(self._misses - 2, 20)
-            await self._waits.pause("batch", min(seconds, _LAST_PAUSE))
         page, began = self._page, time.monotonic()
         self.turn = page.next_turn(self._digest)
         tie = page.ties.get((self._digest, self.turn)) or await self._join()
         call_id, ending = tie.call_id(page.key), None
         if call_id not in page.results:
-            with self._desk.watching(tie.token) as ended:
-                ending = await self._waits.until("batch", ended)
-            await read_whatever_it_takes(page, self._waits)
+            try:
+                with self._desk.watching(tie.token) as ended:
+                    ending = await self._waits.until("batch", ended)
+                await read_whatever_it_takes(page, self._waits)
+            except Stop:  # no successor will settle it, and others would wait for that
+                self._bill.settle(tie.reservation, None, call_id)
+                raise
         self._misses += 1
         if (raw := page.results.pop(call_id, None)) is None:
             over = ending if isinstance(ending, Over) else None
+            self._needs_an_edit = bool(over and over.cause in WILL_NOT_PASS)
             self._bill.settle(tie.reservation, None if over and not over.is_free else 0, call_id)
             raise _NotAnsweredError(may_divert=bool(over and over.cause is not Cause.RATE_LIMIT))
         try:
@@ -108,12 +114,15 @@ class JobCall(Struct, eq=False):
         return reply
 
     async def _join(self) -> Tie:
+        if self._misses > 1:
+            seconds = FIRST_PAUSE * 2 ** min(self._misses - 2, 20)
+            await self._waits.pause("batch", min(seconds, _LAST_PAUSE))
         purse, target, claim = self._bill.purse, self._target, None
         if purse:
             factor = target.upstream.settings.about_vendor().batch_price
             claim = purse.claim_for(target, self._call, factor, _OPEN_SECONDS)
         while True:
-            self._waits.start_again_if_outdated()
+            self._waits.start_again_if_outdated(self._needs_an_edit)
             outcome: Tie | Refusal | None = purse.ledger.refusal(claim) if purse and claim else None
             if outcome is None:
                 place = self._page.key, self._digest, self.turn
@@ -126,5 +135,5 @@ class JobCall(Struct, eq=False):
 
 
 async def read_whatever_it_takes(page: Page, waits: Waits) -> None:
-    while not await page.read():
+    while not await waits.excuse(page.read()):
         await waits.pause("batch", _STORE_RETRY)

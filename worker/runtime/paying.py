@@ -2,13 +2,14 @@
 
 import datetime
 import time
+from math import inf
 
 from msgspec import Struct
 
 from worker.providers.calls import Call
 from worker.providers.upstream import Target
 from worker.runtime.asking import Asking
-from worker.runtime.budget import guardrail
+from worker.runtime.budget import expired, guardrail
 from worker.runtime.result import Stop, refusal
 from worker.runtime.retries import LONGEST_IMPATIENT_PAUSE, OUTAGE, Patience, provider_stop
 from worker.runtime.waits import Waits
@@ -81,17 +82,17 @@ class Purse(Struct, eq=False):
         """Returns when it is worth asking again. Raises Stop and GivenUp."""
         waits, began = self._waits, time.monotonic()
         limits, patience, waiter = waits.budget, waits.patience, waits.waiter
-        seconds = limits.expires_at - began
+        if (seconds := limits.expires_at - began) <= 0:
+            raise expired()
+        longest = inf if patience is Patience.OUTAGES else LONGEST_IMPATIENT_PAUSE - self._waited
         if patience is Patience.NOTHING:
-            seconds = limits.time_left(began)
-        if patience is not Patience.OUTAGES:
-            seconds = min(seconds, LONGEST_IMPATIENT_PAUSE - self._waited)
+            longest = min(longest, limits.ends_at - began)
         if refusal.fails or (refusal.why == "spent" and patience is not Patience.OUTAGES):
             raise self._stop(claim, refusal)
         with self.ledger.waiting(claim, refusal, waiter.arrived_at) as has_room:
-            await waits.wait(waiter.until("budget", has_room, seconds))
+            await waits.wait(waiter.until("budget", has_room, min(seconds, longest)))
         self._waited += (waited := time.monotonic() - began)
-        if waited >= seconds and began + waited < limits.expires_at:
+        if waited >= longest:
             raise self._stop(claim, refusal)
 
     def _stop(self, claim: Claim, refusal: Refusal) -> Stop:

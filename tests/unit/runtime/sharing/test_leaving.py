@@ -129,6 +129,14 @@ async def test_a_deadline_still_sends_a_run_to_its_fallback_in_time():
         assert outcomes(await crowd.many(2, HASTY, within=3)) == ["success"] * 2
 
 
+async def test_so_does_a_patient_requests_own_timeout():
+    def says(call):
+        return GOOD if call.prefix.model == "spare" else ProviderError("server_error", "", 5)
+
+    async with crowd_of(says, {"fallback": {"model": "spare"}}) as crowd:
+        assert (await crowd.ask(limits={"timeout": 3})).success
+
+
 async def test_a_store_that_hangs_takes_only_a_quarter_of_the_time_to_the_deadline():
     async def hang(key, seconds):
         await asyncio.sleep(min(seconds, 100))
@@ -228,3 +236,29 @@ async def test_in_any_crowd_each_ends_in_its_time_and_every_reply_is_billed_once
     for task, result in zip(asked, results, strict=True):
         assert result.duration_ms / 1000 < task.most + 0.05
     assert route.admission.running == route.admission.held == 0
+
+
+@pytest.mark.parametrize("whose", ["the intent's", "their own"])
+async def test_a_pause_before_another_call_counts_against_every_members_timeout(whose):
+    limits = {"limits": {"timeout": 3}}
+    intents, own = (limits, {}) if whose == "the intent's" else ({}, limits)
+    async with crowd_of(lambda call: ProviderError("server_error", "", 100), **intents) as crowd:
+        results = await asyncio.wait_for(crowd.many(3, **own), 4)
+    assert (outcomes(results), len(crowd.calls)) == (["timeout"] * 3, 1)
+
+
+async def test_who_queued_for_a_slot_for_one_run_takes_none_while_the_next_run_waits():
+    async with crowd_of() as crowd:
+        crowd.says = lambda call: ProviderError("no_credit")
+        route, first = Route(crowd, concurrency=2), crowd.ask(limits={"attempts": 1})
+        others = [await route.take() for _ in range(3)]
+        await asyncio.sleep(5)
+        route.admission.max_running = 0
+        answers = iter([WRONG])
+        crowd.says = lambda call: next(answers, ProviderError("unavailable", "", 100))
+        assert (await first).outcome == "attempts_exhausted"
+        route.admission.max_running = 1
+        route.slots.hand_on()
+        await asyncio.sleep(30)
+        running, crowd.says = route.admission.running, lambda call: GOOD
+        assert (outcomes(await asyncio.gather(*others)), running) == (["success"] * 3, 0)
