@@ -19,8 +19,8 @@ from worker.kafka.publishing import exactly_once
 from worker.kafka.route import Route
 from worker.records import outputs
 from worker.records.record import Outgoing
-from worker.spending.journal import Page
 from worker.spending.ledger import Ledger
+from worker.spending.page import Page
 
 
 def commit_what_was_only_read():

@@ -21,7 +21,7 @@ from worker.records.routes import matcher
 from worker.records.wire.formats import Formats, Writer
 from worker.runtime.engine import Engine
 from worker.runtime.result import Origin, Result
-from worker.spending.journal import Page
+from worker.spending.page import Page
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context

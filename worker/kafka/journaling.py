@@ -3,15 +3,18 @@
 import asyncio
 
 from worker.kafka.consuming.checkpoint import Checkpoint
+from worker.kafka.consuming.lease import Lease
 from worker.kafka.consuming.partition import Job, Partition
 from worker.kafka.consuming.workload import Workload
-from worker.spending.journal import Journal, Page, page_key
+from worker.spending.journal import Journal
+from worker.spending.page import Page, page_key
 
 _SWEEP_EVERY = 0.5
 
 
 class Journaling:
-    def __init__(self, journal: Journal, group: str, workload: Workload) -> None:
+    def __init__(self, journal: Journal, group: str, workload: Workload, lease: Lease) -> None:
+        self._lease = lease
         self._journal = journal
         self._group = group
         self._workload = workload
@@ -23,7 +26,7 @@ class Journaling:
         topic_id = partition.log.topic_id if partition.log else b""
         key = page_key(self._group, topic_id, *partition.tp, job.offset)
         self._keys.setdefault(partition, {})[job.offset] = key
-        return Page(self._journal, key)
+        return Page(self._journal, key, self._lease.holds)
 
     async def keep_sweeping(self) -> None:
         try:

@@ -87,8 +87,9 @@ class Route:
             if settings.shadow
             else None
         )
-        journal = engine.office.journal
-        self._journaling = Journaling(journal, context.group.id, workload) if journal else None
+        self._journaling: Journaling | None = None
+        if journal := engine.office.journal:
+            self._journaling = Journaling(journal, context.group.id, workload, self._lease)
         report = self._comparisons.add if self._comparisons else lambda _: None
         self._shadows = Shadows(engine, settings.concurrency, report)
 

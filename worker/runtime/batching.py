@@ -16,7 +16,7 @@ from worker.spending.entries import Tie
 from worker.spending.jobs.desk import Desk
 from worker.spending.jobs.history import Over
 from worker.spending.jobs.submitting import WILL_NOT_PASS
-from worker.spending.journal import Page
+from worker.spending.page import Page
 
 _OPEN_SECONDS = 26 * 3600.0  # vendors end a job after 24 hours
 FIRST_PAUSE, _LAST_PAUSE = 1.0, 900.0  # before the next job, when jobs fail

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -11,13 +12,15 @@ from worker.providers.upstream import Target
 from worker.runtime.asking import Answered, Asking
 from worker.runtime.batching import JobCall, read_whatever_it_takes
 from worker.runtime.billing import Bill
-from worker.runtime.live import LiveCalls
+from worker.runtime.live import LiveCalls, MayBeAnothersError
 from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.retries import Patience
 from worker.runtime.veil import Veil
 from worker.runtime.waits import Waits
 from worker.spending.jobs.desk import Desk
-from worker.spending.journal import Page, digest_of
+from worker.spending.page import Page, digest_of
+
+_LOOK_EVERY = 0.1
 
 
 class ModelCalls(Struct, eq=False):
@@ -49,7 +52,7 @@ class ModelCalls(Struct, eq=False):
         waits.caller.takes_fallback = takes_fallback
         # A successor finds a call's job only if it replays the ordinary calls that led to it.
         if page and (page.journal.keeps_all or any(map(self._desk, self._plan.chosen))):
-            answered = await self._with_journal(page, chosen, asking)
+            answered = await self._while_own(page, chosen, asking)
         else:
             answered = await self._live.reply(chosen, asking)
         waits.caller.has_spent_a_call = True
@@ -61,6 +64,16 @@ class ModelCalls(Struct, eq=False):
         may_wait = self.waits.patience is Patience.OUTAGES
         return self._desks.get(target.upstream.name) if may_wait else None
 
+    async def _while_own(self, page: Page, chosen: Target, asking: Asking) -> Answered:
+        """A record that is gone has its run cancelled. One that comes back may have new replies."""
+        self._live.page = page
+        while True:
+            with suppress(MayBeAnothersError):
+                return await self._with_journal(page, chosen, asking)
+            while not page.is_own():
+                await self.waits.pause("outage", _LOOK_EVERY)
+            page.was_tried = False
+
     async def _with_journal(self, page: Page, chosen: Target, asking: Asking) -> Answered:
         waits, desk = self.waits, self._desk(chosen)
         if not page.was_tried:
@@ -68,6 +81,7 @@ class ModelCalls(Struct, eq=False):
         if desk and not page.is_read:
             await read_whatever_it_takes(page, waits)
         if page.replies and (replayed := self._replay(page, chosen, asking)):
+            await waits.take_slot_again()
             return replayed
         got = await (
             self._by_jobs(page, chosen, asking) if desk else self._live.reply(chosen, asking)

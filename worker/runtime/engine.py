@@ -42,8 +42,8 @@ from worker.runtime.sharing.shared_run import Runner
 from worker.runtime.veil import Veil
 from worker.runtime.waiting import Slot, Superseded, Waiter, WaitingRoom
 from worker.runtime.waits import Waits
-from worker.spending.journal import Page
 from worker.spending.office import Office
+from worker.spending.page import Page
 
 # Given the definition that is about to run: what the caller must wait for first, if anything.
 Hindrance = Callable[[Intent], Awaitable[None] | None]

@@ -18,7 +18,7 @@ from worker.runtime.request import Request
 from worker.runtime.result import Answerer, Attempt, Result, Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waiting import Slot, Waiter
-from worker.spending.journal import Page
+from worker.spending.page import Page
 
 
 class Errand(Struct, eq=False):

@@ -20,6 +20,7 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waits import Waits
 from worker.runtime.withholding import content_withheld
+from worker.spending.page import Page
 
 _NOT_SENT = ProviderError(Cause.NO_CONNECTION)
 
@@ -32,12 +33,17 @@ def _for_others(error: ProviderError) -> ProviderError:
     return ProviderError(error.cause, status[0] if status else "", error.retry_after)
 
 
+class MayBeAnothersError(Exception):
+    """No call was made, since another worker may have taken the record over."""
+
+
 class LiveCalls(Struct, eq=False):
     """The ordinary calls of one run."""
 
     _waits: Waits
     _plan: Plan
     _bill: Bill
+    page: Page | None = None  # set where the journal keeps its replies
     _diverted: tuple[Target, Target, float] | None = None  # from which model to which, and when
     _hung_probes: int = 0
     _failing_since: float = 0.0
@@ -111,6 +117,9 @@ class LiveCalls(Struct, eq=False):
         if allowed <= 0:
             bill.settle(reservation, 0)
             raise budget.out_of_time()
+        if self.page and not self.page.is_own():
+            bill.settle(reservation, 0)
+            raise MayBeAnothersError
         if permit.is_probe and waits.patience is Patience.OUTAGES:
             # A time limit that is simply too short must not keep a healthy model's circuit open.
             allowed = min(allowed * 2 ** min(self._hung_probes, 20), budget.expires_at - began)

@@ -1,7 +1,6 @@
 """Replies, kept until their record is committed, so that a run that starts again replays them."""
 
 import asyncio
-import hashlib
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -11,27 +10,11 @@ from typing import Self
 import msgspec
 
 from worker.concurrency.tasks import cancel_and_wait, until
-from worker.formats import strictjson
-from worker.providers.calls import Call, Reply
-from worker.spending.entries import Replied, Returned, Tie, entries_in
 from worker.spending.store import Store, StoreError
 
 MOST_IN_A_TURN = 500  # pages, since Redis does nothing else meanwhile
 _REST_SECONDS = 2.0  # after a failure, so that a store which hangs delays few calls
 _MOST_UNDELETED = 100_000  # pages; earlier ones are left to expire
-
-
-def page_key(*place: object) -> str:
-    return hashlib.blake2b(repr(place).encode(), digest_size=12).hexdigest()
-
-
-def digest_of(provider: str, call: Call) -> str:
-    prefix = call.prefix
-    if "digest" not in prefix.encoded:
-        prefix.encoded["digest"] = hashlib.blake2b(prefix.spelled_out(), digest_size=10)
-    digest = prefix.encoded["digest"].copy()
-    digest.update(strictjson.encode((provider, call.turns, call.output_tokens)))
-    return str(digest.hexdigest())
 
 
 class _Turn(msgspec.Struct):
@@ -140,55 +123,3 @@ class Journal:
                 left.extend(some)
                 await asyncio.sleep(_REST_SECONDS)
         self._deleting = None
-
-
-class Page(msgspec.Struct, eq=False):
-    """The journal of one record, as its runs see it."""
-
-    journal: Journal
-    key: str
-    was_tried: bool = False
-    is_read: bool = False
-    replies: list[Replied] = []  # that an earlier run got, and this one has yet to replay
-    ties: dict[tuple[str, int], Tie] = {}  # by call and turn
-    results: dict[str, bytes] = {}  # by call id
-    _turns: dict[str, int] = {}  # the next of each call
-    _has_kept: bool = False
-
-    async def read(self) -> bool:
-        """False if the store is away."""
-        text, self.was_tried = await self.journal.read(self.key), True
-        for entry in entries_in(text, Replied | Tie | Returned) if text else ():
-            match entry:
-                case Replied() if not (self.is_read or self._has_kept):  # else it may be its own
-                    # Two workers that wait for the same job both keep its reply.
-                    if entry.turn is None or entry not in self.replies:
-                        self.replies.append(entry)
-                case Tie():
-                    self.ties.setdefault((entry.call, entry.turn), entry)
-                case Returned():
-                    self.results[entry.call_id] = entry.raw
-        self.is_read |= text is not None
-        return text is not None
-
-    def replay(self, digest: str) -> Reply | None:
-        for place, entry in enumerate(self.replies):
-            if entry.call == digest:
-                if entry.turn is not None:
-                    self._turns[digest] = entry.turn + 1
-                return self.replies.pop(place).reply
-        return None
-
-    def next_turn(self, digest: str) -> int:
-        """An earlier run may have left one out, since it started again before it was tied."""
-        least = self._turns.get(digest, 0)
-        turn = min((n for call, n in self.ties if call == digest and n >= least), default=least)
-        self._turns[digest] = turn + 1
-        return turn
-
-    async def keep(self, digest: str, reply: Reply, turn: int | None = None) -> None:
-        try:
-            line, self._has_kept = Replied(digest, reply, turn).line(), True
-        except TypeError:  # a plugin's provider may sign a reply with anything
-            return
-        await self.journal.append(self.key, line)

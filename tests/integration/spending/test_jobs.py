@@ -13,7 +13,7 @@ from worker.providers.gateway import GivenUp
 from worker.runtime import batching
 from worker.runtime.policy import LIBRARY
 from worker.spending.jobs import collecting, submitting
-from worker.spending.journal import page_key
+from worker.spending.page import page_key
 
 BUDGET = {"monthly": {"cost": 1000, "per": "month"}}
 SPARE = {"kind": "scripted", "model": "m", "options": {"replies": ["spare"]}}

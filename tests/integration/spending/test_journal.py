@@ -3,7 +3,7 @@ import asyncio
 from tests.integration.spending.workers import eventually, paid
 from worker.providers import Cause, ProviderError, Reply
 from worker.runtime.events import ModelCalled, Replayed
-from worker.spending.journal import Page, page_key
+from worker.spending.page import Page, page_key
 from worker.spending.store import StoreError
 
 NUMBER = {"shape": {"kind": "schema", "schema": {"type": "object", "required": ["n"]}}}
@@ -31,6 +31,23 @@ async def test_a_run_that_starts_again_pays_only_for_the_call_that_was_open(work
     assert (result.usage.model_calls, result.usage.cost) == (2, 2)
     assert [type(event) for event in events] == [Replayed, ModelCalled]
     assert await second.spent() == 1 + 10 + 1
+
+
+async def test_a_thawed_worker_calls_nothing_until_its_record_is_its_own_and_then_replays(workers):
+    owners = ["thawed"]
+
+    def lose_it(_):
+        owners[0] = "other"
+        return paid("no")
+
+    thawed = await workers.start([lose_it], NUMBER, journal=True)
+    run = thawed.submit(record="r", is_own=lambda: owners[0] == "thawed")
+    await eventually(lambda: thawed.waiting("outage"))
+    other = await workers.start([paid({"n": 1})], NUMBER, journal=True)
+    await other.submit(record="r")
+    owners[0] = "thawed"
+    assert [attempt.reply for attempt in (await run).attempts] == ["no", '{"n": 1}']
+    assert (len(thawed.model.calls), len(other.model.calls)) == (1, 1)
 
 
 async def test_a_reply_serves_only_its_own_record_and_the_same_call(workers):

@@ -9,7 +9,7 @@ from worker.providers import Reply
 from worker.records.routes import RouteSettings
 from worker.runtime.request import read_request
 from worker.spending.accounts import UNITS
-from worker.spending.journal import Page, page_key
+from worker.spending.page import Page, page_key
 from worker.testing import ScriptedProvider
 
 SERVING = RouteSettings().policy(2**20)
@@ -33,10 +33,10 @@ class Worker:
         self.runtime, self.model, self.engine = runtime, model, runtime.engine
         self.tasks = []
 
-    def submit(self, text="x", policy=SERVING, record=None, **keys):
+    def submit(self, text="x", policy=SERVING, record=None, is_own=lambda: True, **keys):
         """`record` names its place in Kafka, and so its page."""
         request = read_request({"intent": "T", "input": text} | keys, text)
-        page = Page(self.engine.office.journal, page_key(record)) if record else None
+        page = Page(self.engine.office.journal, page_key(record), is_own) if record else None
 
         async def run():
             return (await self.engine.submit(request, policy, page=page)).result
