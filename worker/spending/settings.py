@@ -2,9 +2,10 @@
 
 import datetime
 import fnmatch
+import re
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from worker.formats.durations import PositiveDuration
 from worker.formats.sections import Lowered, OneOrMany, RelativePath, Section
@@ -49,6 +50,17 @@ class BudgetSettings(Section):
     """Gives every tenant a budget of this size."""
     when_spent: Annotated[Literal["wait", "fail"], Lowered] | None = None
     """Default: wait for the next period, but fail with `each`."""
+
+    @field_validator("intents")
+    @classmethod
+    def _one_glob_each(cls, globs: list[str]) -> list[str]:
+        """No intent's name has a comma or a space, so such a glob would silently cap nothing."""
+        for glob in globs:
+            if re.search(r"[,\s]", re.sub(r"\[[^]]*\]", "", glob)):
+                raise ValueError(
+                    f"'{glob}' can match no intent. Write several as a list: [Orders.*, Support.*]"
+                )
+        return globs
 
     @property
     def fails(self) -> bool:

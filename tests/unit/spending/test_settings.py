@@ -62,3 +62,11 @@ async def test_without_a_feature_that_needs_it_there_is_no_store(tmp_path):
     settings = {"providers": {"default": PRICED}, "data_dir": str(tmp_path)}
     async with Runtime(settings) as runtime:
         assert (runtime.engine.office.store, list(tmp_path.iterdir())) == (None, [])
+
+
+@pytest.mark.parametrize("globs", ["A.*, B.*", "A.* B.*", ["C", "{A,B}.*"]])
+def test_several_globs_in_one_text_are_refused_since_they_would_cap_nothing(globs):
+    budgets = {"daily": {"cost": 5, "per": "day", "intents": globs}}
+    with pytest.raises(ConfigError, match="Write several as a list"):
+        Runtime({"providers": {"default": PRICED}, "budgets": budgets})
+    assert BudgetSettings(cost=5, per="day", intents="[a, b].*").covers("B.Triage")
