@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from worker.formats.durations import PositiveDuration
+from worker.formats.redis_url import RedisAddress
 from worker.formats.sections import Lowered, OneOrMany, RelativePath, Section
 
 _LENGTHS = {"hour": 3600, "day": 86400}
@@ -17,7 +18,7 @@ _LABELS = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "month": "%Y-%m"}
 class StoreSettings(Section):
     kind: Annotated[Literal["sqlite", "redis"], Lowered] = "sqlite"
     """`sqlite` is a file under data_dir, for the processes of one machine."""
-    url: str | None = None
+    url: RedisAddress | None = None
     """For `redis`, such as redis://redis:6379/0, or rediss:// with TLS."""
     password_env: str | None = None
     password_file: RelativePath | None = None

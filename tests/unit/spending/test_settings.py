@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from worker import ConfigError, DefinitionError, InMemoryCatalog, Runtime
-from worker.spending.settings import BudgetSettings
+from worker.spending.settings import BudgetSettings, StoreSettings
 
 BUDGET = {"daily": {"cost": 5, "per": "day", "intents": "mail.*"}}
 PRICED = {"kind": "scripted", "model": "m", "prices": {"m": {"input": 1, "output": 1}}}
@@ -70,3 +70,23 @@ def test_several_globs_in_one_text_are_refused_since_they_would_cap_nothing(glob
     with pytest.raises(ConfigError, match="Write several as a list"):
         Runtime({"providers": {"default": PRICED}, "budgets": budgets})
     assert BudgetSettings(cost=5, per="day", intents="[a, b].*").covers("B.Triage")
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("127.0.0.1:1", "must start with redis://"),
+        ("redis://127.0.0.1:1x", "must have a host and a port"),
+        ("redis://:s3cret/1@127.0.0.1:1", "must have a host and a port"),
+        ("redis://127.0.0.1:1/staging", "the database must be a number"),
+    ],
+)
+def test_a_wrong_url_is_refused_as_it_is_read(url, cause):
+    with pytest.raises(ValueError, match=cause) as raised:
+        StoreSettings(kind="redis", url=url)
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("url", ["redis://h", "rediss://u@[::1]:1/2?a=b", "unix:///run/r.sock"])
+def test_each_form_of_url_is_taken(url):
+    assert StoreSettings(kind="redis", url=url).url == url
