@@ -102,6 +102,10 @@ def _cause(model: type[BaseModel], detail: ErrorDetails) -> str:
             return f"'{given}' is not a choice here.{hint(given, choices)}"
         case "model_type" | "dict_type":
             return "expected keys with values."
+        case "float_parsing":
+            return "must be a plain number such as 1000 or 0.5, with no symbol, unit or comma."
+        case "int_parsing":
+            return "must be a whole number such as 1000, with no symbol, unit or comma."
         case "string_type" if isinstance(detail["input"], dict):
             return "expected text; put quotes around text that holds ': ' or starts with {."
     cause = detail["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)

@@ -67,6 +67,8 @@ def test_the_environment_sets_single_keys_and_leaves_the_rest(load):
             ":4: kafka.groupid: unknown key. Did you mean 'group_id'",
         ),
         (BASE + "limits: {}\nlimits: {}", {}, ":4: the key 'limits' is repeated"),
+        (BASE + "budgets: {a: {cost: $500, per: day}}", {}, "a.cost: must be a plain number"),
+        (BASE + "max_request_bytes: 1,000", {}, "must be a whole number such as 1000"),
         (BASE + "shutdown_timeout: soon", {}, ":3: shutdown_timeout: must be a duration"),
         (BASE + "routes: {a: {requests: t, results: t}}", {}, "feeds itself"),
         (BASE + "  b: {fallback: {provider: my-hst}}", {}, "Did you mean 'My-Host'"),
