@@ -115,6 +115,12 @@ def test_a_store_that_is_away_or_damaged_gives_no_amounts(spend, backend, dead_a
         assert "The store is away: " in ran.err
 
 
+@pytest.mark.parametrize("backend", ["redis"], indirect=True)
+def test_a_missing_password_is_named(spend, backend):
+    ran = spend(store={"kind": "redis", "url": backend.settings["url"]})
+    assert (ran.code, "Redis wants a password" in ran.err) == (2, True)
+
+
 def test_it_opens_no_book(spend, backend):
     record(backend, {})
     before = sorted(backend.everything())

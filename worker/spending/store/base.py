@@ -58,13 +58,16 @@ class Store(ABC):
         """How it could lose what it holds, each with its cure. None if it does not tell."""
         return await self._in_time(self._risks())
 
+    def _say(self, error: Exception) -> str:
+        return "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
+
     async def _in_time(self, work: Awaitable[T]) -> T:
         errors: tuple[type[Exception], ...] = (OSError, ValueError, *self.errors)
         try:
             async with asyncio.timeout(self.settings.timeout):
                 done = await work
         except errors as error:
-            said = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
+            said = self._say(error)
             trouble = said.rstrip(".")[:300] or type(error).__name__
             if not self.trouble:
                 log.warning("store_unavailable", extra={"cause": trouble})

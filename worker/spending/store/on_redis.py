@@ -55,6 +55,12 @@ class RedisStore(Store):
         self.errors = (RedisError,)
         self._scripts = {s: self._redis.register_script(s) for s in (_POST, _TURN_PAGES, _MEET)}
 
+    def _say(self, error: Exception) -> str:
+        said = super()._say(error)
+        if said.startswith(("HELLO must be called with", "Authentication required")):
+            return "Redis wants a password, so set store.password_env or store.password_file"
+        return said
+
     async def _run(self, script: str, keys: Sequence[str], *arguments: Any) -> Any:
         return await self._scripts[script]([_PREFIX + key for key in keys], arguments)
 
