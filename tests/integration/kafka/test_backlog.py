@@ -120,6 +120,12 @@ def test_the_backlog_is_what_checkpoints_leave_and_the_retry_topic(any_rig, prov
     assert (ran.code, "cannot be read: its format, iw9, is newer" in ran.err) == (2, True)
 
 
+def test_a_small_sample_is_not_said_to_have_run_more_at_once(any_rig, ask):
+    any_rig.create(any_rig.requests)
+    any_rig.send(*texts(3))
+    assert "as fast as it answered 3." in ask().notes
+
+
 def test_a_new_group_begins_at_the_time_in_start(rig, provider, ask):
     rig.route(start="2020-01-01T00:00:00Z")
     assert "does not exist" in ask().err

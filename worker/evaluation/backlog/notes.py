@@ -21,6 +21,7 @@ def on_backlog(report: Report, route: RouteSettings, is_new: bool, at_once: int)
         others = ", ".join(f"{name} ({count:,})" for name, count in report.other_intents.items())
         yield f"Requests for other intents are not included: {others}. Name them to add them."
     if any(one.limited_by for one in report.projections):
+        at_once = min(at_once, max(one.sample.runs for one in report.projections) or at_once)
         yield (
             "The time is for one replica with nothing else to do, and for a provider that answers "
             f"{route.concurrency:,} runs at once as fast as it answered {at_once:,}. "
