@@ -20,6 +20,10 @@ def notes_on(project: Project) -> Iterator[str]:
     for name, route in project.settings.routes.items():
         for note in on_route(route, project.catalog.snapshot):
             yield f"Note: the route '{name}': {note}"
+    names = {intent.name for intent in project.catalog.snapshot}
+    for name, budget in project.settings.budgets.items():
+        for glob in budget.idle_globs(names):
+            yield f"Note: the budget '{name}': No intent matches '{glob}'.{hint(glob, names)}"
     for intent in project.catalog.snapshot:
         if not intent.shape.awaits_items:  # else its schema depends on a running plugin
             for note in _on_plan(project.preview(intent)):

@@ -144,7 +144,10 @@ def command(
         _write(report, (), Format.HTML, html)
     if left_out := report.unanswered:
         cases_left_out = counted(len(left_out), "case")
-        tell(f"Left out for a provider's error: {cases_left_out}. {left_out[0].cause}", "yellow")
+        tell(
+            f"Left out for a provider's error or a budget: {cases_left_out}. {left_out[0].cause}",
+            "yellow",
+        )
     missed = list(shortfalls(report, least, scored)) if least is not None else []
     for shortfall in missed:
         tell(shortfall, "red")

@@ -64,10 +64,9 @@ def try_budgets(project: Project, planned: Sequence[Planned]) -> Iterator[Findin
     names = {intent.name for intent in project.catalog.snapshot}
     for name, settings in project.settings.budgets.items():
         subject, findings = f"budget {name}", list(_too_dear(Budget(name, settings), planned))
-        for glob in settings.intents:
-            if not any(map(settings.model_copy(update={"intents": [glob]}).covers, names)):
-                cure = f"Correct budgets.{name}.intents, unless that intent is yet to come."
-                findings.append(Finding("warn", subject, f"No intent matches '{glob}'.", cure))
+        for glob in settings.idle_globs(names):
+            cure = f"Correct budgets.{name}.intents, unless that intent is yet to come."
+            findings.append(Finding("warn", subject, f"No intent matches '{glob}'.", cure))
         covered = counted(sum(map(settings.covers, names)), "intent")
         yield from findings or [Finding("ok", subject, f"It covers {covered}.")]
 

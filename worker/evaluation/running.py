@@ -30,6 +30,8 @@ def _provider_issue(result: Result[Any]) -> Issue | None:
 
 def unanswered(result: Result[Any]) -> str | None:
     """The cause, for a run that failed through no fault of the version or the case."""
+    if result.failure and result.failure.reason == "over_budget":
+        return result.failure.summary
     issue = _provider_issue(result)
     if issue is None or issue.code == Cause.BAD_REQUEST.value:
         return None

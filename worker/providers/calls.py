@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -172,3 +172,17 @@ class Traits(msgspec.Struct, frozen=True, kw_only=True):
     counts_output_cap: bool = False
     counts_refused_calls: bool = False
     counts_cache_reads: bool = True
+
+    def counted(self, used: "Tokens", output_cap: int) -> tuple[int, int]:
+        """A served call's input and output, as that limit counts them."""
+        read = (used.input_tokens or 0) - (0 if self.counts_cache_reads else used.cache_read_tokens)
+        return read, output_cap if self.counts_output_cap else used.output_tokens or 0
+
+
+class Tokens(Protocol):
+    @property
+    def input_tokens(self) -> int | None: ...
+    @property
+    def output_tokens(self) -> int | None: ...
+    @property
+    def cache_read_tokens(self) -> int: ...

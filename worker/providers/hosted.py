@@ -183,7 +183,7 @@ class HostedProvider(Provider):
         response = await self._endpoint.post(url, headers, body)
         try:
             reply = self.reply_in(response, api, call)
-            limits.count(reply, call.output_tokens)
+            limits.count(*self.traits.counted(reply, call.output_tokens))
             return reply
         finally:
             limits.read(response[0], response[1], began)

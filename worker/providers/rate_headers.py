@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from datetime import datetime
 
-from worker.providers.calls import Reply
 from worker.providers.pacing.announced import PLENTY, Allowance, AnnouncedRate
 from worker.providers.vendors import Vendor
 
@@ -30,17 +29,14 @@ class RateHeaders:
 
     def __init__(self, vendor: Vendor) -> None:
         self.rate = AnnouncedRate(vendor.rate_reserve)
-        self._vendor = vendor
         self._limits = [
             ([limit.header.format(part) for part in ("remaining", "limit", "reset")], limit)
             for limit in vendor.rate_limits
         ]
         self._input = self._output = 0.0  # tokens that the vendor counts for a call, on average
 
-    def count(self, reply: Reply, output_cap: int) -> None:
-        vendor, weight = self._vendor, 0.05 if self._input else 1
-        read = (reply.input_tokens or 0) - (not vendor.counts_cache_reads) * reply.cache_read_tokens
-        written = output_cap if vendor.counts_output_cap else reply.output_tokens or 0
+    def count(self, read: int, written: int) -> None:
+        weight = 0.05 if self._input else 1
         self._input += weight * (min(max(read, 1), 1e9) - self._input)
         self._output += weight * (min(max(written, 0), 1e9) - self._output)
 

@@ -149,9 +149,7 @@ class Upstream:
             was_counted = traits.counts_refused_calls and outcome.cause is not Cause.NO_CONNECTION
             counted *= was_counted or outcome.cause is Cause.TIMEOUT
         elif outcome.input_tokens is not None:
-            counted = outcome.input_tokens
-            counted -= 0 if traits.counts_cache_reads else outcome.cache_read_tokens
-            counted += caller.output_cap if traits.counts_output_cap else outcome.output_tokens or 0
+            counted = sum(traits.counted(outcome, caller.output_cap))
         if self.tokens:
             self.tokens.correct(counted - self._reserved(caller))
 

@@ -1,5 +1,6 @@
 """A route's expressions over one record's data."""
 
+from collections.abc import Callable
 from typing import Any
 
 from worker.formats import strictjson
@@ -32,24 +33,18 @@ class Picker:
 
     def value_unless_hollow(self, expression: Expression) -> Any:
         """`'order-' ~ event.number` is no id, and no input, where the number is null."""
-        if (found := self._look_up(expression)) is not _NOT_PLAIN:
-            return found
-        with Reading() as reading:
-            outcome = self._evaluate(expression)
-        return None if reading.is_hollow(outcome) else strictjson.plain(outcome)
+        return self._value_unless(Reading.is_hollow, expression)
 
     def value_or_null(self, expression: Expression) -> Any:
         """For a sink, to which the 0 of `null | int` would be a value like any other."""
+        return self._value_unless(_is_made_of_null, expression)
+
+    def _value_unless(self, is_null: Callable[[Reading, Any], bool], expression: Expression) -> Any:
         if (found := self._look_up(expression)) is not _NOT_PLAIN:
             return found
         with Reading() as reading:
             outcome = self._evaluate(expression)
-        is_of_null = reading.nulls and reading.gaps and not reading.found
-        return (
-            None
-            if is_of_null and not isinstance(outcome, bool | dict | list)
-            else strictjson.plain(outcome)
-        )
+        return None if is_null(reading, outcome) else strictjson.plain(outcome)
 
     def nulls(self, expression: Expression) -> list[str]:
         """What it read, and found nothing at."""
@@ -73,3 +68,8 @@ class Picker:
                 assert isinstance(name, str)
                 self._exact[name] = strictjson.exact(self.variables[name])
         return expression.evaluate(self._exact)
+
+
+def _is_made_of_null(reading: Reading, outcome: Any) -> bool:
+    has_only_nulls = bool(reading.nulls and reading.gaps and not reading.found)
+    return has_only_nulls and not isinstance(outcome, bool | dict | list)

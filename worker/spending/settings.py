@@ -3,6 +3,7 @@
 import datetime
 import fnmatch
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
@@ -13,6 +14,10 @@ from worker.formats.sections import Lowered, OneOrMany, RelativePath, Section
 
 _LENGTHS = {"hour": 3600, "day": 86400}
 _LABELS = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "month": "%Y-%m"}
+
+
+def _matches(intent: str, glob: str) -> bool:
+    return fnmatch.fnmatchcase(intent.lower(), glob.lower())
 
 
 class StoreSettings(Section):
@@ -63,12 +68,16 @@ class BudgetSettings(Section):
                 )
         return globs
 
+    def idle_globs(self, intents: Collection[str]) -> list[str]:
+        """Those that match none of these, and so cap nothing."""
+        return [glob for glob in self.intents if not any(_matches(one, glob) for one in intents)]
+
     @property
     def fails(self) -> bool:
         return self.when_spent == "fail" if self.when_spent else bool(self.each)
 
     def covers(self, intent: str) -> bool:
-        return any(fnmatch.fnmatchcase(intent.lower(), glob.lower()) for glob in self.intents)
+        return any(_matches(intent, glob) for glob in self.intents)
 
     def period_at(self, moment: float) -> Period:
         now = datetime.datetime.fromtimestamp(moment, datetime.UTC)

@@ -1,15 +1,8 @@
-import asyncio
 import json
-import os
-import shutil
-import signal
-import socket
-import subprocess
 
 import pytest
-from redis.asyncio import Redis
-from redis.exceptions import ConnectionError as RedisConnectionError
 
+from tests.harness.redis import PASSWORD, RedisServer
 from tests.unit.runtime.harness import scripted
 from worker import ConfigError
 from worker.runtime import memory
@@ -20,56 +13,25 @@ STORED = (
 )
 
 
-class Server:
-    def __init__(self, folder):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            self.port = free.getsockname()[1]
-        self.folder = folder
-        self.client = Redis(host="127.0.0.1", port=self.port, password="pw", retry=None)
-        url = f"redis://127.0.0.1:{self.port}"
-        self.settings = {"memory": {"kind": "redis", "url": url, "password_env": "TEST_REDIS"}}
-
-    async def start(self):
-        options = f"--bind 127.0.0.1 --port {self.port} --requirepass pw --loglevel warning"
-        self.process = subprocess.Popen(["redis-server", *options.split()], cwd=self.folder)
-        async with asyncio.timeout(20):
-            while True:
-                try:
-                    return await self.client.ping()
-                except RedisConnectionError:
-                    await asyncio.sleep(0.02)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-
 @pytest.fixture
-async def redis(tmp_path, monkeypatch):
-    if not shutil.which("redis-server"):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no redis-server on PATH")
-    monkeypatch.setenv("TEST_REDIS", "pw")
-    server = Server(tmp_path)
-    try:
-        await server.start()
+def redis(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_REDIS", PASSWORD)
+    with RedisServer(tmp_path) as server:
+        server.memory = {"kind": "redis", "url": server.url, "password_env": "TEST_REDIS"}
         yield server
-    finally:
-        server.kill()
-        await server.client.aclose()
 
 
 async def answer(redis, bay, **keys):
-    async with scripted([{"bay": bay}], redis.settings, **keys) as (runtime, _):
+    async with scripted([{"bay": bay}], {"memory": redis.memory}, **keys) as (runtime, _):
         result = await runtime.run("T", "x")
     return result.success and result.value["bay"], result.from_memory
 
 
 async def test_runtimes_share_an_entry_that_expires_and_says_who_decided(redis):
     assert [await answer(redis, bay) for bay in (4, 5)] == [(4, False), (4, True)]
-    (key,) = await redis.client.keys("intent-worker:T:*")
-    assert 0 < await redis.client.ttl(key) <= 86400
-    entry, expected = json.loads(await redis.client.get(key)), json.loads(STORED)
+    (key,) = redis.client.keys("intent-worker:T:*")
+    assert 0 < redis.client.ttl(key) <= 86400
+    entry, expected = json.loads(redis.client.get(key)), json.loads(STORED)
     entry["intent"]["fingerprint"] = "0123456789abcdef"
     assert entry == expected | {"value": {"bay": 4}}
 
@@ -85,18 +47,18 @@ async def test_runtimes_share_an_entry_that_expires_and_says_who_decided(redis):
 )
 async def test_only_a_sound_entry_of_this_format_is_a_hit(redis, stored, outcome):
     await answer(redis, 4)
-    (key,) = await redis.client.keys()
-    await redis.client.set(key, stored)
+    (key,) = redis.client.keys()
+    redis.client.set(key, stored)
     assert await answer(redis, 5) == outcome
 
 
 async def test_an_outage_costs_misses_and_memory_returns_after_it(redis, monkeypatch):
     monkeypatch.setattr(memory, "_REST_SECONDS", 0)
-    async with scripted([{"bay": 4}], redis.settings) as (runtime, _):
+    async with scripted([{"bay": 4}], {"memory": redis.memory}) as (runtime, _):
         results = [await runtime.run("T", "x")]
         redis.kill()
         results.append(await runtime.run("T", "x"))
-        await redis.start()
+        redis.start()
         results += [await runtime.run("T", "x") for _ in range(2)]
     assert [result.value for result in results] == [{"bay": 4}] * 4
     assert [result.from_memory for result in results] == [False, False, False, True]
@@ -105,9 +67,9 @@ async def test_an_outage_costs_misses_and_memory_returns_after_it(redis, monkeyp
 @pytest.mark.parametrize(("wait", "limits"), [("100ms", {}), ("1h", {"timeout": "2s"})])
 async def test_a_hanging_server_costs_a_miss_even_under_a_time_limit(redis, wait, limits):
     await answer(redis, 4, limits=limits)
-    redis.settings["memory"]["timeout"] = wait
-    redis.process.send_signal(signal.SIGSTOP)
-    assert await answer(redis, 5, limits=limits) == (5, False)
+    redis.memory["timeout"] = wait
+    with redis.frozen():
+        assert await answer(redis, 5, limits=limits) == (5, False)
 
 
 async def test_a_wrong_password_costs_a_miss_and_a_warning(redis, monkeypatch, caplog):

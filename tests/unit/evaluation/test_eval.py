@@ -181,6 +181,22 @@ def test_a_rate_limit_is_waited_out_even_by_an_ephemeral_intent(cli, project, pr
     assert [version[key] for key in ("input_tokens", "output_tokens", "cost")] == [100, 10, 0.0002]
 
 
+def test_a_case_that_a_budget_refuses_is_not_scored(cli, project, provider, monkeypatch):
+    prices = {"m": {"input": 0, "output": 100_000}}  # so a call costs 1, and reserves as much
+    project(
+        intents=intents(limits={"output_tokens": 10}),
+        provider={"base_url": provider.url, "model": "m", "prices": prices},
+    )
+    budgets = {"tenants": {"cost": 2, "per": "month", "each": "tenant", "intents": ["A", "Nope"]}}
+    monkeypatch.setenv("INTENT_WORKER_BUDGETS", json.dumps(budgets))
+    assert "Note: the budget 'tenants': No intent matches 'Nope'." in cli("check").err
+    provider.respond = lambda *_: "ok"
+    rows = cases(*({"input": text, "expected": "ok"} for text in "abc"))
+    report = json.loads(cli("eval", "A@1", *rows, "--json").out)
+    assert counts(report["versions"][0]["right"]) == (2, 2)
+    assert ["tenants" in case["cause"] for case in report["unanswered"]] == [True]
+
+
 @pytest.mark.parametrize(
     ("status", "right", "left_out"), [(500, (1, 1), ["line-2"]), (400, (1, 2), [])]
 )

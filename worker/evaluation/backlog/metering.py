@@ -72,19 +72,13 @@ async def run_metered(
     return runs
 
 
-def left_out(result: Result[Any]) -> str | None:
-    """The cause, for a run that says nothing of what its request takes."""
-    is_unpaid = result.failure and result.failure.reason == "over_budget"
-    return result.failure.summary if result.failure and is_unpaid else unanswered(result)
-
-
 def check_answered(runs: Sequence[Metered]) -> None:
     """Raises OutageError if they tell nothing of what an answer takes."""
     results = [run.result for run in runs]
     errors = [i.message for result in results for i in result.issues if i.source == "provider"]
     has_answers = any(result.attempts or result.success for result in results)
-    if results and all(map(left_out, results)):
-        raise OutageError(left_out(results[0]))
+    if results and all(map(unanswered, results)):
+        raise OutageError(unanswered(results[0]))
     if errors and not has_answers:
         raise OutageError(errors[0])
 
@@ -114,12 +108,8 @@ def _metered(
         if is_in_job:  # where it takes no slot, and none of a rate
             amounts[Measure("jobs", event.provider)] += 1
             continue
-        traits = target.upstream.provider.traits
-        tokens = (event.input_tokens or 0) - event.cache_read_tokens * (
-            not traits.counts_cache_reads
-        )
-        tokens += cap if traits.counts_output_cap else event.output_tokens or 0
-        amounts[Measure("tokens", event.provider)] += tokens
+        counted = target.upstream.provider.traits.counted(event, cap)
+        amounts[Measure("tokens", event.provider)] += sum(counted)
         amounts[Measure("calls", event.provider)] += 1
         amounts[Measure("seconds", event.provider)] += event.seconds
         amounts[SECONDS] += event.seconds

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from worker.errors import WorkerError
 from worker.evaluation.backlog import wording
 from worker.evaluation.backlog.drawing import Draw, Pick, draw
-from worker.evaluation.backlog.metering import CALLS, Metered, check_answered, left_out, run_metered
+from worker.evaluation.backlog.metering import CALLS, Metered, check_answered, run_metered
 from worker.evaluation.backlog.population import Found, Population
 from worker.evaluation.backlog.quoting import quote
 from worker.evaluation.backlog.report import Sample
 from worker.evaluation.backlog.survey import Subject, Survey
+from worker.evaluation.running import unanswered
 from worker.runtime.engine import Engine
 from worker.runtime.plan import Plan
 
@@ -54,7 +55,7 @@ class Sampler:
 
     def _is_answered(self, pick: Pick) -> bool:
         run = self.runs.get(pick.member.found)
-        return run is not None and not left_out(run.result)
+        return run is not None and not unanswered(run.result)
 
     async def _run(self, drawn: Draw) -> None:
         new = {pick.member.found for pick in drawn.picks}.difference(self.runs)
@@ -74,7 +75,7 @@ class Sampler:
         self.runs |= {found: runs[request.id] for found, request in requests.items()}
 
     def summary(self) -> Sample:
-        results = [run.result for run in self.runs.values() if not left_out(run.result)]
+        results = [run.result for run in self.runs.values() if not unanswered(run.result)]
         cost = sum(run.paid for run in self.runs.values())
         return Sample(
             runs=len(self.runs),

@@ -59,7 +59,7 @@ class Asker:
             self._file.parent.rmdir()
 
     def outcome(self, lesson: Lesson, escalated_at: int | None = None) -> Outcome | None:
-        """None until it is asked, and where the provider failed on it."""
+        """None until it is asked, and where the provider failed on it or a budget was spent."""
         return self._known.get((lesson.digest, escalated_at))
 
     async def ask(self, questions: Sequence[Question], advance: Callable[[], None]) -> None:
