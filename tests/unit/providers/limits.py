@@ -4,9 +4,11 @@ import heapq
 import itertools
 import random
 from collections import deque
+from unittest import mock
 
 from worker.providers.calls import Cause, ProviderError
 from worker.providers.circuit import Circuit
+from worker.providers.pacing import noise
 
 
 def token_bucket(rate, burst):
@@ -51,6 +53,12 @@ def sliding_window(limit, seconds=1):
     return admits
 
 
+def with_noise(admits, share, seed=0):
+    """That share of calls is refused at any pace."""
+    rng = random.Random(seed)
+    return lambda now: rng.random() >= share and admits(now)
+
+
 def by_tokens(admits):
     """Most calls are small, a few are ten times as large, and the mean is 1,000 tokens."""
     rng, mean = random.Random(0), 1000
@@ -86,6 +94,7 @@ class Replica:
         """Twice a second."""
 
 
+@mock.patch.object(noise, "_EPOCH", 0)
 def simulate(admits, seconds, latency=(0.005, 0.01), concurrency=256, seed=0, replicas=1, **how):
     """Each call as (when it began, whether it was served).
 

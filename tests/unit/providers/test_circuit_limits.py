@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from tests.unit.providers.limits import (
@@ -7,7 +5,9 @@ from tests.unit.providers.limits import (
     fixed_window,
     simulate,
     token_bucket,
+    with_noise,
 )
+from tests.unit.providers.replicas import sharing
 
 
 @pytest.mark.parametrize(
@@ -33,16 +33,27 @@ def test_a_lifted_limit_is_left_behind(rate):
 
 @pytest.mark.parametrize("share", [0.01, 0.05, 0.1])
 def test_refusals_at_random_do_not_collapse_the_rate(share):
-    rng = random.Random(1)
-    calls = simulate(lambda now: rng.random() > share, 30, (1, 2))
+    calls = simulate(with_noise(lambda _: True, share, seed=1), 30, (1, 2))
     assert figures(calls, 15, 30)[0] > 150  # 256 at once allow 170
 
 
-@pytest.mark.parametrize("share", [0.1, 0.25])
-def test_refusals_at_random_beside_a_limit_do_not_collapse_the_rate(share):
-    rng, limit = random.Random(1), token_bucket(50, 10)
-    calls = simulate(lambda now: rng.random() > share and limit(now), 200, (1, 2))
-    assert figures(calls, 20, 200)[0] > 15
+@pytest.mark.parametrize("share", [0.05, 0.1, 0.2])
+@pytest.mark.parametrize(("replicas", "least"), [(1, 0.65), (6, 0.65), ("sharing", 0.35)])
+def test_refusals_at_random_beside_a_limit_do_not_collapse_the_rate(share, replicas, least):
+    for seed in range(2):
+        limit = with_noise(token_bucket(20, 10), share, seed)
+        fleet = sharing(6) if replicas == "sharing" else replicas
+        calls = simulate(limit, 200, (0.2, 0.5), 64, seed, fleet)
+        assert figures(calls, 30, 200)[0] > least * 20
+
+
+def test_refusals_at_random_that_have_ended_are_soon_not_reckoned_with():
+    limit = token_bucket(50, 10)
+    noisy = with_noise(limit, 0.15)
+    calls = simulate(lambda now: (noisy if now < 1060 else limit)(now), 150, (0.2, 0.5), replicas=6)
+    served, turned_away = figures(calls, 120, 150)
+    assert served > 45
+    assert turned_away < 0.1
 
 
 def test_a_refusal_of_everything_for_a_while_is_only_probed_and_soon_forgotten():

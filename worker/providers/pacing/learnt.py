@@ -6,7 +6,7 @@ from math import exp, inf, sqrt
 
 from worker.providers.pacing.bucket import Bucket
 from worker.providers.pacing.climb import Climb
-from worker.providers.pacing.noise import Measured, Noise
+from worker.providers.pacing.noise import LULL_PACE, Measured, Noise
 from worker.providers.pacing.verdicts import Verdict, Verdicts
 
 _SLOWEST = 0.1  # calls a second
@@ -26,11 +26,8 @@ class _Round:
     sent: int = 0
     refused: int = 0
     allotted: float = 0.0
+    lulled: float = 0.0  # seconds allotted to calls in a lull, which the other figures leave out
     requests: set[Hashable] = field(default_factory=set)  # the refused, while there is no pace
-
-
-def _aim_alone(pace: float) -> float:
-    return min(0.06, max(0.012, 0.2 / sqrt(max(pace, 1))))
 
 
 class LearntRate:
@@ -43,6 +40,7 @@ class LearntRate:
     def __init__(self) -> None:
         self.bucket: Bucket | None = None
         self.pooled_with = 0  # other replicas. The pool evens them out, so it can aim closer
+        self._largest_pool = 0
         self.sent = 0
         self.refused_at = -inf
         self._climb = Climb()
@@ -92,7 +90,7 @@ class LearntRate:
         if is_steep and self.holds_back(now):
             bucket.per_second += min(0.3 * rate, 1.5 / (1 + 2 * verdicts.delay))
         verdicts.on_sent(1 / bucket.per_second, now)
-        bucket.spend(1, now)
+        bucket.spend(1 / LULL_PACE if self._noise.is_lull(now) else 1, now)
 
     def on_refused(self, request: Hashable, began: float, now: float, paused: bool = False) -> None:
         """`paused`: a Retry-After stops further calls, so no more refusals will confirm it."""
@@ -116,6 +114,12 @@ class LearntRate:
             self._served = max(0, self._served - 1 / 2)
             self._noise.on_refusals(self._flood.sent, self._flood.refused)
 
+    def on_pool(self, others: int) -> None:
+        if others > self._largest_pool:  # the pace falls to make room for them
+            self._largest_pool = others
+            self._noise.on_limit()
+        self.pooled_with = max(others, self.pooled_with - 1)
+
     def adopt(self, rate: float, now: float) -> None:
         """Takes a pace that the replicas have settled on among themselves."""
         self._adopted_at = now
@@ -123,8 +127,6 @@ class LearntRate:
             self._start(max(rate, _SLOWEST), now)
         elif not self._climb.steep_from:
             rate = max(rate, _SLOWEST)
-            if rate < 0.95 * self.bucket.per_second:
-                self._noise.forget_fall()
             self._round.allotted *= self.bucket.per_second / rate  # so the round will not undo it
             self.bucket.set_rate(rate, now)
 
@@ -153,7 +155,10 @@ class LearntRate:
 
     def _aim(self, pace: float) -> float:
         """The share by which to pass what was admitted."""
-        return _POOLED_AIM if self.pooled_with else _aim_alone(pace)
+        if self.pooled_with and not self._noise.share:
+            return _POOLED_AIM
+        least = 0.04 if self._noise.share else 0.012  # noise is known only roughly
+        return min(0.06, max(least, 0.2 / sqrt(max(pace, 1))))
 
     def _count(self, bucket: Bucket, verdict: Verdict, now: float) -> None:
         current, seconds = self._round, self._seconds_in_round()
@@ -163,6 +168,10 @@ class LearntRate:
         self._served_at = verdict.began
         if verdict.ends_long_wall:
             self._after_wall(bucket, verdict.began, now)
+        elif self._noise.is_lull(verdict.began):
+            current.lulled += verdict.allotted / LULL_PACE
+            if not self._verdicts.is_at_wall:
+                self._noise.on_lull(verdict.began, verdict.is_refused)
         elif verdict.began >= current.began:
             current.sent += 1
             current.refused += verdict.is_refused
@@ -185,10 +194,10 @@ class LearntRate:
         pace, was_held = ended.sent / ended.allotted, self._held_back_at >= ended.began
         aim = self._aim(pace)
         self._age(now)
-        aimed_at = _aim_alone(pace) * ended.sent
+        aimed_at = max(aim, 1.5 * _POOLED_AIM) * ended.sent
         measured = Measured(ended.began, pace, ended.sent, ended.refused, aimed_at)
-        is_binding = ended.allotted >= 0.85 * (now - ended.began)
-        if earlier := noise.on_round(measured, is_binding):
+        is_binding = ended.allotted + ended.lulled >= 0.85 * (now - ended.began)
+        if earlier := noise.on_round(measured, is_binding, bool(self.pooled_with)):
             self._cut(bucket, earlier, now)
         elif ended.refused > noise.explains(ended.sent):
             # Few calls say little, and would leave replicas with very different shares.
@@ -201,10 +210,10 @@ class LearntRate:
             self._cut(bucket, min(rate, 0.95 * pace) if self._has_pauses else rate, now)
         else:
             self._round = _Round(now)
-            if noise.share and is_binding:  # gently, since it may be no noise at all
-                is_quiet = ended.refused <= noise.share * ended.sent
+            is_quiet = ended.refused <= noise.share * ended.sent
+            if is_binding and noise.is_in_doubt:  # gently, since it may be no noise at all
                 bucket.set_rate(pace * (1 + aim * is_quiet), now)
-            elif was_held:
+            elif was_held and (is_quiet or not is_binding):
                 self._speed_up(bucket, aim, ended.sent, now)
 
     def _speed_up(self, bucket: Bucket, aim: float, calls: int, now: float) -> None:
@@ -218,7 +227,7 @@ class LearntRate:
         cycle, admitted = ended - self._wall_ended, self._admitted
         rate = admitted / max(1, now - self._admitted_since)
         self._wall_ended, self._admitted, self._admitted_since = ended, 0, now
-        self._noise.on_wall()
+        self._noise.on_limit()
         is_repeated = cycle < 3 * _LONGEST_WINDOW
         if is_repeated and admitted >= 8:
             self._window = max(self._window, min(cycle, _LONGEST_WINDOW))

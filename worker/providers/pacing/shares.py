@@ -116,7 +116,7 @@ class Pool:
         own, rate = self._own, self._rate
         if not own:
             return
-        rate.pooled_with = max(len(others), rate.pooled_with - 1)
+        rate.on_pool(len(others))
         if (ago := min((other.refused_ago for other in others), default=inf)) < _FRESH:
             rate.hear_of_refusal(now - ago)
         paced = [one for one in (own, *others) if one.rate]
