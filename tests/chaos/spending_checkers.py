@@ -21,6 +21,12 @@ def _written_twice(history):
     return {id for id, own in origins.items() if len(own) > 1}
 
 
+def _timed_out(history):
+    """The provider may have sent a reply for which the run no longer waited."""
+    documents = (record.document for record in history.documents)
+    return {one["id"] for one in documents if any(i["code"] == "timeout" for i in one["issues"])}
+
+
 def ledger_covers_the_bill(history):
     """At each reading while the store is up, and at the end."""
     spending = history.spending
@@ -40,11 +46,11 @@ def replies_are_paid_once(history):
 
     for time, id in sorted(spending.replies):
         kept[id].append(time)
-    twice = _written_twice(history)
+    excused = _written_twice(history) | _timed_out(history)
     for called, id in history.calls:
         for replied in kept[id][: bisect_left(kept[id], called - TO_KEEP)]:
             is_upset = _is_near(replied, spending.upsets, TO_KEEP, TO_KEEP)
-            if not (id in twice or is_upset or is_away(replied) or is_away(called)):
+            if not (id in excused or is_upset or is_away(replied) or is_away(called)):
                 fault, seconds = history.fault_before(called), called - replied
                 yield f"{id} was paid for again {seconds:.1f} s after its reply, after {fault}"
                 break

@@ -37,6 +37,7 @@ def publish(history, id, partition, offset, key, time):
         "id": id,
         "value": None if hopeless else id,
         "failure": {"reason": "attempts_exhausted"} if hopeless else None,
+        "issues": [],
         "origin": {"topic": REQUESTS, "partition": partition, "offset": offset},
     }
     history.documents.append(record(topic, 0, len(history.documents), time, key, document))

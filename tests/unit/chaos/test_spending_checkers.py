@@ -62,6 +62,13 @@ def test_a_request_that_its_producer_wrote_twice_is_paid_for_twice():
     assert not broken(history, replies=[(33, "r-compacted")])
 
 
+def test_a_reply_that_came_after_its_call_had_timed_out_may_be_paid_for_again():
+    history = sound(AT_LEAST_ONCE)
+    slow = next(one for one in history.documents if one.document["id"] == "r-slow")
+    slow.document["issues"] = [{"source": "provider", "code": "timeout"}]
+    assert not broken(history, replies=[(25.1, "r-slow")])
+
+
 def test_each_checker_has_a_sabotage():
     noticing = {name for _, names in SPENDING_SABOTAGES.values() for name in names}
     assert noticing == {checker.__name__ for checker in SPENDING_CHECKERS}
