@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from math import inf
 from typing import Any, Literal, TypeVar
 
 from worker.concurrency.deadlines import Deadlines
@@ -159,12 +160,13 @@ class Gateway:
         if not self._must_give_up(outlasts_drain):
             loop = asyncio.get_running_loop()
             over = over or loop.create_future()
-            timer = loop.call_later(seconds, wake, over)
+            timer = loop.call_later(seconds, wake, over) if seconds < inf else None
             self._pauses[over] = outlasts_drain
             try:
                 await over
             finally:
-                timer.cancel()
+                if timer:
+                    timer.cancel()
                 del self._pauses[over]
         if self._must_give_up(outlasts_drain):
             raise GivenUp

@@ -201,9 +201,11 @@ class Waiter(Struct, eq=False):
 
         if outcome:
             outcome.add_done_callback(on_outcome)
+        if seconds < inf:  # else no timer, since a whole backlog may wait like this
+            seconds = min(seconds + TIMER_SLACK, _LONGEST_SLEEP)
         try:
             with self.without_slot(waits_for):
-                await room.gateway.pause(min(seconds + TIMER_SLACK, _LONGEST_SLEEP), over=over)
+                await room.gateway.pause(seconds, over=over)
         finally:
             del room.sleepers[self]
             if outcome:

@@ -21,7 +21,7 @@ from worker.spending.ledger import Ledger
 from worker.spending.store import Store
 
 log = logging.getLogger(__name__)
-_MOST_BYTES = 64 * 2**20  # of one job, which is in memory twice while it is sent
+_MOST_BYTES = 16 * 2**20  # of one job, which is in memory twice until it is sent
 _TO_FINISH = 5.0  # seconds for a job that is being created when the worker stops
 _AFTER_A_CRASH = 30.0
 
