@@ -38,9 +38,8 @@ def answer(chance, body):
     """One request in five needs a second attempt, and one call in fifty holds up its key."""
     asked = [turn["content"] for turn in body["messages"] if turn["role"] == "user"]
     is_wrong = len(asked) == 1 and asked[0].endswith(("0", "5"))
-    return "wrong" if is_wrong else "right", 2 if chance.random() < 0.02 else chance.uniform(
-        0.1, 0.3
-    )
+    seconds = 2 if chance.random() < 0.02 else chance.uniform(0.1, 0.3)
+    return "wrong" if is_wrong else "right", seconds
 
 
 def repeats(bill, struck, thawed):

@@ -9,9 +9,8 @@ from tests.harness.waiting import wait_for
 
 def pages(rig):
     with contextlib.closing(sqlite3.connect(rig.folder / "data" / "store.sqlite")) as db:
-        return db.execute("SELECT count(*) FROM rows WHERE value LIKE '%\"replied\"%'").fetchone()[
-            0
-        ]
+        replied = db.execute("SELECT key FROM rows WHERE value LIKE '%\"replied\"%'")
+        return len(replied.fetchall())
 
 
 def test_a_killed_worker_repeats_only_the_open_call_and_a_commit_empties_the_journal(rig, provider):

@@ -1,7 +1,6 @@
 """Each test here runs on both kinds of store."""
 
 import contextlib
-import signal
 import sqlite3
 import time
 
@@ -42,14 +41,7 @@ class OnSqlite:
 class OnRedis:
     def __init__(self, folder, server):
         self.folder, self.server, self.settings = folder, server, server.settings
-
-    @contextlib.contextmanager
-    def frozen(self):
-        self.server.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.server.process.send_signal(signal.SIGCONT)
+        self.frozen = server.frozen
 
     def vanish(self):
         self.server.client.flushall()
@@ -111,3 +103,11 @@ def clock(monkeypatch):
         ahead[0] += seconds
 
     return advance
+
+
+@pytest.fixture
+def leap(monkeypatch):
+    """Moves the clock of deadlines and timers ahead by some seconds."""
+    real, ahead = time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(ahead))
+    return ahead.append

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.integration.spending.workers import eventually, paid
+from tests.integration.spending.workers import eventually, hang, paid
 from worker.providers import Cause, ProviderError, Reply
 from worker.providers.causes import classify
 from worker.providers.gateway import GivenUp
@@ -19,10 +19,6 @@ pytestmark = pytest.mark.usefixtures("clock")
 
 def hourly(cost, **keys):
     return {"hourly": {"cost": cost, "per": "hour", **keys}}
-
-
-async def hang(_):
-    await asyncio.Event().wait()
 
 
 def done(tasks):
@@ -90,10 +86,13 @@ async def test_a_budget_leaves_other_intents_alone(workers):
         (ProviderError(Cause.NO_CONNECTION), 0),
     ],
 )
-async def test_a_call_of_unknown_cost_counts_at_its_worst_case(workers, step, spent):
-    intent = {"limits": {"model_calls": 1, "timeout": "50ms" if step is hang else "1m"}}
+async def test_a_call_of_unknown_cost_counts_at_its_worst_case(workers, leap, step, spent):
+    intent = {"limits": {"model_calls": 1, "timeout": "10s"}}
     worker = await workers.start([step], intent, budgets=hourly(50))
-    await worker.submit(policy=LIBRARY)
+    task = worker.submit(policy=LIBRARY)
+    await eventually(lambda: worker.model.calls)
+    leap(11 * (step is hang))
+    await eventually(task.done)
     assert await worker.spent() == spent
 
 

@@ -1,6 +1,5 @@
 import asyncio
 import datetime
-import time
 
 import pytest
 
@@ -40,14 +39,6 @@ def start(workers, server):
     return start
 
 
-@pytest.fixture
-def leap(monkeypatch):
-    """Moves the clock of deadlines and timers ahead by some seconds."""
-    real, ahead = time.monotonic, []
-    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(ahead))
-    return ahead.append
-
-
 def in_ten_seconds():
     return (datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=10)).isoformat()
 
@@ -76,6 +67,15 @@ async def test_calls_share_a_job_and_cost_half_however_long_it_takes(start, serv
     usage = (await results)[0].usage
     assert usage.cost == pytest.approx(usage.output_tokens * 0.1 / 2)
     assert await worker.spent() == pytest.approx(3 * usage.cost)
+
+
+async def test_a_job_is_sent_as_soon_as_it_is_full(start, server, monkeypatch):
+    monkeypatch.setattr("worker.spending.jobs.desk._MOST_BYTES", 2900)
+    worker = await start(gather="1h")
+    for letter in "abcde":
+        worker.submit(letter * 1000, record=letter)
+    await eventually(lambda: len(server.jobs) == 2)
+    assert [len(job.items) for job in server.jobs] == [2, 2]
 
 
 async def test_all_but_a_route_makes_ordinary_calls(start, server):

@@ -1,16 +1,10 @@
-import asyncio
-
-from tests.integration.spending.workers import eventually, paid
+from tests.integration.spending.workers import eventually, hang, paid
 from worker.providers import Cause, ProviderError, Reply
 from worker.runtime.events import ModelCalled, Replayed
 from worker.spending.page import Page, page_key
 from worker.spending.store import StoreError
 
 NUMBER = {"shape": {"kind": "schema", "schema": {"type": "object", "required": ["n"]}}}
-
-
-async def hang(_):
-    await asyncio.Event().wait()
 
 
 async def page_of(worker, record):

@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.batches import OpenAIBatches
-from tests.integration.spending.workers import eventually, paid
+from tests.integration.spending.workers import eventually, hang, paid
 from worker.observe.metrics import Metrics
 from worker.records.routes import RouteSettings
 from worker.spending import ledger
@@ -42,10 +42,6 @@ class Scraper:
         async with asyncio.timeout(30):
             while await self(name) != expected:
                 await asyncio.sleep(0.01)
-
-
-async def hang(_):
-    await asyncio.Event().wait()
 
 
 @on_sqlite

@@ -22,6 +22,10 @@ def paid(text="yes"):
     return Reply(text if isinstance(text, str) else json.dumps(text), "stop", 100, 10)
 
 
+async def hang(_):
+    await asyncio.Event().wait()
+
+
 async def eventually(condition):
     async with asyncio.timeout(30):
         while not condition():
