@@ -4,7 +4,7 @@ from tests.harness.learning import School, tickets
 from tests.integration.spending.workers import Worker
 
 
-async def test_an_embedding_that_a_time_limit_cuts_off_counts_at_its_worst_case(tmp_path):
+async def test_an_embedding_that_a_time_limit_cuts_off_counts_at_its_worst_case(tmp_path, leap):
     school = School(tmp_path)
     await school.learn(list(tickets(30)), nearest=2)
     prices = {"m": {"input": 0, "output": 0}, "e": {"input": 1e6, "output": 0}}
@@ -18,6 +18,6 @@ async def test_an_embedding_that_a_time_limit_cuts_off_counts_at_its_worst_case(
         worker = Worker(runtime, school.model)
         await runtime.run("T", "fee")
         assert await worker.spent() == 5
-        school.model.embed = lambda *_: asyncio.Event().wait()
-        assert (await runtime.run("T", "fee", limits={"timeout": "100ms"})).outcome == "timeout"
+        school.model.embed = lambda *_: leap(11) or asyncio.Event().wait()
+        assert (await runtime.run("T", "fee", limits={"timeout": "10s"})).outcome == "timeout"
         assert await worker.spent() == 5 + len('["fee"]')
