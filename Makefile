@@ -5,7 +5,7 @@ JOBS ?= 3
 BIN := $(VENV)/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo kafka test lint test-models test-deploy deploy-tools test-connect bench chaos schemas constraints
+.PHONY: help demo kafka test test-slow lint test-models test-deploy deploy-tools test-connect bench chaos schemas constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -17,7 +17,10 @@ kafka: $(VENV)/.has-dev ## Run Apache Kafka on 127.0.0.1:9092; ARGS takes --node
 	$(BIN)/python -m tests.cluster $(ARGS)
 
 test: lint ## Run the linters and the tests (ARGS go to pytest)
-	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m 'not slow' $(ARGS)
+
+test-slow: $(VENV)/.has-dev ## Run the slowest tests on Kafka, which `make test` leaves out
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m slow $(ARGS)
 
 lint: $(VENV)/.has-dev ## Run ruff, import-linter and mypy alone
 	$(BIN)/ruff check .

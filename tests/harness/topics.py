@@ -54,6 +54,9 @@ class Topics:
             self.options
             | {"linger.ms": 2, "partitioner": "murmur2_random", "message.max.bytes": 2**27}
             | {"enable.idempotence": True, "queue.buffering.max.messages": 2_000_000}
+            # Or a new partition may refuse the first batch, take the second, and then the first
+            # is out of order for good.
+            | {"max.in.flight.requests.per.connection": 1}
         )
 
     def create(self, topic, partitions=1, **config):

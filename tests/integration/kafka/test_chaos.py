@@ -11,7 +11,9 @@ FAULTS = {
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("mode", FAULTS)
+@pytest.mark.parametrize(
+    "mode", ["at_least_once", pytest.param("exactly_once", marks=pytest.mark.slow)]
+)
 def test_every_promise_holds_through_some_faults_on_three_nodes(kafka, tmp_path, mode):
     scenario = Scenario(tmp_path, kafka, mode, seed=7)
     history = scenario.run(3000, FAULTS[mode].split(), rate=100, long_freeze=2)

@@ -7,6 +7,8 @@ import pytest
 
 from tests.harness.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 PARTITIONS = range(4)
 
 

@@ -9,6 +9,8 @@ from tests.harness.learning import TEAM, is_hard, team_of, tickets, vector
 from tests.harness.provider import completion, failure
 from tests.harness.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 CASES = list(tickets(240))
 TEXTS = [case["input"] for case in CASES]
 SPECIALIST = {"specialist": {"max_error": "10%"}}

@@ -11,7 +11,7 @@ from tests.harness.rig import Rig
 from tests.harness.topics import Topics
 from tests.harness.waiting import wait_for
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 @pytest.fixture
