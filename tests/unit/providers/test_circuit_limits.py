@@ -47,6 +47,12 @@ def test_refusals_at_random_beside_a_limit_do_not_collapse_the_rate(share, repli
         assert figures(calls, 30, 200)[0] > least * 20
 
 
+@pytest.mark.parametrize("share", [0.1, 0.25])
+def test_nor_do_they_with_slow_calls(share):
+    calls = simulate(with_noise(token_bucket(50, 10), share, seed=1), 200, (1, 2))
+    assert figures(calls, 20, 200)[0] > 15
+
+
 def test_refusals_at_random_that_have_ended_are_soon_not_reckoned_with():
     limit = token_bucket(50, 10)
     noisy = with_noise(limit, 0.15)
