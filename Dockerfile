@@ -3,7 +3,7 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 # `learn` is for intents that learn, `local` for a model that runs inside the worker, and `azure`,
 # `google` and `aws` for a provider's `auth`.
-ARG EXTRAS=otel,redact,redis,registry
+ARG EXTRAS=documents,otel,redact,redis,registry
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY config/worker.yaml config/

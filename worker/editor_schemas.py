@@ -59,8 +59,11 @@ def editor_schemas() -> dict[str, dict[str, Any]]:
     config = _schema(Settings, "intent-worker configuration")
     servers = config["$defs"]["KafkaSettings"]["properties"]["bootstrap_servers"]
     servers |= {"type": ["string", "array"], "items": {"type": "string"}}
+    intent = _schema(IntentDefinition, "intent-worker intent")
+    intent["required"].remove("instruction")
+    intent |= {"if": {"required": ["steps"]}, "else": {"required": ["instruction"]}}
     return {
-        "intent.schema.json": _schema(IntentDefinition, "intent-worker intent"),
+        "intent.schema.json": intent,
         "config.schema.json": config,
     }
 

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ def file_errors(
         yield
     except OSError as error:
         raise kind(f"{name or error.filename} cannot be {verb}: {error.strerror}.") from None
+
+
+def missing_extra(module: str, extra: str) -> str | None:
+    """If the module is not installed, words that go on from the name of what needs it."""
+    cure = f"pip install '.[{extra}]' in a clone"
+    return None if find_spec(module) else f"needs the `{extra}` extra: {cure}"
 
 
 def close_names(name: str, known: Iterable[str], most: int = 3) -> list[str]:

@@ -13,6 +13,7 @@ PACKAGES = {
     "kube-apiserver": "kubernetes-server",
     "etcd": "etcd",
     "docker-compose": "docker-compose",
+    "weed": "seaweedfs",
 }
 
 

@@ -11,9 +11,9 @@ from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.snapshot import Catalog
+from worker.documents.files import MEDIA_TYPES
 from worker.errors import IntentNotFoundError, close_names, hint
 from worker.runtime import ambient
-from worker.runtime.request import MEDIA_TYPES
 from worker.schema.embedding import DIALECT, Definitions
 from worker.schema.nodes import Node
 from worker.schema.plain import JSON_TYPES, Json, closed_object
@@ -114,13 +114,15 @@ def _pipeline(intent: Intent, definition: IntentDefinition, remembers: bool) -> 
     shape, learn = intent.shape.current(), definition.learn
     looks_up = any(choice.ids is None for choice in shape.choices)
     has_tools = definition.tools or definition.data_sources or looks_up
+    asks = not definition.steps
     stages = {
         "input": definition.input is not None,
-        "memory": remembers and definition.memory and not has_tools,
+        "steps": definition.steps,
+        "memory": asks and remembers and definition.memory and not has_tools,
         "specialist": learn and learn.specialist,
-        "model": True,
-        "tools": has_tools,
-        "repair": definition.repair and shape.kind != "text",
+        "model": asks,
+        "tools": asks and has_tools,
+        "repair": asks and definition.repair and shape.kind != "text",
         "shape": True,
         "rules": definition.rules,
         "validators": definition.validators,
@@ -190,7 +192,7 @@ def _optional_keys() -> Json:
     limits["cost"] = {"type": "number", "exclusiveMinimum": 0}
     content = {
         "data": {"type": "string", "minLength": 1, "contentEncoding": "base64"},
-        "url": {"type": "string", "pattern": "^https?://"},
+        "url": {"type": "string", "pattern": "^(https?|s3|gs|az|file)://"},
     }
     attachments = [
         closed_object({"media_type": {"enum": list(MEDIA_TYPES)}, key: value}, ["media_type", key])

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from worker.app.project import Project
 from worker.app.starter import blanks_in
 from worker.app.unconstrained import why_no_schema
+from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot, find_if_any
-from worker.errors import hint
+from worker.documents import pdf
+from worker.errors import hint, missing_extra
 from worker.records.output_types import misspellings, result_type, variable_types
-from worker.records.routes import RouteSettings
+from worker.records.routes import RouteSettings, matcher
+from worker.runtime.attached import needs_of
 from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 from worker.runtime.plan import Plan
 
@@ -25,12 +28,29 @@ def notes_on(project: Project) -> Iterator[str]:
         for glob in budget.idle_globs(names):
             yield f"Note: the budget '{name}': No intent matches '{glob}'.{hint(glob, names)}"
     for intent in project.catalog.snapshot:
-        if not intent.shape.awaits_items:  # else its schema depends on a running plugin
+        if cause := lacks(intent):
+            yield f"Note: {intent.name}@{intent.version} {cause}."
+        # Else its schema depends on a running plugin.
+        if not (intent.steps or intent.shape.awaits_items):
             for note in _on_plan(project.preview(intent)):
                 yield f"Note: {intent.name}@{intent.version} {note}."
 
 
+def lacks(intent: Intent) -> str | None:
+    """It loads all the same, so that the other intents of a starter need no extra."""
+    return intent.steps.lacks or (
+        missing_extra(pdf.LIBRARY, "documents") if needs_of(intent).text else None
+    )
+
+
 def on_route(route: RouteSettings, snapshot: Snapshot) -> Iterator[str]:
+    allowed = matcher(route.intents)
+    for outer in (one for one in snapshot if one.steps and route.runs(one.name)):
+        if barred := {step.name for step in outer.below if not allowed.match(step.name)}:
+            yield (
+                f"It refuses {outer.name}, since its `intents` lack what that runs as steps: "
+                f"{', '.join(sorted(barred))}."
+            )
     intent = find_if_any(snapshot, route.intent)
     if route.intent and not intent:
         names = {one.name for one in snapshot}

@@ -4,7 +4,7 @@ import asyncio
 import datetime
 import uuid
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, closing
 from functools import cached_property
 from typing import Any, Self, TypeVar, overload
 
@@ -15,6 +15,9 @@ from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import IntentDefinition, Limits
 from worker.catalog.files import FileCatalog
 from worker.catalog.intent import Intent
+from worker.catalog.linking import link_one
+from worker.documents.pdf import PdfParser
+from worker.documents.storage import Storage
 from worker.errors import IntentDisabledError, WorkerError
 from worker.formats import strictjson
 from worker.providers.calls import Attachment
@@ -40,6 +43,7 @@ class Runtime(Project):
     @cached_property
     def engine(self) -> Engine:
         engine = Engine(self.catalog, self.scope, Gateway(self.providers, self.settings.providers))
+        engine.fetcher.storage = Storage(self.settings.storage)
         for observer in self.host.observers:
             engine.events.subscribe(observer)
         return engine
@@ -61,6 +65,7 @@ class Runtime(Project):
             if self.settings.uses_store:  # after the providers, which its batch jobs use
                 await self._open_store(stack)
             stack.callback(self.engine.consultant.close)
+            self.engine.fetcher.parser = stack.enter_context(closing(PdfParser()))
             if self.settings.memory:
                 self.engine.memory = Memory(self.settings.memory)
                 stack.push_async_callback(self.engine.memory.store.close)
@@ -154,7 +159,7 @@ class Runtime(Project):
         if isinstance(intent, str):
             chosen = self.catalog.snapshot.resolve(intent, version, key=key)
         else:
-            chosen = Intent.from_code(intent, self.scope)
+            chosen = link_one(Intent.from_code(intent, self.scope), self.catalog.snapshot)
         if not chosen.enabled or chosen.paused:
             state = "paused" if chosen.enabled else "disabled"
             raise IntentDisabledError(f"{chosen.name} version {chosen.version} is {state}.")

@@ -24,6 +24,7 @@ from worker.observe.health import Health
 from worker.observe.logs import RequestLog
 from worker.observe.metrics import Metrics
 from worker.observe.settings import tracing_protocol, wanted_tracing
+from worker.runtime.steps.pipeline import no_span
 
 if TYPE_CHECKING:
     from worker.agents.http_api.endpoint import Endpoint
@@ -63,6 +64,8 @@ class Service:
                 self._traces = traces
                 stack.push_async_callback(lambda: traces.close(self._seconds_to_flush()))
                 stack.callback(self._runtime.engine.events.subscribe(traces))
+                self._runtime.engine.step_span = traces.step
+                stack.callback(setattr, self._runtime.engine, "step_span", no_span)
             self.api = self._make_api()
             await self._load_embedding_model()
             self.cluster = await stack.enter_async_context(self._runtime.kafka())

@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from worker.agents.http_api.settings import HttpApiSettings
 from worker.catalog.definition import Limits
 from worker.catalog.files import CatalogSettings
+from worker.documents.settings import StorageSettings
 from worker.errors import ConfigError, DefinitionError, hint
 from worker.extensions.settings import AgentSettings, PluginSettings
 from worker.formats import datafiles, strictjson
@@ -43,6 +44,8 @@ class Settings(Section):
     )
     schema_registry: RegistrySettings | None = None
     max_request_bytes: PositiveInt = 1024 * 1024
+    storage: dict[str, StorageSettings] = Field(default_factory=dict)
+    """The only places from which the worker itself reads attachments."""
     memory: MemorySettings | None = None
     store: StoreSettings = Field(default_factory=StoreSettings)
     """Holds budgets, the journal and shared rates."""

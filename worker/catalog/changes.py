@@ -3,15 +3,16 @@
 import copy
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.files import SUFFIXES, intent_files
-from worker.catalog.intent import keep_text_as_written
 from worker.catalog.learned_files import LearnedFiles
 from worker.catalog.snapshot import Snapshot, natural_order
+from worker.catalog.steps import CompiledStep, Steps
+from worker.catalog.written import keep_text_as_written, shape_of
 from worker.checks import choices
 from worker.checks.registries import TypeRegistry
 from worker.checks.schemas import SchemaError
@@ -34,6 +35,11 @@ class Version:
     source: str
     line: int | None = None
     learned: str | None = None  # the checksum of its .learned file, if that was found
+    borrowed: Any = None  # the schema of the step that gives its result, where it has no shape
+
+    @property
+    def read_as(self) -> Any:
+        return self.borrowed or self.schema
 
     @property
     def number(self) -> str:
@@ -49,8 +55,11 @@ class Version:
         return Problem(self.source, self.line, f"{name} version {self.number} {message}", name)
 
 
+_Catalog = dict[str, list[Version]]  # by name in lower case
+
+
 def _result_schema(definition: IntentDefinition, types: TypeRegistry) -> Any:
-    spec = definition.shape
+    spec = shape_of(definition)
     document = copy.deepcopy(Shape(spec, types).schema.document)
     for _, schema in list(choices.uses(document)):
         schema[SOURCE] = schema.pop(choices.KEYWORD).lower()
@@ -128,23 +137,56 @@ def read_earlier(
 def compare(
     earlier: list[Version], snapshot: Snapshot, types: TypeRegistry
 ) -> tuple[list[Problem], list[str]]:
-    """The problems, and a note on each intent that is gone."""
-    by_name: dict[str, list[Version]] = {}
-    for version in earlier:
-        by_name.setdefault(version.definition.name.lower(), []).append(version)
+    """The problems, and a note on each intent that is gone or whose steps run other versions."""
+    current = []
+    for intent in snapshot:
+        definition = intent.describe()
+        schema = _result_schema(definition, types)
+        checksum = intent.learned.checksum if intent.learned else None
+        current.append(Version(definition, schema, intent.source, intent.version_line, checksum))
+    old, new = _by_name(earlier), _by_name(current[::-1])
     problems: list[Problem] = []
     notes = []
-    for name, before in sorted(by_name.items()):
-        now = []
-        for intent in snapshot.versions(name):
-            definition = intent.describe()
-            schema = _result_schema(definition, types)
-            checksum = intent.learned.checksum if intent.learned else None
-            now.append(Version(definition, schema, intent.source, intent.version_line, checksum))
+    for name in sorted(old):
+        before, now = ([_lent_to(one, all_) for one in all_.get(name, ())] for all_ in (old, new))
         problems += dict.fromkeys(_problems(before, now))
         if _answering(before) and not _answering(now):
             notes.append(f"{before[0].definition.name} no longer answers requests.")
+        for version in (one for one in now if one.number in (was.number for was in before)):
+            notes += _moved_steps(version, old, new)
     return problems, notes
+
+
+def _by_name(versions: list[Version]) -> _Catalog:
+    by_name: _Catalog = {}
+    for version in versions:
+        by_name.setdefault(version.definition.name.lower(), []).append(version)
+    return by_name
+
+
+def _run_by(step: CompiledStep, catalog: _Catalog) -> Version | None:
+    versions = catalog.get(step.name.lower(), [])
+    if step.version:
+        return next((one for one in versions if one.number == step.version), None)
+    return next((one for one, _ in reversed(_answering(versions))), None)
+
+
+def _lent_to(version: Version, catalog: _Catalog, depth: int = 20) -> Version:
+    """`depth` ends a cycle, which the earlier catalog may have had."""
+    steps, has_shape = Steps(version.definition), "shape" in version.definition.model_fields_set
+    last = steps.giving_result if steps and depth and not has_shape else None
+    lender = _run_by(last, catalog) if last else None
+    return replace(version, borrowed=lender and _lent_to(lender, catalog, depth - 1).read_as)
+
+
+def _moved_steps(version: Version, old: _Catalog, new: _Catalog) -> Iterator[str]:
+    for step in Steps(version.definition).all:
+        was, now = _run_by(step, old), _run_by(step, new)
+        if was and now and was.number != now.number:
+            yield (
+                f"The step '{step.id}' of {version.definition.name} version {version.number} "
+                f"now runs {step.name} version {now.number}, in place of {was.number}."
+            )
 
 
 def _answering(versions: list[Version]) -> list[tuple[Version, float]]:
@@ -170,6 +212,7 @@ def _problems(before: list[Version], now: list[Version]) -> Iterator[Problem]:
             changed += ["its .learned file"] * (old.learned not in (None, new.learned))
             if changed:
                 yield new.problem(f"changed, but kept its version: {', '.join(changed)}.")
+            if changed or new.borrowed:
                 yield from _broken_readers(old, new)  # those that name the version
     if not (answered := _answering(before)):
         return
@@ -182,5 +225,5 @@ def _problems(before: list[Version], now: list[Version]) -> Iterator[Problem]:
 
 
 def _broken_readers(old: Version, new: Version) -> Iterator[Problem]:
-    for what in () if old.schema is None else breaks(old.schema, new.schema):
+    for what in () if old.schema is None else breaks(old.read_as, new.read_as):
         yield new.problem(f"would break readers of version {old.number}: {what}.")

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from worker.checks.rules import RuleSpec
 from worker.checks.shapes import ShapeSpec
@@ -104,6 +111,28 @@ class Example(Section):
         return self
 
 
+class Step(Section):
+    id: str = Field(max_length=64)
+    """Later expressions have its value as steps.ID."""
+    intent: str
+    """NAME, or NAME@VERSION."""
+    when: str | None = None
+    """This and the next two are expressions over `input`, `attachments` and `steps`."""
+    each: str | None = None
+    """A list. The intent runs on each item, and the step's value is the list of their values."""
+    input: str | None = None
+    """Default: the request's. With `each` it also has `item`, which is the default."""
+    attachments: bool | None = None
+    """Whether it gets the request's. Default: if it has neither `input` nor `each`."""
+
+    @field_validator("id")
+    @classmethod
+    def _is_word(cls, given: str) -> str:
+        if not (given.isascii() and given.isidentifier()):
+            raise ValueError("an id is made of letters, digits and '_', and starts with a letter")
+        return given
+
+
 class IntentDefinition(Section):
     name: str = Field(max_length=128)
     """Letters, digits, `.`, `_` and `-`. Looked up ignoring case."""
@@ -122,10 +151,16 @@ class IntentDefinition(Section):
     input: dict[str, Any] | bool | None = None
     """A JSON Schema for the request's input."""
     system: str = ""
+    steps: list[Step] = Field(default_factory=list)
+    """In place of `instruction`: other intents, which run in this order."""
+    result: str | None = None
+    """With `steps`: an expression. Default: the last step's value."""
     instruction: str
     requirements: Names = Field(default_factory=list)
     prompt: str | None = None
     """A template of the user turn, over `input`."""
+    pdf: Annotated[Literal["attach", "text"], Lowered] = "attach"
+    """What the model gets of a PDF: the file, or its text."""
     shape: ShapeSpec = Field(default_factory=ShapeSpec)
     show_schema: bool = True
     """false leaves the schema out of the prompt of a call that the server constrains."""
@@ -168,10 +203,15 @@ class IntentDefinition(Section):
 
     @field_validator("instruction")
     @classmethod
-    def _says_something(cls, instruction: str) -> str:
-        if not instruction.strip():
+    def _says_something(cls, instruction: str, info: ValidationInfo) -> str:
+        if not instruction.strip() and info.data.get("steps") == []:
             raise ValueError("must not be empty")
         return instruction
+
+    @model_validator(mode="before")
+    @classmethod
+    def _steps_need_no_instruction(cls, data: Any) -> Any:
+        return {"instruction": ""} | data if isinstance(data, dict) and data.get("steps") else data
 
     @field_validator("input", mode="before")
     @classmethod
@@ -194,4 +234,8 @@ class IntentDefinition(Section):
         for example in written.get("examples", ()):
             if "abstain" not in example:
                 example.setdefault("output", None)
+        if self.steps and not self.instruction:
+            del written["instruction"]
+        if self.steps and "shape" in self.model_fields_set:  # there, text is no default
+            written.setdefault("shape", {"kind": "text"})
         return written

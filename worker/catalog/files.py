@@ -12,6 +12,7 @@ from typing import Self
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.intent import Intent
 from worker.catalog.learned_files import LearnedFiles, Stamp
+from worker.catalog.linking import linked
 from worker.catalog.snapshot import Catalog, Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.concurrency.watching import Watcher
@@ -90,6 +91,7 @@ class FileCatalog(CheckedCatalog):
         self._loaded = False
         self._files: dict[str, _LoadedFile] = {}
         self._serving: dict[str, Intent] = {}  # each file's last good definition
+        self._problems: list[Problem] = []  # of the files, each by itself
 
     @property
     def snapshot(self) -> Snapshot:
@@ -106,9 +108,10 @@ class FileCatalog(CheckedCatalog):
 
     def definitions(self) -> Snapshot:
         """Every valid definition, whatever the state of its .learned file."""
-        problems, files = self.snapshot.problems, self._files.values()
+        snapshot, files = self.snapshot, self._files.values()
         learners = {file.learner.source: file.learner for file in files if file.learner}
-        return Snapshot((self._serving | learners).values(), problems)
+        serving = {intent.source: intent for intent in snapshot}
+        return Snapshot((serving | learners).values(), snapshot.problems)
 
     def reload(self) -> Snapshot:
         """Reads every file now, and publishes a snapshot if anything changed. Never raises."""
@@ -132,9 +135,11 @@ class FileCatalog(CheckedCatalog):
             else:
                 self._files = found
                 serving, problems = self._choose(found)
-            if not self._loaded or (serving, (*problems,)) != (self._serving, self.problems):
-                self._serving = serving
-                self._snapshot, self._loaded = Snapshot(serving.values(), problems), True
+            if not self._loaded or (serving, problems) != (self._serving, self._problems):
+                earlier = {one.source: one for one in self._snapshot if one.scope is self.scope}
+                self._serving, self._problems = serving, problems
+                snapshot = linked(serving.values(), problems, lambda one: earlier.get(one.source))
+                self._snapshot, self._loaded = snapshot, True
                 self._publish(self._snapshot)
             return self._snapshot
 

@@ -6,6 +6,7 @@ from typing import Any
 from worker.catalog.base import CheckedCatalog
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.intent import Intent
+from worker.catalog.linking import linked
 from worker.catalog.snapshot import Snapshot
 from worker.checks.registries import TypeRegistry, ValidatorRegistry
 from worker.errors import DefinitionError, Problem
@@ -69,6 +70,10 @@ class InMemoryCatalog(CheckedCatalog):
                 added[intent.catalog_key] = intent.describe()
                 for view in checked:
                     checked[view][intent.catalog_key] = found[view]
+            if not problems:
+                now = self._linked(checked[self]).problems
+                known = {*self.problems, *_problems(checked[self].values())}
+                problems = [problem for problem in now if problem not in known]
             if problems:
                 raise DefinitionError(problems)
             self._definitions.update(added)
@@ -83,13 +88,17 @@ class InMemoryCatalog(CheckedCatalog):
 
     def _store(self, checked: dict[_Key, Intent | DefinitionError]) -> None:
         self._checked = checked
+        self._publish(self._linked(checked))
+
+    def _linked(self, checked: dict[_Key, Intent | DefinitionError]) -> Snapshot:
         intents = [one for one in checked.values() if isinstance(one, Intent)]
-        self._publish(Snapshot(intents, _problems(checked.values())))
+        earlier = {one.catalog_key: one for one in self._snapshot if one.scope is self.scope}
+        return linked(intents, _problems(checked.values()), lambda i: earlier.get(i.catalog_key))
 
     def _recheck(self, *, everything: bool) -> None:
         if everything or self.problems:
             checked = {key: self._check(one) for key, one in self._definitions.items()}
-            if everything and (problems := _problems(checked.values())):
+            if everything and (problems := self._linked(checked).problems):
                 raise DefinitionError(problems)
             self._store(checked)
 

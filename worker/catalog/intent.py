@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from worker.catalog.definition import Example, IntentDefinition
 from worker.catalog.input_keys import path_mistakes
 from worker.catalog.learning import learn_mistakes
 from worker.catalog.names import name_mistakes
 from worker.catalog.scope import Scope
+from worker.catalog.steps import Steps
 from worker.catalog.templates import Prompt
+from worker.catalog.written import keep_text_as_written, shape_of, valid_part
 from worker.checks import choices
+from worker.checks.citations import Citation
 from worker.checks.issues import Issue, errors
 from worker.checks.rules import Rule, RuleContext, RuleError
 from worker.checks.schemas import Schema, SchemaError
@@ -43,6 +44,9 @@ class Intent:
     shape: Shape
     learned: "Learned | None" = None  # see `with_learned`
     redactor: "Redactor | None" = None
+    # For each step the versions that it may run, the usual one first. See `with_links`.
+    links: "tuple[tuple[Intent, ...], ...]" = ()
+    borrows_shape = False  # it has none written, and that of the step which gives its result
 
     def __init__(self, file: DataFile, scope: Scope) -> None:
         if file.data is None:
@@ -54,7 +58,7 @@ class Intent:
         except DefinitionError as error:
             if not isinstance(file.data, dict):
                 raise
-            problems, definition = list(error.problems), _valid_part(file.data)
+            problems, definition = list(error.problems), valid_part(file.data)
         # As bytes it cannot be edited, and the garbage collector has nothing in it to visit.
         self._definition = pickle.dumps(definition)
         self.name = definition.name
@@ -71,12 +75,20 @@ class Intent:
         self.tags = MappingProxyType(definition.tags)
         self.source = file.source
         self.version_line = file.lines.get(("version",)) or file.lines.get(("name",))
+        self.scope = scope
+        self.pdf = definition.pdf
+        self.cites = any(rule.cite for rule in definition.rules)
+        self.steps = Steps(definition)
+        self._places = DataFile(file.source, {"name": self.name}, file.lines if self.steps else {})
         self.rules: tuple[Rule, ...] = ()
         self._input: Schema | None = None
         self._prompt = Prompt(definition)
         # Beside other mistakes, the default shape may only stand in for a broken or misspelt one.
         shape_is_meant = not problems or "shape" in definition.model_fields_set
         mistakes = list(self._compile(definition, scope, shape_is_meant))
+        mistakes += (
+            () if any(p.message.startswith("steps") for p in problems) else self.steps.mistakes
+        )
         if not mistakes and not problems:
             mistakes += self._check_examples(definition)
             mistakes += learn_mistakes(definition, self.shape, scope)
@@ -85,7 +97,7 @@ class Intent:
         if problems:
             raise DefinitionError(sorted(problems, key=lambda problem: problem.line or 0))
         meaning = [definition.for_answers().as_written(), self.shape.schema.document]
-        self.fingerprint = _fingerprint(meaning)
+        self.fingerprint = self._unlinked = _fingerprint(meaning)
 
     @classmethod
     def from_code(cls, given: IntentDefinition | dict[str, Any], scope: Scope) -> "Intent":
@@ -107,6 +119,48 @@ class Intent:
         intent.fingerprint = _fingerprint([self.fingerprint, learned.checksum])
         return intent
 
+    def with_links(self, links: "tuple[tuple[Intent, ...], ...]") -> "Intent":
+        """A definition with `steps` runs only as this copy of it."""
+        intent = copy.copy(self)
+        intent.links = links
+        intent.fingerprint = _fingerprint([self._unlinked, [step[0].fingerprint for step in links]])
+        if any(
+            one.level == "critical" for step in links for one in step if one.rollout != "shadow"
+        ):
+            intent.level = "critical"  # a step has no document of its own that could be audited
+        if (last := self.steps.giving_result) and "shape" not in self.describe().model_fields_set:
+            intent.shape, intent.borrows_shape = links[self.steps.all.index(last)][0].shape, True
+        return intent
+
+    def with_keys(self, keys: dict[str, Any]) -> "Intent":
+        """As a step of an intent that says `redact`, `pdf`, `memory` or `priority`."""
+        intent, definition = copy.copy(self), self.describe().model_copy(update=keys)
+        intent._definition, intent.pdf = pickle.dumps(definition), definition.pdf
+        intent._compile_redact(definition)
+        if shown := {key: definition.as_written()[key] for key in keys.keys() & {"redact", "pdf"}}:
+            intent.fingerprint = intent._unlinked = _fingerprint([self.fingerprint, shown])
+        return intent
+
+    @property
+    def below(self) -> "list[Intent]":
+        """What its steps may run, at any depth."""
+        found = (each for step in self.links for one in step for each in (one, *one.below))
+        return list(dict.fromkeys(found))
+
+    @property
+    def leaves(self) -> "list[Intent]":
+        """The definitions that call a model for it."""
+        return [one for one in (self, *self.below) if not one.steps]
+
+    @property
+    def standing(self) -> object:
+        """All by which a request that has waited might fare otherwise."""
+        below = [[(one.standing, one.enabled, one.share) for one in step] for step in self.links]
+        return self.fingerprint, self.paused, below
+
+    def problem(self, at: Location, message: str) -> Problem:
+        return self._places.problem(at, message)
+
     def describe(self) -> IntentDefinition:
         """A copy to read or edit."""
         definition: IntentDefinition = pickle.loads(self._definition)
@@ -124,8 +178,13 @@ class Intent:
             return []
         return self._input.issues(given, "request", "The input")
 
-    def apply_rules(self, value: Any, *evidence: Any) -> list[tuple[Rule, list[Issue]]]:
-        """The rules that find something. `evidence` is the rest of a `RuleContext`."""
+    def apply_rules(
+        self, value: Any, *evidence: Any, cited: dict[str, Citation] | None = None
+    ) -> list[tuple[Rule, list[Issue]]]:
+        """The rules that find something. `evidence` is the rest of a `RuleContext`.
+
+        Citations are added to `cited`, by path.
+        """
         if not self.rules:
             return []
         as_text = as_numbers = RuleContext(value, *evidence)
@@ -134,8 +193,10 @@ class Intent:
         broken = []
         for rule in self.rules:
             is_as_text = as_text is as_numbers or _is_about_text(rule)
-            if found := rule.issues(as_text if is_as_text else as_numbers):
+            if found := rule.issues(context := as_text if is_as_text else as_numbers):
                 broken.append((rule, found))
+            if rule.spec.cite and cited is not None:
+                cited |= {citation.path: citation for citation in rule.citations(context)}
         return broken
 
     def valid_examples(self) -> list[Example]:
@@ -169,11 +230,11 @@ class Intent:
         answer = {"output": output, "abstain": abstain}
         return vault.cover_known(turn), example.model_copy(update=answer)
 
-    def hidden_input(self, vault: "Vault", given: Any) -> "Hidden":
+    def hidden_input(self, vault: "Vault", given: Any, has_attachments: bool = False) -> "Hidden":
         """Raises DetectorError, and whatever the template raises."""
         from worker.redaction.redactor import hidden_input
 
-        return hidden_input(vault, given, self.user_turn)
+        return hidden_input(vault, given, lambda one: self.user_turn(one, has_attachments))
 
     def text_of(self, given: Any) -> str:
         """What cases and requests are compared by. Raises as `hidden_input` does."""
@@ -190,7 +251,7 @@ class Intent:
     ) -> _Mistakes:
         shape = None
         try:
-            self.shape = Shape(definition.shape, scope.types, scope.sources)
+            self.shape = Shape(shape_of(definition), scope.types, scope.sources)
             shape = self.shape if shape_is_meant else None
         except SchemaError as error:
             yield ("shape", *error.at), str(error)
@@ -204,12 +265,8 @@ class Intent:
         for at, _ in choices.uses(definition.input):
             yield ("input", *at), "enum_from works only in the shape."
         yield from self._prompt.mistakes
-        if definition.redact:
-            from worker.redaction.redactor import Redactor
-
-            authored = str(definition.as_written()).replace("\\n", " ")
-            self.redactor = Redactor(definition.redact, scope.detectors, authored)
-            yield from self.redactor.mistakes
+        self._compile_redact(definition)
+        yield from self.redactor.mistakes if self.redactor else ()
         for index, spec in enumerate(definition.rules):
             try:
                 self.rules += (rule := Rule(spec, scope.sources),)
@@ -227,6 +284,13 @@ class Intent:
             for name, schema in known.items():
                 for mistake in path_mistakes([p for p in rule.reads if p[0] == name], schema):
                     yield ("rules", index, "expr"), mistake
+
+    def _compile_redact(self, definition: IntentDefinition) -> None:
+        if definition.redact:
+            from worker.redaction.redactor import Redactor
+
+            authored = str(definition.as_written()).replace("\\n", " ")
+            self.redactor = Redactor(definition.redact, self.scope.detectors, authored)
 
     def _check_examples(self, definition: IntentDefinition) -> _Mistakes:
         for index, example in enumerate(definition.examples):
@@ -271,27 +335,3 @@ def _is_about_text(rule: Rule) -> bool:
     return lists_text or not {"pattern", "min_length", "max_length", "in_source"}.isdisjoint(
         spec.checks
     )
-
-
-def _valid_part(data: dict[str, Any]) -> IntentDefinition:
-    """The definition without its malformed keys, so that the rest can be checked too."""
-    valid = copy.deepcopy(data)
-    try:
-        return IntentDefinition.model_validate(data)
-    except ValidationError as error:
-        for mistake in error.errors():
-            match mistake["loc"]:
-                case ("rules", int(index), *_):
-                    valid["rules"][index] = {"required": True}  # later rules keep their places
-                case (str(key), *_):
-                    valid.pop(key, None)
-    return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | valid)
-
-
-def keep_text_as_written(file: DataFile) -> None:
-    """Unquoted numbers where only text can be meant: `version: 1.10`, a string `enum: [007]`."""
-    file.keep_as_text(("version",))
-    shape = file.data.get("shape") if isinstance(file.data, dict) else None
-    if isinstance(shape, dict) and str(shape.get("type")).lower() == "string":
-        for at in [at for at in file.spellings if at[:2] == ("shape", "enum")]:
-            file.keep_as_text(at)

@@ -1,8 +1,9 @@
 """Whether what a definition names is there: validators, tools, sources, models and prices."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from worker.catalog.definition import IntentDefinition
+from worker.catalog.definition import IntentDefinition, ModelChoice
 from worker.catalog.scope import Scope
 from worker.errors import UnknownNameError
 from worker.formats.datafiles import Location
@@ -29,17 +30,9 @@ def name_mistakes(definition: IntentDefinition, scope: Scope, is_shadow: bool) -
 
 
 def _model_mistakes(definition: IntentDefinition, scope: Scope) -> _Mistakes:
-    if (providers := scope.providers) is None:
+    if (providers := scope.providers) is None or definition.steps:
         return
-    budgets = [name for name, budget in scope.budgets.items() if budget.covers(definition.name)]
-
-    def unpriced(models: list[tuple[str, str]]) -> Iterator[str]:
-        for provider, model in models:
-            if model not in providers[provider].prices:
-                yield f"a price for '{model}' in providers.{provider}.prices"
-
-    choices = {"judge": definition.judge, "escalate": definition.escalate}
-    for at, choice in [((), None), *(((k,), v) for k, v in choices.items() if v)]:
+    for at, choice in _choices(definition):
         try:
             chain = fallback_chain(providers, *scope.model_for(definition, choice))
         except UnknownNameError as error:
@@ -49,12 +42,33 @@ def _model_mistakes(definition: IntentDefinition, scope: Scope) -> _Mistakes:
         for key in ("tools", "data_sources"):
             if is_local and at != ("judge",) and getattr(definition, key):
                 yield (key,), "a provider of `kind: local` cannot call tools."
-        for price in unpriced(chain):
-            if definition.limits.cost or scope.limits.cost:
-                yield ("limits", "cost"), f"a cost limit needs {price}."
-            elif budgets:
-                yield at or ("name",), f"the budget '{budgets[0]}' needs {price}."
+    yield from price_mistakes(definition, definition, scope)
+
+
+def _choices(definition: IntentDefinition) -> list[tuple[Location, ModelChoice | None]]:
+    others = {"judge": definition.judge, "escalate": definition.escalate}
+    return [((), None), *(((key,), choice) for key, choice in others.items() if choice)]
+
+
+def price_mistakes(payer: IntentDefinition, caller: IntentDefinition, scope: Scope) -> _Mistakes:
+    """The prices of the caller's models that the payer's cost limit and budgets need."""
+    if (providers := scope.providers) is None:
+        return
+    budgets = [name for name, budget in scope.budgets.items() if budget.covers(payer.name)]
+
+    def unpriced(models: list[tuple[str, str]]) -> Iterator[str]:
+        for provider, model in models:
+            if model not in providers[provider].prices:
+                yield f"a price for '{model}' in providers.{provider}.prices"
+
+    for at, choice in _choices(caller):
+        with suppress(UnknownNameError):  # reported at its own place
+            for price in unpriced(fallback_chain(providers, *scope.model_for(caller, choice))):
+                if payer.limits.cost or scope.limits.cost:
+                    yield ("limits", "cost"), f"a cost limit needs {price}."
+                elif budgets:
+                    yield at or ("name",), f"the budget '{budgets[0]}' needs {price}."
     embeddings = scope.embeddings
-    if budgets and embeddings.provider and definition.learn and definition.learn.embeds:
+    if budgets and embeddings.provider and caller.learn and caller.learn.embeds:
         for price in unpriced([(embeddings.provider, embeddings.model)]):
             yield ("learn",), f"the budget '{budgets[0]}' needs {price}."

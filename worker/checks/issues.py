@@ -19,6 +19,7 @@ class Issue(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     path: str | None = None  # a JSON Pointer into the value
     severity: Severity = "error"
     message: str
+    step: str | msgspec.UnsetType = msgspec.UNSET  # whose finding it is
 
 
 def pointer(steps: Iterable[str | int]) -> str:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import re2
 from jinja2 import UndefinedError
+from msgspec import UNSET
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
+from worker.checks.citations import AttachedText, Citation
 from worker.checks.issues import MOST_PER_CHECK, Issue, Severity, pointer
 from worker.checks.paths import ValuePath, WrongParent, describe
 from worker.errors import UnknownNameError
@@ -66,7 +68,9 @@ class RuleSpec(Section):
     unique: bool = False
     """No repeats in an array, or among the matches of a path with [*]."""
     grounded: bool = False
-    """The string or number stands in the input."""
+    """The string or number stands in the input or an attachment."""
+    cite: bool = False
+    """With `grounded`: the result's `citations` say where."""
     in_source: str | None = None
     """The value is the id of an item of this data source."""
     expr: str | None = None
@@ -83,6 +87,8 @@ class RuleSpec(Section):
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
+        if self.cite and not self.grounded:
+            raise ValueError("cite needs grounded: true")
         if not self.checks:
             raise ValueError(f"the rule checks nothing; give it one of {', '.join(CHECKS)}")
         for low, high in (("min", "max"), ("min_length", "max_length")):
@@ -104,19 +110,21 @@ class RuleContext:
         self,
         result: Any,
         given: Any,
-        has_attachments: bool = False,
+        has_unsearched: bool = False,
         tool_uses: Sequence[tuple[str, str]] = (),
+        attached: Sequence[AttachedText] = (),
     ) -> None:
         self.tool_uses = tool_uses  # the arguments and the output of each, as JSON text
         self.result = result
         self.input = given
-        self.has_attachments = has_attachments
+        self.has_unsearched = has_unsearched  # the model saw a picture, or a PDF that was not read
+        self.attached = attached
 
     @cached_property
     def evidence(self) -> "Evidence":
         from worker.checks.grounding import Evidence
 
-        return Evidence(self.input, self.tool_uses)
+        return Evidence(self.input, self.tool_uses, self.attached)
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -169,8 +177,7 @@ class Rule:
         found: dict[Issue, None] = {}
         unproven = 0
         for check, at, value, fault in self._faults(context):
-            # What a picture or a PDF says cannot be searched, so its absence proves nothing.
-            unprovable = check == "grounded" and context.has_attachments
+            unprovable = check == "grounded" and context.has_unsearched
             if unprovable and (unproven := unproven + 1) > MOST_PER_CHECK:
                 continue
             issue = Issue(
@@ -185,6 +192,20 @@ class Rule:
             if len(found) >= MOST_PER_CHECK and not unprovable:
                 break
         return list(found)
+
+    def citations(self, context: RuleContext) -> Iterator[Citation]:
+        for at, value in self.path.matches(context.result):
+            is_sought = isinstance(value, str) or type(value) in _NUMBERS
+            if is_sought and (place := context.evidence.find(value)):
+                yield Citation(
+                    path=pointer(at),
+                    source=place.source,
+                    field=place.path or UNSET,
+                    page=place.page,
+                    start=place.start,
+                    end=place.end,
+                    text=place.text,
+                )
 
     def _faults(self, context: RuleContext) -> Iterator[tuple[str, Location, Any, str]]:
         seen: set[Hashable] = set()

@@ -8,8 +8,11 @@ from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from typer import BadParameter
+
 from worker.app.project import Project
 from worker.catalog.snapshot import Snapshot
+from worker.documents.files import attachment_of
 from worker.errors import IntentNotFoundError, WorkerError, file_errors
 from worker.formats import strictjson
 from worker.formats.durations import parse_duration, parse_time
@@ -44,6 +47,16 @@ def read_input(text: str, name: str, snapshot: Snapshot, is_json: bool) -> Any:
         return strictjson.loads(text) if is_json else text
     except strictjson.JsonError as error:
         raise WorkerError(f"{name} takes JSON here, and TEXT is not JSON: {error}.") from None
+
+
+def read_question(
+    text: str | None, files: list[str] | None, name: str, snapshot: Snapshot, is_json: bool
+) -> dict[str, Any]:
+    """A request's `input`, and its `attachments` if it has any."""
+    if text is None and not files:
+        raise BadParameter("give TEXT, or a file with --attach.")
+    attached = {"attachments": list(map(attachment_of, files))} if files else {}
+    return {"input": "" if text is None else read_input(text, name, snapshot, is_json), **attached}
 
 
 def moment(option: str, written: str | None, default: float) -> float:

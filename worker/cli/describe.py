@@ -1,23 +1,39 @@
-"""`describe`: one definition, with the exact prompt that it sends."""
+"""`describe`: one definition, with the exact prompt that it sends, or with its steps."""
 
+from contextlib import closing
 from typing import Annotated, Any
 
 from typer import Argument
 
 from worker.app.project import Project
 from worker.app.unconstrained import why_no_schema
-from worker.cli.arguments import read_input, run_async, split_version
-from worker.cli.options import AsJson, ConfigPath, JsonInput, Name
+from worker.catalog.intent import Intent
+from worker.cli.arguments import read_question, run_async, split_version
+from worker.cli.options import AsJson, Attach, ConfigPath, JsonInput, Name
 from worker.cli.terminal import out, plain, print_json, show
+from worker.documents.errors import AwayError
+from worker.documents.storage import Storage
 from worker.errors import WorkerError
 from worker.formats import strictjson
 from worker.providers.calls import Call, Turn
+from worker.runtime import prompt
+from worker.runtime.attached import NOTHING, Attached, attach, needs_of
+from worker.runtime.fetching import Fetcher
+from worker.runtime.plan import Outline, Plan
+from worker.runtime.request import InvalidRequest, read_request
+from worker.runtime.result import Stop
+from worker.runtime.steps.plan import StepsPlan
+from worker.runtime.veil import Veil
+
+_IN_SECTIONS = ("system", "instruction", "requirements", "examples", "prompt", "steps")
+_Sections = list[tuple[str, str]]
 
 
 def command(
     name: Name,
     text: Annotated[str | None, Argument(help="An input to show in the prompt.")] = None,
     config: ConfigPath = None,
+    attach: Attach = None,
     json_input: JsonInput = False,
     as_json: AsJson = False,
 ) -> None:
@@ -25,59 +41,123 @@ def command(
     project = Project.from_config(config)
     snapshot = project.catalog.snapshot
     intent = snapshot.find(*split_version(name))
-    if intent.shape.awaits_items:
+    if any(leaf.shape.awaits_items for leaf in intent.leaves):
         run_async(project.load_sources())  # its items are part of the prompt
-    plan = project.preview(intent)
-    vault = intent.redactor.vault(plan.lookalikes) if intent.redactor else None
-    question = plan.definition.prompt or "{{ input }}"
-    if text is not None:
-        given = read_input(text, name, snapshot, json_input)
-        try:
-            question = intent.hidden_input(vault, given).turn if vault else intent.user_turn(given)
-        except WorkerError:
-            raise
-        except Exception as error:
-            raise WorkerError(f"The prompt fails on this input: {error}.") from None
-    numbers = bool(vault and vault.placeholders.holds_number)
-    prefix = plan.answer_format(plan.target, numbers=numbers).prefix
-    messages = Call(prefix, (Turn("user", question),), 0).messages
-    written = plan.definition.as_written()
+    is_asked = text is not None or attach
+    asked = read_question(text, attach, name, snapshot, json_input) if is_asked else None
     facts: dict[str, Any] = {
         "name": intent.name,
         "version": intent.version,
         "state": snapshot.state(intent),
         "source": intent.source,
         "fingerprint": intent.fingerprint,
-        "provider": plan.target.upstream.name,
-        "model": prefix.model,
-        "params": prefix.params,
-        "limits": plan.limits.model_dump(exclude_none=True),
     }
+    plan: Outline
+    if intent.steps:
+        plan = StepsPlan(intent, project.scope, project.preview)
+        more, sections = _of_steps(project, intent, plan, facts)
+    else:
+        plan = project.preview(intent)
+        more, sections = _of_model(project, intent, plan, asked, facts)
+    written = plan.definition.as_written()
+    if as_json:
+        print_json(facts | {"definition": written} | more, indent=2)
+        return
+    rest = {key: value for key, value in written.items() if key not in (*facts, *_IN_SECTIONS)}
+    for key, value in (facts | rest).items():
+        for line in value if key == "rules" else [value]:
+            shown = line if isinstance(line, str) else strictjson.dumps(line)
+            out.print(plain(f"{key:<12} ", "bold") + plain(shown), soft_wrap=True)
+    for title, content in sections:
+        show(f"\n[{title}]", "bold cyan")
+        show(content)
+
+
+def _of_steps(
+    project: Project, intent: Intent, plan: StepsPlan, facts: dict[str, Any]
+) -> tuple[dict[str, Any], _Sections]:
+    facts["limits"] = plan.limits.model_dump(exclude_none=True)
+    steps, sections = [], []
+    for step, versions in zip(intent.steps.all, intent.links, strict=True):
+        runs = [
+            {
+                "name": one.name,
+                "version": one.version,
+                "state": "pinned" if step.version else plan.versions[step.id].state(one),
+                "model": None if one.steps else str(project.preview(one).target),
+            }
+            for one in versions
+        ]
+        written = {key: one.source for key, one in step.expressions.items()}
+        steps.append(
+            {"id": step.id, "runs": runs, **written, "attachments": step.takes_attachments}
+        )
+        lines = [
+            f"{'runs':<6} {run['name']}@{run['version']} ({run['state']}), "
+            + (f"on {run['model']}" if run["model"] else "in steps")
+            for run in runs
+        ]
+        lines += [f"{key:<6} {source}" for key, source in written.items()]
+        lines += ["It gets the request's attachments."] * step.takes_attachments
+        sections.append((f"step {step.id}", "\n".join(lines)))
+    sections.append(("prompts", "Each step sends that of its own intent, which `describe` shows."))
+    return {"steps": steps}, sections
+
+
+def _of_model(
+    project: Project,
+    intent: Intent,
+    plan: Plan,
+    asked: dict[str, Any] | None,
+    facts: dict[str, Any],
+) -> tuple[dict[str, Any], _Sections]:
+    veil = Veil(intent.redactor.vault(plan.lookalikes)) if intent.redactor else None
+    question, attached = plan.definition.prompt or "{{ input }}", NOTHING
+    if asked:
+        question, attached = run_async(_user_turn(project, intent, asked, veil))
+    call_format = (
+        veil.call_format(plan, False, plan.target) if veil else plan.answer_format(plan.target)
+    )
+    prefix = call_format.prefix
+    messages = Call(prefix, (Turn("user", question),), 0).messages
+    facts |= {"provider": plan.target.upstream.name, "model": prefix.model, "params": prefix.params}
+    facts["limits"] = plan.limits.model_dump(exclude_none=True)
     if plan.thresholds:
         facts["thresholds"] = plan.thresholds
     no_schema = why_no_schema(plan, plan.target)
-    if as_json:
-        sent = {"definition": written, "messages": messages, "response_schema": prefix.schema}
-        tools = {"tools": prefix.tools} if prefix.tools else {}
-        print_json(facts | sent | {"no_schema_reason": no_schema} | tools, indent=2)
-        return
-    in_the_prompt = ("system", "instruction", "requirements", "examples", "prompt")
-    rest = {key: value for key, value in written.items() if key not in (*facts, *in_the_prompt)}
-    for key, value in (facts | rest).items():
-        lines = value if key == "rules" else [value]
-        for line in lines:
-            shown = line if isinstance(line, str) else strictjson.dumps(line)
-            out.print(plain(f"{key:<12} ", "bold") + plain(shown), soft_wrap=True)
+    more = {"messages": messages, "response_schema": prefix.schema, "no_schema_reason": no_schema}
     sections = [(message["role"], message["content"]) for message in messages]
     if intent.learn and intent.learn.nearest:
         chosen = f"Here come the {intent.learn.nearest} cases that are most like the input."
         sections.insert(-1, ("examples for each request", chosen))
+    if attached.files:
+        sections.append(("files sent as they are", ", ".join(f.media_type for f in attached.files)))
+    if attached.searched:
+        more["attachments"] = {f"attachments/{one.number}": one.pages for one in attached.searched}
     if prefix.schema:
         sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
     elif no_schema:
         sections.append(("no schema is sent to the provider", f"Because {no_schema}."))
     for tool in prefix.tools:
         sections.append((f"tool {tool.name}", f"{tool.summary}\n{strictjson.dumps(tool.schema)}"))
-    for title, content in sections:
-        show(f"\n[{title}]", "bold cyan")
-        show(content)
+    return more | ({"tools": prefix.tools} if prefix.tools else {}), sections
+
+
+async def _user_turn(
+    project: Project, intent: Intent, asked: dict[str, Any], veil: Veil | None
+) -> tuple[str, Attached]:
+    request = read_request({"intent": intent.name, **asked}, "")
+    try:
+        if isinstance(request, InvalidRequest):
+            raise request.stop
+        fetcher = Fetcher(Storage(project.settings.storage if request.attachments else {}))
+        with closing(fetcher.parser):
+            attached = attach(await fetcher.read_now(request.attachments, needs_of(intent)), intent)
+        if veil:
+            return await veil.question(intent, request.input, attached), attached
+        turn = intent.user_turn(request.input, bool(request.attachments))
+        return prompt.with_texts(turn, attached.shown), attached
+    except (Stop, AwayError, WorkerError) as error:
+        raise WorkerError(str(error)) from None
+    except Exception as error:
+        raise WorkerError(f"The prompt fails on this input: {error}.") from None

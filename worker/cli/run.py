@@ -6,16 +6,17 @@ from typing import Any
 from typer import Exit
 
 from worker.app.runtime import Runtime
-from worker.cli.arguments import load, read_input, run_async, split_version
-from worker.cli.options import AsJson, ConfigPath, JsonInput, Name, Text
+from worker.cli.arguments import load, read_question, run_async, split_version
+from worker.cli.options import AsJson, Attach, ConfigPath, JsonInput, Name, Text
 from worker.cli.terminal import err, plain, print_result
 from worker.runtime.result import Result
 
 
 def command(
     name: Name,
-    text: Text,
+    text: Text = None,
     config: ConfigPath = None,
+    attach: Attach = None,
     json_input: JsonInput = False,
     as_json: AsJson = False,
 ) -> None:
@@ -25,11 +26,11 @@ def command(
     request_id = uuid.uuid4().hex
     # Before a model takes seconds to load. The id decides whether a canary takes the request.
     runtime.catalog.snapshot.resolve(intent, version, key=request_id)
-    given = read_input(text, name, runtime.catalog.snapshot, json_input)
+    asked = read_question(text, attach, name, runtime.catalog.snapshot, json_input)
 
     async def once() -> Result[Any]:
         async with runtime:
-            return await runtime.run(intent, given, version=version, id=request_id)
+            return await runtime.run(intent, version=version, id=request_id, **asked)
 
     with err.status(plain(f"Running {name}")):
         result = run_async(once())

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from worker.app.project import Project
-from worker.cli.arguments import load, read_input, run_async, split_version
-from worker.cli.options import AsJson, ConfigPath, JsonInput, Name, Text
+from worker.cli.arguments import load, read_question, run_async, split_version
+from worker.cli.options import AsJson, Attach, ConfigPath, JsonInput, Name, Text
 from worker.cli.terminal import err, plain, print_json, print_result, tell
 from worker.errors import WorkerError
 from worker.formats import strictjson
@@ -18,13 +18,14 @@ from worker.records.choosing import choose_route
 
 def command(
     name: Name,
-    text: Text,
+    text: Text = None,
     config: ConfigPath = None,
     wait: Annotated[bool, Option("--wait", help="Print the request's document.")] = False,
     timeout: Annotated[str, Option(help="How long --wait waits.")] = "5m",
     key: Annotated[str | None, Option(help="The record's key.")] = None,
     request_id: Annotated[str | None, Option("--id", help="Default: a random one.")] = None,
     route: Annotated[str | None, Option(help="Default: one that may run NAME.")] = None,
+    attach: Attach = None,
     json_input: JsonInput = False,
     context: Annotated[str | None, Option(metavar="JSON", help="Its context.")] = None,
     tenant: Annotated[str | None, Option(help="Whose request it is.")] = None,
@@ -44,7 +45,7 @@ def command(
     request: dict[str, Any] = {
         "id": strictjson.encodable(request_id or uuid.uuid4().hex),
         "intent": intent,
-        "input": read_input(text, name, project.catalog.snapshot, json_input),
+        **read_question(text, attach, name, project.catalog.snapshot, json_input),
     } | ({"version": version} if version else {})
     if tenant:
         request["tenant"] = strictjson.encodable(tenant)

@@ -16,13 +16,15 @@ from rich.status import Status
 from rich.text import Text
 
 from worker.formats import strictjson
-from worker.runtime.result import Attempt, Result
+from worker.formats.words import counted
+from worker.runtime.result import Attempt, Result, StepSummary
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONGEST_REPLY = 600
 _WIDE = 400
+_OUTCOMES = {"success": "green", "skipped": "dim"}
 _ANSWERERS = {"memory": "from memory", "specialist": "by the specialist", "person": "by a person"}
 
 
@@ -92,15 +94,14 @@ def print_result(result: Result[Any], as_json: bool) -> None:
 def show_result(result: Result[Any]) -> None:
     """Each attempt with its findings, then the value or the summary."""
     for attempt in result.attempts:
-        _show_attempt(attempt)
-    usage = result.usage
-    spent = [f"{usage.model_calls} model call{'s' * (usage.model_calls != 1)}"]
-    if result.intent:
-        spent.insert(0, f"{result.intent.name}@{result.intent.version}")
-    spent += [f"tenant {result.tenant}"] if result.tenant else []
-    if usage.input_tokens:
-        spent.append(f"{usage.input_tokens} + {usage.output_tokens} tokens")
-    spent += [f"cost {usage.cost:g}"] if usage.cost else []
+        if not (attempt.step and attempt.passed) or attempt.issues or attempt.tools:
+            _show_attempt(attempt)
+    for step in result.steps or ():
+        heading = plain(f"Step {step.id}: ") + Text(
+            step.outcome, _OUTCOMES.get(step.outcome, "red")
+        )
+        out.print(heading + plain(f"  {', '.join(_spent(step))}", "dim"), soft_wrap=True)
+    spent = _spent(result, [f"tenant {result.tenant}"] if result.tenant else [])
     spent += [_ANSWERERS[result.answered_by]] if result.answered_by in _ANSWERERS else []
     spent += [] if result.confidence is None else [f"confidence {result.confidence:.3f}"]
     footer = plain(f"  {', '.join(spent)}, {result.duration_ms / 1000:.1f}s", "dim")
@@ -113,13 +114,31 @@ def show_result(result: Result[Any]) -> None:
             body = msgspec.json.format(strictjson.encode(body), indent=2).decode()
     out.print(heading + footer, soft_wrap=True)
     show_indented(body)
+    for issue in result.issues:
+        if issue.severity == "warn" and issue.attempt is None:
+            show_indented(f"warning {issue.code}: {issue.message}", "yellow")
+    if result.citations:
+        out.print(Text("Citations", "bold"))
+    for cited in result.citations or ():
+        place = f"{cited.source}{cited.field or ''}" + f", page {cited.page}" * bool(cited.page)
+        quoted = "" if cited.text is None else f"{strictjson.brief(cited.text, 200)} "
+        show_indented(f"{cited.path or 'value'}: {quoted}in {place}, {cited.start} to {cited.end}")
+
+
+def _spent(run: Result[Any] | StepSummary, whose: Iterable[str] = ()) -> list[str]:
+    usage = run.usage
+    spent = [f"{run.intent.name}@{run.intent.version}"] if run.intent else []
+    spent += [counted(usage.model_calls, "model call"), *whose]
+    spent += [f"{usage.input_tokens} + {usage.output_tokens} tokens"] if usage.input_tokens else []
+    return spent + ([f"cost {usage.cost:g}"] if usage.cost else [])
 
 
 def _show_attempt(attempt: Attempt) -> None:
     verdict = Text("passed", "green") if attempt.passed else Text("not accepted", "yellow")
     details = f"  {attempt.model}, {attempt.duration_ms / 1000:.1f}s"
     details += f", repaired: {', '.join(attempt.repairs)}" if attempt.repairs else ""
-    out.print(Text(f"Attempt {attempt.number}: ") + verdict + plain(details, "dim"), soft_wrap=True)
+    title = f"Attempt {attempt.number}" + f" of step {attempt.step}" * bool(attempt.step)
+    out.print(plain(f"{title}: ") + verdict + plain(details, "dim"), soft_wrap=True)
     for use in attempt.tools:
         outcome = use.summary or ("done" if use.ok else "failed")
         line = f"tool {use.name} {strictjson.brief(use.arguments, 200)}: {outcome}"

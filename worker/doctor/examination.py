@@ -11,6 +11,7 @@ from worker.doctor.models import Models
 from worker.doctor.registry import try_registry
 from worker.doctor.routes import try_routes
 from worker.doctor.spending import try_budgets, try_store
+from worker.doctor.storage import try_documents
 from worker.errors import ConfigError, WorkerError
 from worker.formats.words import counted
 from worker.providers.gateway import Gateway
@@ -40,6 +41,8 @@ async def examine(
         else:
             if plugins := project.host.plugins:
                 yield Finding("ok", "plugins", f"Started {counted(len(plugins), 'plugin')}.")
+        # A step that the outer intent does not change is the very definition of the catalog.
+        named, intents = intents, [*dict.fromkeys(leaf for one in intents for leaf in one.leaves)]
         models = Models(project, intents, tries_all=not globs)
         embeds = any(intent.learn and intent.learn.embeds for intent in intents)
         announce(models.most_calls + bool(embeds and project.settings.embeddings.provider))
@@ -52,6 +55,8 @@ async def examine(
         if project.settings.uses_store:
             yield await try_store(project.settings)
         for finding in try_budgets(project, models.planned()):
+            yield finding
+        async for finding in try_documents(project.settings.storage, named):
             yield finding
         async for finding in try_registry(project):
             yield finding

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import msgspec
 
 from worker.catalog.intent import Intent
+from worker.documents.files import attachment_of
 from worker.errors import DefinitionError, Problem, WorkerError, file_errors, hint
 from worker.evaluation.cells import TWO_READINGS, table_origins, table_rows, two_readings
 from worker.evaluation.strays import intended_place, unlisted_fields
@@ -45,12 +46,12 @@ class Case(msgspec.Struct, frozen=True):
 def read_cases(path: Path, intent: Intent, origins: Container[Origin] | None = None) -> list[Case]:
     """Raises WorkerError. The intent's schemas say what unquoted and tabular values are.
 
-    With `origins`, only the rows of those failures are read, and not their input.
+    With `origins`, only the rows of those failures are read, and not what they asked.
     """
     places = {
         "input": Place.of(intent.describe().input),
         "expected": intent.shape.root,
-        "attachments": Place.of({"type": "array"}),
+        "attachments": Place.of({"type": ["array", "string"]}),
     }
     with _opened(path) as content:
         if _is_table(path):
@@ -59,7 +60,7 @@ def read_cases(path: Path, intent: Intent, origins: Container[Origin] | None = N
             rows = _objects(path, content, places)
             rows = (one for one in rows if origins is None or _origin(one[1]) in origins)
         if origins is not None:
-            rows = ((line, row | {"input": None}) for line, row in rows)
+            rows = ((line, row | {"input": None, "attachments": None}) for line, row in rows)
         numbered = [(line, _case(path, line, row, intent)) for line, row in rows]
         if not numbered:
             raise LineError(None, _EMPTY)
@@ -198,9 +199,10 @@ def _case(path: Path, line: int, row: Any, intent: Intent) -> Case:
     for key in notes:
         if close := difflib.get_close_matches(key.casefold().partition(".")[0], absent, 1, 0.8):
             raise LineError(line, f"unknown key '{key}'. Did you mean '{close[0]}'?")
-    if "input" not in row:
+    if "input" not in row and not row.get("attachments"):
         raise LineError(line, "this case has no `input`.")
-    written = {key: row[key] for key in ("id", "input", "attachments") if key in row}
+    written = {"input": ""} | {key: row[key] for key in ("id", "input") if key in row}
+    written["attachments"] = _attachments(row.get("attachments"), path.parent, line)
     request = read_request({"intent": intent.name, **written}, f"line-{line}")
     if isinstance(request, InvalidRequest):
         raise LineError(line, request.stop.failure.summary)
@@ -210,6 +212,17 @@ def _case(path: Path, line: int, row: Any, intent: Intent) -> Case:
     if fails and expected is not msgspec.UNSET:
         raise LineError(line, "give `expected` or `fails`, not both.")
     return Case(request, expected, fails, notes, strictjson.encodable(f"{path}:{line}"), origin)
+
+
+def _attachments(given: Any, folder: Path, line: int) -> Any:
+    """Text names a file, from the folder of the cases on, or is a URL."""
+    given = [given] if isinstance(given, str) else given
+    if not isinstance(given, list):
+        return given
+    try:
+        return [attachment_of(one, folder) if isinstance(one, str) else one for one in given]
+    except WorkerError as error:
+        raise LineError(line, str(error)) from None
 
 
 def _failure(line: int, given: Any) -> bool | str:

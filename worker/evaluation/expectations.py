@@ -40,7 +40,7 @@ def misfit_of(expected: Any, shape: Shape) -> str | None:
 def warnings(intent: Intent, cases: list[Case]) -> Iterator[str]:
     """What to know before paying for these cases."""
     label = f"{intent.name}@{intent.version}"
-    if tools := intent.describe().tools:
+    if tools := sorted({tool for leaf in intent.leaves for tool in leaf.describe().tools}):
         runs = counted(len(cases), "case")
         yield f"{label} has tools, which will really act on {runs}: {', '.join(tools)}."
     misfits = [

@@ -187,7 +187,7 @@ def _version(
         accepted=rate(answer.accepted for answer in answers),
         right=rate(bool(answer.right) for answer in scored),
         accepted_but_wrong=rate(answer.accepted and not answer.right for answer in scored),
-        first_attempt=rate(result.success and len(result.attempts) <= 1 for result in results),
+        first_attempt=rate(r.success and all(one.passed for one in r.attempts) for r in results),
         answered_by=_parts(answers),
         fields=by_field,
         confusions=confusions(intent.shape, ((c.expected, r.value) for c, r in runs if r.success)),

@@ -1,10 +1,13 @@
 """One record that a route has taken, up to the records that it leaves to be published."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from worker.catalog.intent import Intent
+from worker.concurrency.allowance import Allowance
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.slots import Slot
 from worker.kafka.lookups import Lookups
@@ -20,7 +23,9 @@ from worker.records.record import Header, Record
 from worker.records.routes import matcher
 from worker.records.wire.formats import Formats, Writer
 from worker.runtime.engine import Engine
+from worker.runtime.events import Shadowed
 from worker.runtime.result import Origin, Result
+from worker.runtime.shadows import Shadows
 from worker.spending.page import Page
 
 if TYPE_CHECKING:
@@ -39,9 +44,13 @@ class Handler:
         max_request_bytes: int,
         formats: Formats,
         traces: "Traces | None",
+        allowance: Allowance,
+        report: Callable[[Shadowed], None],
     ) -> None:
         new_intake = partial(Intake, route.settings, max_request_bytes, formats)
         self.intake = new_intake()
+        self._policy = replace(self.intake.policy, allowance=allowance)
+        self.shadows = Shadows(engine, route.settings.concurrency, report, self._policy.may_run)
         self.forward = matcher(route.settings.forward_headers)
         self._outputs = Outputs(route.settings, formats)
         self._lookups = Lookups(route, engine.gateway)
@@ -85,7 +94,9 @@ class Handler:
         hindrance = None
         if self._outputs.all:
             hindrance = partial(self.settling.hindrance, read.types, slot, writers)
-        running = self._engine.submit(request, self.intake.policy, slot, hindrance, page)
+        running = self._engine.submit(
+            request, self._policy, slot, hindrance, page, self.shadows.follow
+        )
         if parent is None:
             ran, intent = await running
             result, written = conclude(settings, self._outputs, writers, read, ran)

@@ -32,7 +32,6 @@ from worker.runtime.engine import Engine
 from worker.runtime.events import Finished, Skipped
 from worker.runtime.request import Request
 from worker.runtime.result import Origin
-from worker.runtime.shadows import Shadows
 from worker.runtime.withholding import content_withheld
 
 if TYPE_CHECKING:
@@ -66,8 +65,6 @@ class Route:
         self._context = context
         self._engine = engine
         self._traces = traces
-        self._handler = Handler(context, engine, max_request_bytes, formats, traces)
-        self._misspellings = self._handler.misspellings
         self._is_silent = settings.content == "none"
         self._keeps_order = settings.ordering == "key"
         self._pairs_deletes = settings.leaves_tombstones
@@ -91,7 +88,10 @@ class Route:
         if journal := engine.office.journal:
             self._journaling = Journaling(journal, context.group.id, workload, self._lease)
         report = self._comparisons.add if self._comparisons else lambda _: None
-        self._shadows = Shadows(engine, settings.concurrency, report)
+        self._handler = Handler(
+            context, engine, max_request_bytes, formats, traces, workload.allowance, report
+        )
+        self._misspellings, self._shadows = self._handler.misspellings, self._handler.shadows
 
     def start(self) -> None:
         tasks = self._context.tasks

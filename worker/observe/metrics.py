@@ -34,6 +34,7 @@ from worker.runtime.events import (
     Replayed,
     Shadowed,
     Skipped,
+    Stepped,
 )
 from worker.runtime.waiting import WaitsFor
 
@@ -55,6 +56,7 @@ _GAUGES: dict[str, tuple[str, Labels]] = {
     "provider_up": ("0 while the circuit is open.", _MODEL),
     "provider_last_error": ("1 for the last failure, until a call succeeds.", (*_MODEL, "cause")),
     "provider_waiting": ("Requests in line for a call.", _MODEL),
+    "storage_up": ("0 from a read that failed until one succeeds.", ("storage",)),
     "consumer_lag": ("Records without a document.", ("topic", "partition")),
     "queued": ("Requests that wait for their turn on a fair route.", ("route",)),
     "oldest_request_age_seconds": ("Of the oldest record without a document.", ("route",)),
@@ -126,6 +128,9 @@ class Metrics:
         elif isinstance(event, Shadowed) and (intent := event.shadow.intent):
             key = intent.name, intent.version
             (self._fresh.get(key) or self._refresh(key)).count_shadow(event)
+        elif isinstance(event, Stepped) and (intent := event.result.intent):
+            key = intent.name, intent.version
+            (self._fresh.get(key) or self._refresh(key)).count_step(event.result)
         elif isinstance(event, Embedded):
             key = event.intent.name, event.intent.version
             (self._fresh.get(key) or self._refresh(key)).count_embedding(event)
@@ -153,7 +158,7 @@ class Metrics:
         tally = self._tally((intent.name, intent.version))
         if not tally.is_set_up_for(intent):
             try:
-                targets = self._engine.plan(intent).targets
+                targets = self._engine.outline(intent).targets
             except (UnknownNameError, DetectorError):
                 targets = []
             named = self._engine.scope.embeddings
@@ -168,12 +173,16 @@ class Metrics:
         for count, intent in enumerate(snapshot):
             tally = self._set_up_tally(intent)
             tally.sweep()
+            for step in intent.below:
+                self._tally((step.name, step.version)).expect_steps()
             used.update(tally.targets if intent.enabled else ())
             if count % 50 == 49:
                 await asyncio.sleep(0)
         if snapshot is not self._engine.catalog.snapshot:
             self._mark_stale(snapshot)  # some tallies have just been set up for the older one
-        current = {(intent.name, intent.version) for intent in snapshot}
+        current = {
+            (one.name, one.version) for intent in snapshot for one in (intent, *intent.below)
+        }
         readings = self._of_catalog(snapshot, current) | self._of_circuits(used) | self._of_routes()
         unversioned = [*_gauges(readings), *self._counters(), *spending]
         tallies = dict(self._tallies)
@@ -200,6 +209,7 @@ class Metrics:
         versions = current | engine.in_flight.keys()
         counts = engine.waiting.counts
         is_off = {"budget": not engine.office.ledger, "batch": not engine.office.desks}
+        is_off["files"] = not (entries := engine.fetcher.storage.entries)
         possible = [reason for reason in get_args(WaitsFor) if not is_off.get(reason)]
         reasons = [(*key, reason) for key in versions for reason in possible]
         definitions = [(i.name, i.version, i.source, i.fingerprint, i.rollout) for i in snapshot]
@@ -215,6 +225,7 @@ class Metrics:
             ],
             "info": [(labels, 1) for labels in definitions],
             "catalog_problems": [((), problems)],
+            "storage_up": [((entry.name,), not entry.trouble) for entry in entries],
         }
 
     def _of_circuits(self, used: set[Target]) -> dict[str, list[Reading]]:
@@ -255,6 +266,8 @@ class Metrics:
         yield _counter("log_losses", about, ("topic", "cause"), self.log_losses())
         about = "Records delivered to outputs."
         yield _counter("outputs", about, ("route", "topic", "kind"), self.outputs())
+        read = [((one.name,), one.bytes_read) for one in self._engine.fetcher.storage.entries]
+        yield _counter("storage_bytes", "Of the attachments that were read.", ("storage",), read)
         about = "HTTP requests that were answered with no document."
         yield _counter("http_refusals", about, ("status",), self.http_refusals())
         about = "For which brokers have asked the worker to hold off, under a quota."

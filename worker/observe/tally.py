@@ -18,6 +18,7 @@ BOUNDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300, 600)
 # Each becomes intent_NAME_total: its help text, and its labels beside `intent` and `version`.
 COUNTERS: dict[str, tuple[str, Labels]] = {
     "requests": ("Documents delivered.", ("outcome",)),
+    "steps": ("Runs as a step of another intent.", ("outcome",)),
     "attempts": ("Attempts that finished their checks.", ("passed", "first")),
     "issues": ("Findings in delivered documents.", ("source", "code")),
     "model_calls": ("Calls sent, turned-away ones included.", ("provider", "model", "status")),
@@ -31,6 +32,7 @@ COUNTERS: dict[str, tuple[str, Labels]] = {
     "replayed_calls": ("Replies that came from the journal, in place of a call.", ()),
 }
 _UNRESOLVED = ("invalid_request", "unknown_intent", "not_allowed", "too_large", "internal_error")
+_OUTCOMES: list[Labels] = [(outcome,) for outcome in ("success", *get_args(Reason))]
 _STATUSES = ("ok", "cancelled", *map(str, Cause))
 _COMMON_CODES = {
     "request": ("invalid_request", "disabled", "not_allowed"),
@@ -120,19 +122,23 @@ class Tally:
         """A data source can change an enum while its definition stays the same."""
         return self._intent is intent and self._shape is intent.shape.current()
 
+    def expect_steps(self) -> None:
+        self.counters["steps"].expect(_OUTCOMES, ())
+
     def set_up_for(self, intent: Intent, targets: list[Target], embedder: list[Labels]) -> None:
         """Starts series at zero: `rate` misses the first event of one that appears with it."""
         self._intent, self._shape, self.targets = intent, intent.shape.current(), targets
         named = _named_series(intent, self._shape, targets, embedder)
         self._has_enum = bool(named["values"])
-        for name, series in self.counters.items():
+        for name, expected in named.items():
+            series = self.counters[name]
             # Only these sources' codes come from the definition; the others outlive an edit.
             dropped = [
                 labels
                 for labels in series
                 if name != "issues" or labels[0] in ("rule", "validator", "judge")
             ]
-            series.expect(named[name], dropped)
+            series.expect(expected, dropped)
 
     def sweep(self) -> None:
         for series in self.counters.values():
@@ -154,11 +160,18 @@ class Tally:
     def count_result(self, event: Finished) -> None:
         counters, result = self.counters, event.result
         counters["requests"][result.outcome,] += 1
-        if result.answered_by:
-            counters["answers"][result.answered_by,] += 1
-        self._count_run(result)
+        self._count_answer(result)
         if event.queue_seconds is not None:
             self.queue.observe(event.queue_seconds)
+
+    def count_step(self, result: Result[Any]) -> None:
+        self.counters["steps"][result.outcome,] += 1
+        self._count_answer(result)
+
+    def _count_answer(self, result: Result[Any]) -> None:
+        if result.answered_by and not result.steps:
+            self.counters["answers"][result.answered_by,] += 1
+        self._count_run(result)
 
     def count_shadow(self, event: Shadowed) -> None:
         """As any run, but no request: nothing was delivered."""
@@ -171,12 +184,13 @@ class Tally:
 
     def _count_run(self, result: Result[Any]) -> None:
         counters = self.counters
-        for attempt in result.attempts:
+        for attempt in () if result.steps else result.attempts:  # a step's count as its own
             passed, first = "true" if attempt.passed else "false", attempt.number == 1
             counters["attempts"][passed, "true" if first else "false"] += 1
         for issue in result.issues:
-            counters["issues"][issue.source, issue.code] += 1
-        if result.from_memory:
+            if not issue.step:
+                counters["issues"][issue.source, issue.code] += 1
+        if result.from_memory and not result.steps:
             counters["memory_hits"][()] += 1
         if self._has_enum and result.success:
             # Only what an enum named: the definition that ran may have allowed any text.
@@ -194,7 +208,7 @@ def _named_series(
     enum, specialist = shape.enum or (), intent.learn and intent.learn.specialist
     paid = models + embedder * bool(intent.learn)
     return {
-        "requests": [(outcome,) for outcome in ("success", *get_args(Reason))],
+        "requests": _OUTCOMES,
         "attempts": [(passed, first) for passed in flags for first in flags],
         "issues": list(_codes(intent, shape)),
         "model_calls": [(*model, status) for model in models for status in _STATUSES],

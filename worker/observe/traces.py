@@ -1,11 +1,15 @@
-"""A span for each request and for each call or replay. Imported only when tracing is on."""
+"""A span for each request, for each run of a step, and for each call or replay.
+
+Imported only when tracing is on.
+"""
 
 import logging
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
@@ -112,8 +116,18 @@ class Traces:
         return self._span(f"POST {folder}{{name}}", parent, SpanKind.SERVER, attributes)
 
     @contextmanager
+    def step(self, label: str) -> Iterator[Callable[[Result[Any]], None]]:
+        """Without a request's span around it, as in a shadow, there is none."""
+        if not trace.get_current_span().is_recording():
+            yield lambda _: None
+            return
+        name = f"step {label.partition('[')[0]}"
+        with self._span(name, None, SpanKind.INTERNAL, {"intent.step": label}) as span:
+            yield partial(_describe, span)
+
+    @contextmanager
     def _span(
-        self, name: str, parent: Context, kind: SpanKind, attributes: dict[str, Any]
+        self, name: str, parent: Context | None, kind: SpanKind, attributes: dict[str, Any]
     ) -> Iterator[Span]:
         """Model calls that are made inside become its children."""
         with self._tracer.start_as_current_span(
@@ -133,20 +147,8 @@ class Traces:
     def conclude(self, span: Span, request: Request | InvalidRequest, result: Result[Any]) -> bytes:
         """Returns the `traceparent` for the result's record."""
         if span.is_recording():
-            usage = result.usage
-            attributes = {
-                "messaging.message.id": result.id,
-                "intent.outcome": result.outcome,
-                "intent.attempts": len(result.attempts),
-                "intent.model_calls": usage.model_calls,
-                "intent.cost": usage.cost,
-                "intent.from_memory": result.from_memory,
-                "intent.answered_by": result.answered_by,
-                "intent.confidence": result.confidence,
-            }
-            span.set_attributes(_without_none(attributes | _about_intent(result.intent)))
-            if result.failure:
-                _fail(span, result.outcome)
+            span.set_attribute("messaging.message.id", result.id)
+            _describe(span, result)
             if self._content and not content_withheld.get():
                 span.set_attributes(_content(request, result))
         carrier: dict[str, str] = {}
@@ -192,6 +194,21 @@ class Traces:
         await until(lambda: not sending.is_alive(), seconds)
         if sending.is_alive():
             log.warning("traces_not_flushed")
+
+
+def _describe(span: Span, result: Result[Any]) -> None:
+    attributes = {
+        "intent.outcome": result.outcome,
+        "intent.attempts": len(result.attempts),
+        "intent.model_calls": result.usage.model_calls,
+        "intent.cost": result.usage.cost,
+        "intent.from_memory": result.from_memory,
+        "intent.answered_by": result.answered_by,
+        "intent.confidence": result.confidence,
+    }
+    span.set_attributes(_without_none(attributes | _about_intent(result.intent)))
+    if result.failure:
+        _fail(span, result.outcome)
 
 
 def _fail(span: Span, kind: str) -> None:

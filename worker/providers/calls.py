@@ -14,7 +14,7 @@ from worker.providers.finishes import Finish, finish_of
 class Attachment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     media_type: str
     data: str | None = None  # base64
-    url: str | None = None  # passed on to the provider, never fetched
+    url: str | None = None  # one that reaches a provider is passed on, and never fetched
 
 
 class ToolCall(msgspec.Struct, frozen=True):

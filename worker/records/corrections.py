@@ -10,17 +10,19 @@ import msgspec
 
 from worker.formats import strictjson
 from worker.formats.spreadsheets import to_cell
+from worker.providers.calls import Attachment
 from worker.runtime.result import Origin
 
-COLUMNS = ("id", "origin", "input", "draft", "expected")
+COLUMNS = ("id", "origin", "input", "draft", "expected", "attachments")
 _LABEL = re.compile(r"([\w.-]+)-(\d{1,9})-(\d{1,18})", re.A)
 
 
-class Row(msgspec.Struct):
+class Row(msgspec.Struct, omit_defaults=True):
     input: Any
     id: str
     draft: Any
     origin: Origin
+    attachments: tuple[Attachment, ...] = ()
 
 
 def as_json_lines(rows: Iterable[Row]) -> Iterator[bytes]:
@@ -38,7 +40,8 @@ def as_table(rows: Iterable[Row], delimiter: str) -> Iterator[bytes]:
     yield "\N{BYTE ORDER MARK}".encode() + delimiter.join(COLUMNS).encode() + b"\r\n"
     for row in rows:
         draft = "" if row.draft is None else to_cell(row.draft)
-        yield line(*map(to_cell, (row.id, row.origin.label, row.input)), draft, "")
+        attachments = strictjson.encode(row.attachments).decode() if row.attachments else ""
+        yield line(*map(to_cell, (row.id, row.origin.label, row.input)), draft, "", attachments)
 
 
 def read_origin(written: Any) -> Origin | None:

@@ -11,8 +11,8 @@ from worker.checks.issues import Issue
 from worker.formats import strictjson
 from worker.records.record import Header, Record
 from worker.records.routes import RouteSettings
-from worker.records.withholding import withheld
 from worker.runtime.result import Failure, Origin, Reason, Result, read_result
+from worker.runtime.withholding import withheld
 
 _OWN = "intent."
 OWN_HEADERS = [f"{_OWN}{name}" for name in ("name", "version", "source", "request_id", "outcome")]
@@ -43,6 +43,7 @@ def unpublishable(result: Result[Any], reason: Reason, summary: str, request: An
         value=None,
         failure=Failure(reason, summary, result.value),
         answered_by=None,
+        citations=UNSET,
         issues=(*result.issues, issue),
         request=request,
     )
@@ -123,6 +124,14 @@ class Document(Struct, eq=False):
             pass
         elif result.failure and result.failure.draft is not None:
             self.result = replace(result, failure=replace(result.failure, draft=None))
+        elif result.citations and any(citation.text for citation in result.citations):
+            places = tuple(replace(citation, text=None) for citation in result.citations)
+            self.result = replace(result, citations=places)
+        elif (
+            result.steps and result.attempts
+        ):  # with `each` they are many, and `steps` sums them up
+            issues = tuple(issue for issue in result.issues if issue.severity == "warn")
+            self.result = replace(result, attempts=(), issues=issues)
         elif _size(self.forwarded) > room / 4:  # not worth losing a value for
             small = [header for header in self.forwarded if _size([header]) <= room / 8]
             self.forwarded = small if small != self.forwarded else []

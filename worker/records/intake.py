@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from worker.errors import hint
 from worker.formats import strictjson
+from worker.formats.picking import Picker
 from worker.records import placeholders
 from worker.records.changes import NoChangeEventError, read_change
 from worker.records.decoding import Decoder, NotLoadedError
-from worker.records.picking import Picker
 from worker.records.reading import PlainRefusal, Read, Skip, Types
 from worker.records.record import LARGEST_RECORD, Record, Unread
 from worker.records.routes import RouteSettings
@@ -187,7 +187,7 @@ class Intake:
             try:
                 if name == "when":
                     is_wanted = picker.holds(expression)
-                elif name == "context":
+                elif name in ("context", "attachments"):
                     picked[name] = picker.value(expression)
                 else:
                     picked[name] = picker.value_unless_hollow(expression)
@@ -201,6 +201,11 @@ class Intake:
         if picked["input"] is None:
             raise PlainRefusal(
                 f"The route's `input` ({self.route.input or 'event'}) found nothing."
+            )
+        if picked.get("attachments", ()) is None:  # the model would answer without the file
+            raise PlainRefusal(
+                f"The route's `attachments` ({self.route.attachments}) found nothing. "
+                "Where an event may have none, end it with `or []`."
             )
         named = b"" if self.route.intent else dict(record.headers).get("intent") or b""
         if not (intent := self.route.intent or named.decode(errors="backslashreplace")):

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot, find_if_any
 from worker.formats.expressions import Expression
+from worker.formats.picking import Picker
 from worker.records.output_settings import Layout, OutputSettings
 from worker.records.output_types import (
     derive,
@@ -16,7 +17,6 @@ from worker.records.output_types import (
     unknown_in,
     variable_types,
 )
-from worker.records.picking import Picker
 from worker.records.reading import Types
 from worker.records.routes import RouteSettings
 from worker.records.wire.errors import CannotHoldError, RegistryError

@@ -15,9 +15,9 @@ from worker.records.reading import PlainRefusal, Read
 from worker.records.record import Header
 from worker.records.routes import RouteSettings
 from worker.records.wire.formats import Writer
-from worker.records.withholding import withheld
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Result
+from worker.runtime.withholding import withheld
 
 Written = Sequence[tuple[str, bytes]]
 

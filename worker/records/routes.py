@@ -16,7 +16,8 @@ from worker.records.wire.settings import Format
 from worker.runtime.policy import Policy
 from worker.runtime.retries import Patience
 
-_EXPRESSIONS = ("when", "id", "context", "tenant", "input")  # in the order of their evaluation
+# In the order of their evaluation.
+_EXPRESSIONS = ("when", "id", "context", "tenant", "input", "attachments")
 _TRACE_HEADERS = (
     "traceparent",
     "tracestate",
@@ -76,11 +77,12 @@ class RouteSettings(Section):
     intent: str | None = None
     """For events. Default: the record's `intent` header."""
     when: str | None = None
-    """For events: this and the next four are expressions over `event`, `key` and `row`."""
+    """For events: this and the next five are expressions over `event`, `key` and `row`."""
     id: str | None = None
     input: str | None = None
     context: str | None = None
     tenant: str | None = None
+    attachments: str | None = None
     content: Annotated[Literal["full", "none"], Lowered] = "full"
     """`none` keeps input, replies, drafts and quoted values out of documents, logs and traces."""
     outputs: list[OutputSettings] = Field(default_factory=list)

@@ -50,7 +50,7 @@ class JobCall(Struct, eq=False):
         """None where it is to go to the fallback."""
         waits = self._waits
         while True:
-            waits.budget.check(began := time.monotonic())
+            waits.budget.claim_call(began := time.monotonic())
             if waits.waiter.is_held:
                 await waits.wait_out_hold()
                 continue

@@ -37,22 +37,73 @@ def total_usage(parts: list[Usage]) -> Usage:
 
 
 class Budget:
+    """That of a step's run has an `outer` one, whose limits of calls and cost hold for it too."""
+
+    outer: "Budget | None" = None
+    inner: "tuple[Budget, ...]" = ()  # of the runs of steps that are under way
+    called_off: Stop | None = None  # the steps have failed, so none starts another call
+    is_calling = False  # it has been allowed a call that is not counted yet
+    reserved = 0.0  # the most that its open call can cost
+    excused = 0.0  # seconds
+
     def __init__(self, limits: Limits, now: float, deadline: float | None) -> None:
-        assert limits.attempts
-        assert limits.model_calls
-        assert limits.output_tokens
-        self.attempts = limits.attempts
-        self.output_tokens = limits.output_tokens
+        self.attempts = limits.attempts or 0
+        self.output_tokens = limits.output_tokens or 0
         self.calls = 0
         self.ends_at = now + (limits.timeout or math.inf)
         self.expires_at = math.inf if deadline is None else deadline
         self.wanted_until = math.inf  # a shared run has more time than its requests may have
         self.limits = limits
-        self._model_calls = limits.model_calls
+        self._timeout = limits.timeout  # as its author wrote it
+        self._model_calls = limits.model_calls or math.inf
         self._input: int | None = 0
         self._output: int | None = 0
         self._cost: float | None = None
         self._cost_is_exact = True
+
+    def join(self, outer: "Budget", seconds: float, now: float) -> None:
+        """`seconds` are left of the outer `timeout`."""
+        self.outer, outer.inner = outer, (*outer.inner, self)
+        if now + seconds < self.ends_at:
+            self.limits = self.limits.model_copy(update={"timeout": seconds})
+            self.ends_at, self._timeout = now + seconds, outer._timeout
+
+    def part(self) -> None:
+        assert self.outer
+        self.outer.inner = tuple(one for one in self.outer.inner if one is not self)
+        self.outer.add(Usage(self.calls, cost=self._cost))
+
+    def add(self, usage: Usage) -> None:
+        """Of a step's run, toward the limits."""
+        self.calls += usage.model_calls
+        self._cost = (self._cost or 0) + (usage.cost or 0)
+
+    @property
+    def around(self) -> "list[Budget]":
+        return [self.outer, *self.outer.around] if self.outer else []
+
+    @property
+    def is_bound_by_outer(self) -> bool:
+        limits = (outer.limits for outer in self.around)
+        return any(one.model_calls or one.cost or one.timeout for one in limits)
+
+    @property
+    def waits_for_costs(self) -> bool:
+        """Whether open calls of other runs may yet use up an outer cost limit."""
+        return any(
+            outer._spent() < limit <= outer._spent() + outer._reserved()
+            for outer in self.around
+            if (limit := outer.limits.cost)
+        )
+
+    def _taken(self) -> int:
+        return self.calls + self.is_calling + sum(one._taken() for one in self.inner)
+
+    def _spent(self) -> float:
+        return round((self._cost or 0) + sum(one._spent() for one in self.inner), 12)
+
+    def _reserved(self) -> float:
+        return self.reserved + sum(one._reserved() for one in self.inner)
 
     @property
     def usage(self) -> Usage:
@@ -60,7 +111,7 @@ class Budget:
         return Usage(self.calls, self._input, self._output, cost)
 
     @property
-    def calls_left(self) -> int:
+    def calls_left(self) -> float:
         return self._model_calls - self.calls
 
     def time_left(self, now: float) -> float:
@@ -69,23 +120,34 @@ class Budget:
     def extend(self, seconds: float) -> None:
         """Waiting for a provider uses up the deadline, but not the time budget."""
         self.ends_at += seconds
+        self.excused += seconds
 
     def out_of_time(self) -> Stop:
         if self.expires_at <= self.ends_at:
             return expired()
-        limit = format_duration(self.limits.timeout or 0)
+        limit = format_duration(self._timeout or 0)
         return guardrail("timeout", "timeout", f"The time limit of {limit} (timeout) was reached.")
 
     def limit_reached(self, now: float) -> Stop | None:
         """Why no other call may start, if none may."""
         if self.time_left(now) <= 0:
             return self.out_of_time()
-        if self.calls >= self._model_calls:
-            calls = f"{self._model_calls} model call{'s' * (self._model_calls > 1)}"
-            message = f"The limit of {calls} (model_calls) was reached."
+        budget: Budget | None = self
+        while budget:
+            if stop := budget._used_up(self.is_calling):
+                return stop
+            budget = budget.outer
+        return None
+
+    def _used_up(self, own_call: bool) -> Stop | None:
+        if stop := self.called_off:
+            return Stop(stop.failure.reason, stop.failure.summary)
+        most, cost = self.limits.model_calls, self.limits.cost
+        if most and (self._taken() - own_call if self.inner else self.calls) >= most:
+            message = f"The limit of {most} model call{'s' * (most > 1)} (model_calls) was reached."
             return guardrail("model_calls_exhausted", "model_calls", message)
-        if self.limits.cost and round(self._cost or 0, 12) >= self.limits.cost:
-            message = f"The cost limit of {self.limits.cost:g} was reached: {self._cost:g} spent."
+        if cost and (spent := self._spent()) >= cost:
+            message = f"The cost limit of {cost:g} was reached: {spent:g} spent."
             return guardrail("cost_exhausted", "cost", message)
         return None
 
@@ -93,9 +155,14 @@ class Budget:
         if stop := self.limit_reached(now):
             raise stop
 
+    def claim_call(self, now: float) -> None:
+        """As `check`. The call counts for runs beside this one from now on."""
+        self.check(now)
+        self.is_calling = True
+
     def charge(self, call: Call, reply: Reply, price: Price | None) -> float | None:
         """Counts a call that was answered, and returns its cost where that is known."""
-        self.calls += 1
+        self.calls, self.is_calling, self.reserved = self.calls + 1, False, 0.0
         self._input = add_known(self._input, reply.input_tokens)
         self._output = add_known(self._output, reply.output_tokens)
         cost = price.of(reply) if price else None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from worker.runtime.batching import JobCall, read_whatever_it_takes
 from worker.runtime.billing import Bill
 from worker.runtime.live import LiveCalls, MayBeAnothersError
 from worker.runtime.plan import CallFormat, Plan, Shown
+from worker.runtime.pooling import within_costs
 from worker.runtime.retries import Patience
 from worker.runtime.veil import Veil
 from worker.runtime.waits import Waits
@@ -29,7 +31,7 @@ class ModelCalls(Struct, eq=False):
     waits: Waits
     bill: Bill
     issues: list[Issue]  # the bill's
-    _plan: Plan
+    plan: Plan
     _live: LiveCalls
     _page: Page | None
     _desks: Mapping[str, Desk]
@@ -51,13 +53,18 @@ class ModelCalls(Struct, eq=False):
         asking = Asking(format_for, turns, shown, waits.budget.output_tokens)
         waits.caller.takes_fallback = takes_fallback
         # A successor finds a call's job only if it replays the ordinary calls that led to it.
-        if page and (page.journal.keeps_all or any(map(self._desk, self._plan.chosen))):
-            answered = await self._while_own(page, chosen, asking)
+        if page and (page.journal.keeps_all or page.leads_to_job or self._may_use_jobs):
+            get = partial(self._while_own, page, chosen, asking)
         else:
-            answered = await self._live.reply(chosen, asking)
+            get = partial(self._live.reply, chosen, asking)
+        answered = await (within_costs(waits, chosen, asking, get) if waits.budget.outer else get())
         waits.caller.has_spent_a_call = True
         self.used_fallback |= answered.target is not chosen
         return answered.target, answered.call_format, answered.reply
+
+    @property
+    def _may_use_jobs(self) -> bool:
+        return any(map(self._desk, self.plan.chosen))
 
     def _desk(self, target: Target) -> Desk | None:
         """Somebody waits for an ephemeral intent's result, so it goes into no job."""

@@ -4,19 +4,22 @@ import copy
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from worker.catalog.intent import Intent
+from worker.checks.citations import Citation
 from worker.checks.issues import MOST_PER_CHECK, Issue, errors, summarize
 from worker.checks.registries import ValidatorRegistry, run_validator
+from worker.concurrency.threads import unless_quick
 from worker.formats import strictjson
 from worker.providers.calls import Reply, Turn
 from worker.runtime import prompt
 from worker.runtime.budget import Budget
 from worker.runtime.calling import ModelCalls
-from worker.runtime.plan import Plan
+from worker.runtime.plan import Outline
 from worker.runtime.repeats import Asked
 from worker.runtime.request import Request
 from worker.runtime.result import Stop
@@ -32,12 +35,13 @@ class Checker(Struct, eq=False):
     """Of one run. Its attributes describe the value that it checked last."""
 
     _intent: Intent
-    _plan: Plan
-    _request: Request
+    _plan: Outline
+    request: Request
     _budget: Budget
     _validators: ValidatorRegistry
     is_rejected: bool = False  # by a rule that allows no other attempt
     typed: Any = None  # as the request's `as_type`
+    citations: tuple[Citation, ...] | UnsetType = UNSET
     is_validating: bool = False
     _judged: tuple[Asked, list[Issue]] | None = None  # the last case, and the verdict on it
 
@@ -50,17 +54,26 @@ class Checker(Struct, eq=False):
         self, value: Any, tool_rounds: tuple[Turn, ...] = (), veil: Veil | None = None
     ) -> list[Issue]:
         """Type, rules, validators. Each stage runs only if those before it have passed."""
-        own, wanted = self._intent.shape.converter, self._request.as_type
+        own, wanted = self._intent.shape.converter, self.request.as_type
         typed, issues = own.convert(value) if own else (value, [])
         if wanted and not issues:
             is_own = own and own.target is wanted.target
             self.typed, issues = (typed, []) if is_own else wanted.convert(value)
         if issues:
             return issues
-        request = self._request
+        intent, given, attached = self._intent, self.request.input, self.request.attached
         returned = what_tools_returned(tool_rounds, veil) if tool_rounds else ()
-        evidence = request.input, bool(request.attachments), returned
-        for rule, found in self._intent.apply_rules(value, *evidence):
+        evidence = given, attached.has_unsearched, returned, attached.searched
+        if attached.searched or intent.cites:
+            cited: dict[str, Citation] = {}
+            size = attached.characters + len(strictjson.encode(given))
+            broken = await unless_quick(
+                size, partial(intent.apply_rules, value, *evidence, cited=cited)
+            )
+            self.citations = tuple(cited.values()) if intent.cites else UNSET
+        else:
+            broken = intent.apply_rules(value, *evidence)
+        for rule, found in broken:
             issues += found
             self.is_rejected |= not rule.spec.retry and bool(errors(found))
         for name in () if errors(issues) else self._plan.definition.validators:
@@ -72,7 +85,7 @@ class Checker(Struct, eq=False):
             try:
                 return await run_validator(self._validators.resolve(name), typed)
             except (Exception, SystemExit) as error:
-                log.exception("validator_raised", extra={"request_id": self._request.id})
+                log.exception("validator_raised", extra={"request_id": self.request.id})
                 cause = f"The validator {name} raised {type(error).__name__}."
                 issue = Issue(source="validator", code=name, message=cause)
                 raise Stop("internal_error", cause, issue) from None
@@ -91,7 +104,7 @@ class Checker(Struct, eq=False):
         self, question: Turn, value: Any, calls: ModelCalls, count: Callable[[Reply], None]
     ) -> list[Issue]:
         """An unreadable verdict never passes: the judge is asked again while calls are left."""
-        plan, veil = self._plan, calls.veil
+        plan, veil = calls.plan, calls.veil
         assert plan.judge
         way = plan.judge, plan.judge_format
         case = (prompt.judge_turn(question, veil.hide(value) if veil else value),)

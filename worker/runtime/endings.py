@@ -10,7 +10,7 @@ from worker.concurrency.tasks import is_own_cancellation
 from worker.errors import UnknownNameError
 from worker.providers.gateway import GivenUp
 from worker.redaction.detectors import DetectorError
-from worker.runtime.errand import Errand
+from worker.runtime.errand import BaseErrand
 from worker.runtime.plan import reference
 from worker.runtime.request import InvalidRequest, Request
 from worker.runtime.result import Result, Stop, refusal
@@ -19,9 +19,11 @@ from worker.runtime.retries import provider_stop
 log = logging.getLogger(__name__)
 
 
-def as_stop(error: BaseException, errand: Errand) -> Stop | None:
+def as_stop(error: BaseException, errand: BaseErrand) -> Stop | None:
     """The failure that a run ended in. None where it is to have no result."""
     match error:
+        case Stop() if errand.steps is not None:
+            return error.with_traceback(None)
         case Stop(failure=failure) if failure.reason == "model_calls_exhausted" and errand.issues:
             # The limit alone does not say what used it up.
             summary = f"{failure.summary} {errand.issues[-1].message}"

@@ -48,6 +48,14 @@ class Finished(msgspec.Struct, frozen=True):
     queue_seconds: float | None = None  # from the record's timestamp to the start of its run
 
 
+class Stepped(msgspec.Struct, frozen=True):
+    """One run of a step has ended. The request's own result comes later."""
+
+    result: Result[Any]
+    step: str
+    of: IntentRef
+
+
 class Skipped(msgspec.Struct, frozen=True):
     route: str
 
@@ -60,5 +68,5 @@ class Shadowed(msgspec.Struct, frozen=True):
     is_audit: bool = False  # `live` is a specialist's answer, and `shadow` its model's
 
 
-Event = ModelCalled | Replayed | Embedded | Finished | Skipped | Shadowed
+Event = ModelCalled | Replayed | Embedded | Stepped | Finished | Skipped | Shadowed
 Observer = Callable[[Event], object]

@@ -58,7 +58,7 @@ class LiveCalls(Struct, eq=False):
             caller.input_tokens = asking.of(chosen)[1].estimate_input_tokens()
             caller.output_cap = budget.output_tokens
         while True:
-            budget.check(now := time.monotonic())
+            budget.claim_call(now := time.monotonic())
             first = self._first_choice(chosen, now) if chosen.fallbacks else chosen
             if waiter.has_waited:
                 error = first.circuit.last_error

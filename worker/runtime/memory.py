@@ -104,7 +104,8 @@ class Memory:
     def key(plan: Plan, request: Request) -> str:
         target = plan.target
         asked_of = target.upstream.name, target.model, target.upstream.settings.params
-        question = plan.ref.fingerprint, asked_of, request.input, request.attachments
+        files = request.attached.identities or request.attachments
+        question = plan.ref.fingerprint, asked_of, request.input, files
         return f"intent-worker:{plan.ref.name}:{strictjson.digest(question)}"
 
     async def recall(self, key: str, plan: Plan, seconds: float) -> tuple[Any, float | None] | None:

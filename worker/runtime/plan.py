@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from worker.catalog.definition import Example
+from worker.catalog.definition import Example, Limits
 from worker.catalog.intent import Intent
 from worker.catalog.scope import Scope
 from worker.catalog.tools import lookup_tool
@@ -52,14 +52,25 @@ def reference(intent: Intent) -> IntentRef:
     return IntentRef(intent.name, intent.version, intent.source, intent.fingerprint)
 
 
-class Plan:
+class Outline:
+    """What a definition has whether it calls a model or runs steps."""
+
+    def __init__(self, intent: Intent, defaults: Limits) -> None:
+        # No reference to the intent: plans are kept only for as long as their intent lives.
+        self.definition = intent.describe()
+        self.ref = reference(intent)
+        self.limits = defaults.overridden_by(self.definition.limits)
+        self.shape = intent.shape.current()
+        self.targets: list[Target] = []
+        self.unpriced: Target | None = None
+
+
+class Plan(Outline):
     """Raises UnknownNameError for a model that this runtime lacks, and DetectorError."""
 
     def __init__(self, intent: Intent, scope: Scope, gateway: Gateway) -> None:
-        # No reference to the intent: plans are kept only for as long as their intent lives.
-        definition = self.definition = intent.describe()
-        self.ref = reference(intent)
-        self.limits = scope.limits.overridden_by(definition.limits)
+        super().__init__(intent, scope.limits)
+        definition = self.definition
         self.target = gateway.target(*scope.model_for(definition))
         self.escalation, self.judge = (
             gateway.target(*scope.model_for(definition, choice)) if choice else None
@@ -68,7 +79,6 @@ class Plan:
         self.chosen = [*filter(None, (self.target, self.escalation, self.judge))]
         self.targets = [target for first in self.chosen for target in (first, *first.fallbacks)]
         self.unpriced = next((target for target in self.targets if not target.price), None)
-        self.shape = intent.shape.current()
         self._showing = showing = Showing(intent, self.shape)
         sources = [scope.sources.for_agents(name) for name in definition.data_sources]
         sources += [listing.source for listing in showing.listings if listing.labels is None]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from worker.concurrency.allowance import Allowance
 from worker.runtime.result import Origin
 from worker.runtime.retries import Patience
 
@@ -22,6 +23,7 @@ class Policy(msgspec.Struct, frozen=True):
     # True where a request may end with no result, since it stays in Kafka or nobody needs it.
     may_give_up: bool = False
     is_expendable: bool = False  # it never queues, and is cancelled for a request that has to
+    allowance: Allowance | None = None  # a route's. All other requests share the engine's
 
     def patience_at(self, level: str) -> Patience:
         return self.ephemeral_patience if level == "ephemeral" else self.patience

@@ -5,6 +5,7 @@ from typing import Any
 
 from worker.catalog.definition import IntentDefinition
 from worker.catalog.tools import LOOKUP
+from worker.checks.citations import AttachedText
 from worker.checks.issues import Issue, errors
 from worker.formats import strictjson
 from worker.providers.calls import Turn
@@ -73,6 +74,18 @@ def system(
         form += "."
     copy = _COPY_PLACEHOLDERS * bool(definition.redact)
     return _joined(definition.system, _task(definition), *map(_choice, listings), copy, form)
+
+
+def with_texts(turn: str, texts: Sequence[AttachedText]) -> str:
+    """The user's turn, followed by the attachments that the model gets as text."""
+    if not texts:
+        return turn
+    parts = [turn]
+    for number, pages, has_pages in texts:
+        for page, text in enumerate(pages, 1):
+            where = f"Attachment {number + 1}" + f", page {page}" * has_pages
+            parts += [f"{where}:\n{text}"] if text else []
+    return _joined(*parts)
 
 
 def ask_again(turns: tuple[Turn, ...], reply: str, issues: Sequence[Issue]) -> tuple[Turn, ...]:

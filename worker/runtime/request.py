@@ -13,12 +13,15 @@ from pydantic import ValidationError
 from worker.catalog.definition import Limits
 from worker.catalog.intent import Intent
 from worker.checks.python_types import Converter
+from worker.documents.files import MEDIA_TYPES
+from worker.documents.pointers import scheme_of
 from worker.errors import hint
 from worker.formats import strictjson
 from worker.formats.datafiles import DataFile
 from worker.formats.durations import parse_time
 from worker.formats.sections import explain
 from worker.providers.calls import Attachment
+from worker.runtime.attached import NOTHING, Attached
 from worker.runtime.policy import Policy
 from worker.runtime.result import Origin, Stop, refusal
 
@@ -27,7 +30,6 @@ _KEYS = frozenset(
     {"id", "intent", "input", "version", "limits", "deadline", "context", "attachments"}
     | {"answer", "tenant"}
 )
-MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,6 +51,8 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     as_type: Converter | None = None  # the result's value is of this type, and not JSON data
     for_model: bool = False  # neither memory nor a specialist answers it
     escalated_at: int | None = None  # it starts as an unsure run would go on, at this attempt
+    attached: Attached = NOTHING  # its attachments, once they are read
+    step_of: tuple[str, ...] = ()  # the intents whose step it is, the outermost first
 
     def bare(self) -> "Request":
         """As a case: its deadline has passed, and its limits would hide what an intent can do."""
@@ -180,15 +184,15 @@ def _attachments(given: Any) -> tuple[Attachment, ...]:
 
 
 def _checked(where: str, attachment: Attachment) -> Attachment:
-    media_type = attachment.media_type.lower()
+    media_type = attachment.media_type.partition(";")[0].strip().lower()
     if media_type not in MEDIA_TYPES:
         raise ValueError(f"{where}: `media_type` must be one of {', '.join(MEDIA_TYPES)}.")
     data = "".join((attachment.data or "").split())  # base64 tools wrap their lines
     if bool(data) == bool(attachment.url):
         raise ValueError(f"{where} needs either `data` or `url`.")
     if attachment.url:
-        if not attachment.url.startswith(("https://", "http://")):
-            raise ValueError(f"{where}: `url` must start with https:// or http://.")
+        if not scheme_of(attachment.url):
+            raise ValueError(f"{where}: `url` must start with https://, or lie in a `storage`.")
         return Attachment(media_type, url=attachment.url)
     try:
         binascii.a2b_base64(data, strict_mode=True)

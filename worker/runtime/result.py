@@ -4,6 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from worker.checks.citations import Citation
 from worker.checks.issues import Issue
 from worker.formats import strictjson
 
@@ -73,6 +74,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     repairs: tuple[str, ...]
     issues: tuple[Issue, ...]
     tools: tuple[ToolUse, ...] = ()
+    step: str | msgspec.UnsetType = msgspec.UNSET  # whose attempt it is
 
 
 class Usage(msgspec.Struct, frozen=True):
@@ -80,6 +82,13 @@ class Usage(msgspec.Struct, frozen=True):
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cost: float | None = None
+
+
+class StepSummary(msgspec.Struct, frozen=True):
+    id: str
+    intent: IntentRef
+    outcome: str  # `success`, `skipped`, or a failure's reason
+    usage: Usage = Usage()
 
 
 class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
@@ -90,7 +99,9 @@ class Result(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
     failure: Failure | None = None
     answered_by: Answerer | None = None
     confidence: float | None = None
+    citations: tuple[Citation, ...] | msgspec.UnsetType = msgspec.UNSET
     intent: IntentRef | None = None
+    steps: tuple[StepSummary, ...] | msgspec.UnsetType = msgspec.UNSET
     issues: tuple[Issue, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     usage: Usage = Usage()

@@ -1,16 +1,16 @@
 """One run: who answers. A person, memory, the specialist or the model."""
 
-import copy
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec import UNSET, Struct
 
-from worker.checks.issues import errors, summarize
+from worker.checks.issues import errors
 from worker.formats import strictjson
 from worker.providers.calls import Turn
 from worker.redaction.detectors import DetectorError
+from worker.runtime import prompt
 from worker.runtime.attempts import Attempts
 from worker.runtime.calling import ModelCalls
 from worker.runtime.consulting import Consultant
@@ -18,7 +18,7 @@ from worker.runtime.errand import Errand
 from worker.runtime.memory import Memory
 from worker.runtime.plan import Shown
 from worker.runtime.result import Answerer, Stop, refusal
-from worker.runtime.veil import Veil, attachment_refusal
+from worker.runtime.veil import Veil
 
 
 class Run(Struct, eq=False):
@@ -30,16 +30,18 @@ class Run(Struct, eq=False):
 
     async def answer(self) -> None:
         """Leaves the accepted value in the errand, from the first who has one. Raises Stop."""
-        errand, memory, question = self._errand, self._memory, self._question()
-        plan, request = errand.plan, errand.request
+        errand, memory, text = self._errand, self._memory, self._user_turn()
+        plan, request, attached = errand.plan, errand.request, errand.request.attached
         if request.answer is not UNSET:
-            return await self._take_persons_answer()
+            return await errand.take_persons_answer()
         if self._calls.veil:
-            question = await self._hidden(question, self._calls.veil)
+            question = await self._hidden(self._calls.veil)
+        else:
+            question = Turn("user", prompt.with_texts(text, attached.shown), attached.files)
         key = Memory.key(plan, request) if memory else ""
         if memory and await self._recalls(memory, key):
             return None
-        if plan.consults and await self._specialist_answers(question):
+        if plan.consults and await self._specialist_answers(question, text):
             return None
         try:
             attempt = await Attempts(errand, self._calls, self._shown).until_one_passes(question)
@@ -53,43 +55,24 @@ class Run(Struct, eq=False):
             await memory.keep(key, plan, attempt, errand.draft, errand.confidence, seconds)
         return None
 
-    def _question(self) -> Turn:
+    def _user_turn(self) -> str:
         errand = self._errand
-        intent, request = errand.intent, errand.request
-        if errand.budget.time_left(time.monotonic()) <= 0:
-            raise errand.budget.out_of_time()
-        if issues := intent.check_input(request.input):
-            raise Stop("invalid_request", summarize(issues), *issues)
         for choice in errand.plan.shape.choices:
             if choice.ids == []:
                 raise refusal("internal_error", f"{choice.source.name} has no item to choose from.")
-        if errand.plan.definition.validators:
-            errand.checker.find_validators()
         try:
-            text = intent.user_turn(request.input, bool(request.attachments))
+            return errand.intent.user_turn(errand.request.input, bool(errand.request.attachments))
         except Exception as error:
             raise _prompt_fails("this input", error) from None
-        return Turn("user", text, request.attachments)
 
-    async def _hidden(self, question: Turn, veil: Veil) -> Turn:
-        if question.attachments:
-            raise attachment_refusal()
-        errand = self._errand
+    async def _hidden(self, veil: Veil) -> Turn:
+        intent, request = self._errand.intent, self._errand.request
         try:
-            return Turn("user", await veil.question(errand.intent, errand.request.input))
-        except DetectorError:
+            return Turn("user", await veil.question(intent, request.input, request.attached))
+        except (DetectorError, Stop):
             raise
         except Exception as error:
             raise _prompt_fails("this input once it has placeholders", error) from None
-
-    async def _take_persons_answer(self) -> None:
-        errand = self._errand
-        value = errand.plan.shape.as_shown(copy.deepcopy(errand.request.answer))
-        if not (issues := errand.plan.shape.check(value)):
-            errand.draft, issues = value, await errand.checker.check(value)
-        if errors(issues):
-            raise Stop("rejected", f"The `answer` was not accepted. {summarize(issues)}", *issues)
-        errand.answered_by, errand.issues = "person", issues
 
     async def _recalls(self, memory: Memory, key: str) -> bool:
         entry = await memory.recall(key, self._errand.plan, self._time_for_memory())
@@ -100,10 +83,10 @@ class Run(Struct, eq=False):
         errand = self._errand
         return (errand.wanted_for or errand.budget.time_left)(time.monotonic()) / 4
 
-    async def _specialist_answers(self, question: Turn) -> bool:
+    async def _specialist_answers(self, question: Turn, text: str) -> bool:
         errand = self._errand
         value, sureness, examples = await self._consultant.consult(
-            errand.intent, errand.plan, errand.request, question.text, self._calls
+            errand.intent, errand.plan, errand.request, text, self._calls
         )
         if sureness is not None and await self._accepts("specialist", value, sureness, question):
             return True

@@ -14,6 +14,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
+from worker.catalog.snapshot import Snapshot
 from worker.formats.strictjson import identity
 from worker.providers.gateway import GivenUp
 from worker.runtime.engine import Engine
@@ -44,14 +45,17 @@ class Shadows:
     _engine: Engine
     _max_running: int
     _report: Callable[[Shadowed], None]
+    _may_run: Callable[[str], bool] | None = None  # as in the live policy, for a shadow's steps
     _running: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def follow(self, request: Request, live: Result[Any], ran: Intent) -> None:
+    def follow(
+        self, request: Request, live: Result[Any], ran: Intent, of_step: Snapshot | None = None
+    ) -> None:
         """After the live run, so that the two never compete for one request's turn."""
         specialist = live.answered_by == "specialist" and ran.learn and ran.learn.specialist
         if specialist and random.random() < specialist.audit:
             self._start(replace(request, definition=ran, for_model=True), live)
-        snapshot, is_pinned = self._engine.catalog.snapshot, request.version is not None
+        snapshot, is_pinned = of_step or self._engine.catalog.snapshot, request.version is not None
         if not snapshot.has_shadows or is_pinned or live.outcome == "invalid_request":
             return
         for intent in snapshot.shadows(request.intent, request.canary_key):
@@ -66,7 +70,7 @@ class Shadows:
 
     async def _run(self, request: Request, live: Result[Any]) -> None:
         try:
-            result, _ = await self._engine.submit(request, SHADOW)
+            result, _ = await self._engine.submit(request, replace(SHADOW, may_run=self._may_run))
             is_audit = request.for_model
             # A model that gave no value has not contradicted the specialist, unless it says why.
             has_view = result.success or result.outcome == "abstained"

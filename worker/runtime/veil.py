@@ -4,18 +4,21 @@
 text is hidden before that, where more is known about it: the input, findings and a judged value.
 """
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
 from worker.checks.issues import Issue
+from worker.concurrency.threads import SIDE_BY_SIDE, unless_quick
 from worker.formats import strictjson
 from worker.providers.calls import ToolOutput, Turn
 from worker.providers.upstream import Target
+from worker.runtime import prompt
+from worker.runtime.attached import Attached
 from worker.runtime.plan import CallFormat, Plan, Shown
 from worker.runtime.result import Stop, refusal
 from worker.schema.places import Place
@@ -23,13 +26,15 @@ from worker.schema.places import Place
 if TYPE_CHECKING:
     from worker.redaction.vault import Vault
 
-T = TypeVar("T")
-_QUICK = 8000  # characters. More is searched in a thread, so that other runs and heartbeats go on
+_searching = partial(unless_quick, threads=SIDE_BY_SIDE)
 _MOST_FAULTS = 10
-NO_ATTACHMENTS = "An attachment cannot be redacted, so an intent with `redact` takes none."
+NO_ATTACHMENTS = (
+    "This attachment cannot be redacted. An intent with `redact` takes only plain text, "
+    "and PDFs under `pdf: text`."
+)
 
 
-def attachment_refusal() -> Stop:
+def _attachment_refusal() -> Stop:
     return refusal("invalid_request", NO_ATTACHMENTS)
 
 
@@ -46,10 +51,21 @@ class Veil:
     def call_format(self, plan: Plan, escalated: bool, target: Target) -> CallFormat:
         return plan.answer_format(target, escalated, self._vault.placeholders.holds_number)
 
-    async def question(self, intent: Intent, given: Any) -> str:
-        """The user's turn. Raises whatever the template raises."""
-        size = len(strictjson.encode(given))
-        turn, self.text = await _searching(size, lambda: intent.hidden_input(self._vault, given))
+    async def question(self, intent: Intent, given: Any, attached: Attached) -> str:
+        """The user's turn. Raises Stop, and whatever the template raises."""
+        if attached.files:
+            raise _attachment_refusal()
+
+        def hidden() -> str:
+            vault, texts = self._vault, attached.shown
+            for page in (page for text in texts for page in text.pages):
+                vault.pass_over(page)
+            turn, self.text = intent.hidden_input(vault, given, bool(texts))
+            pages = vault.hide([list(text.pages) for text in texts]) if texts else []
+            pairs = zip(texts, pages, strict=True)
+            return prompt.with_texts(turn, [text._replace(pages=own) for text, own in pairs])
+
+        turn: str = await _searching(len(strictjson.encode(given)) + attached.characters, hidden)
         self._covered[turn] = turn
         return turn
 
@@ -79,7 +95,7 @@ class Veil:
     ) -> tuple[tuple[Turn, ...], list[Shown]]:
         """All of a call but its prefix. Raises Stop."""
         if any(turn.attachments for turn in turns):
-            raise attachment_refusal()
+            raise _attachment_refusal()
         size = sum(len(turn.text) + sum(len(o.text) for o in turn.tool_outputs) for turn in turns)
         return await _searching(size, lambda: (self._turns(turns), [*map(self._example, shown)]))
 
@@ -110,18 +126,6 @@ class Veil:
         question, example = shown
         question, output = self._vault.cover_known([question, example.output], numbers_anew=False)
         return question, example.model_copy(update={"output": output})
-
-
-async def _searching(size: int, work: Callable[[], T]) -> T:
-    if size <= _QUICK:
-        return work()
-    search = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(search)
-    except asyncio.CancelledError:
-        # A thread cannot be stopped. Until it ends, its request still counts against the bounds.
-        await asyncio.gather(search, return_exceptions=True)
-        raise
 
 
 def _changed(

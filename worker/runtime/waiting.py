@@ -23,7 +23,7 @@ from worker.runtime.result import Stop
 from worker.runtime.retries import TIMER_SLACK, waited_too_long
 
 log = logging.getLogger(__name__)
-WaitsFor = Literal["outage", "held", "paused", "shared", "budget", "batch"]
+WaitsFor = Literal["outage", "held", "paused", "shared", "budget", "batch", "files"]
 _LOOK_EVERY = 60.0  # in case a catalog of the user's own tells of no change
 _LONGEST_SLEEP = 3600.0
 _by_age = attrgetter("arrived_at")

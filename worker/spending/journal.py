@@ -22,7 +22,7 @@ class _Turn(msgspec.Struct):
 
     append: dict[str, str] = {}
     delete: list[str] = []
-    read: list[str] = []
+    read: dict[str, None] = {}
     waiting: list[tuple[str, "asyncio.Future[str | None]"]] = []
 
     @property
@@ -55,7 +55,7 @@ class Journal:
     def read(self, key: str) -> "asyncio.Future[str | None]":
         """None if the store is away."""
         turn = self._next_turn()
-        turn.read.append(key)
+        turn.read[key] = None
         return self._wait_for(turn, key)
 
     def append(self, key: str, line: str) -> "asyncio.Future[str | None]":
@@ -100,7 +100,7 @@ class Journal:
                 turn, pages = self._turns.pop(0), None
                 try:
                     if time.monotonic() >= self._rests_until:
-                        pages = await self.store.turn_pages(turn.append, turn.delete, turn.read)
+                        pages = await self.store.turn_pages(turn.append, turn.delete, [*turn.read])
                 except StoreError:
                     self._rests_until = time.monotonic() + _REST_SECONDS
                 finally:

@@ -63,8 +63,8 @@ class Ledger:
                 await self._post()
         self._is_away = True
 
-    def covering(self, intent: str) -> tuple[Budget, ...]:
-        return tuple(budget for budget in self.budgets if budget.settings.covers(intent))
+    def covering(self, *intents: str) -> tuple[Budget, ...]:
+        return tuple(one for one in self.budgets if any(map(one.settings.covers, intents)))
 
     def _accounts(self, claim: Claim, now: float) -> list[Account]:
         return [self.known.of(budget, claim.tenant, now) for budget in claim.budgets]

@@ -30,6 +30,7 @@ class Page(msgspec.Struct, eq=False):
     key: str
     # False while another worker may have taken the record over, as after a freeze.
     is_own: Callable[[], bool] = lambda: True
+    leads_to_job: bool = False  # a step of its request may use a `batch` provider
     was_tried: bool = False
     is_read: bool = False
     replies: list[Replied] = []  # that an earlier run got, and this one has yet to replay
@@ -37,11 +38,13 @@ class Page(msgspec.Struct, eq=False):
     results: dict[str, bytes] = {}  # by call id
     _turns: dict[str, int] = {}  # the next of each call
     _had: list[int] = []  # hashes of the lines that it has replayed or kept itself
+    _last_read: int = 0  # the hash of that text. The items of an `each` all read the same
 
     async def read(self) -> bool:
         """False if the store is away."""
         text, self.was_tried = await self.journal.read(self.key), True
-        if text:
+        if text and hash(text) != self._last_read:
+            self._last_read = hash(text)
             self._take_in(text)
         self.is_read |= text is not None
         return text is not None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from aiohttp import web
@@ -59,7 +60,7 @@ class Endpoint:
             reports_finished=False,
             may_give_up=True,  # the caller is told to try another worker
         )
-        self._shadows = Shadows(engine, settings.concurrency, lambda _: None)
+        self._shadows = Shadows(engine, settings.concurrency, lambda _: None, self._policy.may_run)
         self._cutoffs: set[asyncio.Timeout] = set()
         self._stops_at: float | None = None
 
@@ -172,9 +173,10 @@ class Endpoint:
         return result
 
     async def _submit(self, call: web.BaseRequest, request: Request) -> Handled:
+        submit = partial(self._engine.submit, request, self._policy, follower=self._shadows.follow)
         if not self._traces:
-            return await self._engine.submit(request, self._policy)
+            return await submit()
         with self._traces.http_request(call.raw_headers, PATH, request.intent, NAME) as span:
-            handled = await self._engine.submit(request, self._policy)
+            handled = await submit()
             self._traces.conclude(span, request, handled.result)
         return handled

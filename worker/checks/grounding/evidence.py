@@ -1,4 +1,4 @@
-"""What an answer's values may come from: the input, and what tools returned."""
+"""What an answer's values may come from: the input, attachments, and what tools returned."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from worker.checks.citations import AttachedText
 from worker.checks.grounding.characters import CleanText, fold
 from worker.checks.grounding.glancing import glance, look_closer
 from worker.checks.grounding.index import Field, Index
@@ -22,10 +23,12 @@ _JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)("\s*:|")?|-?\d[\d.eE+-]*+(?=[,\]}
 
 
 class Place(NamedTuple):
-    source: str  # `input`, or `tools/0` for the first tool that returned something
+    source: str  # `input`, `attachments/0`, or `tools/0` for the first tool that returned something
     path: str  # a JSON Pointer to the field within the source
     start: int  # in characters of that field as it was given
     end: int
+    text: str
+    page: int | None = None  # in place of a path
 
 
 def _fields(value: Any, at: Location = (), keys: bool = False) -> Iterator[tuple[Location, Field]]:
@@ -61,8 +64,9 @@ def _parsed(text: str) -> Any:
 
 
 class _Source:
-    def __init__(self, name: str, value: Any, keys: bool = False) -> None:
+    def __init__(self, name: str, value: Any, keys: bool = False, has_pages: bool = False) -> None:
         self.name = name
+        self._has_pages = has_pages
         self.fields = list(_fields(value, keys=keys))
 
     @cached_property
@@ -74,7 +78,11 @@ class _Source:
         match = index.find_text(value) if isinstance(value, str) else index.find_number(value)
         if match is None:
             return None
-        return Place(self.name, pointer(self.fields[match.field][0]), match.start, match.end)
+        at, field = self.fields[match.field]
+        span = match.start, match.end, str(field)[match.start : match.end]
+        if self._has_pages:
+            return Place(self.name, "", *span, match.field + 1)
+        return Place(self.name, pointer(at), *span)
 
 
 def _parts(field: Field) -> list[str]:
@@ -107,12 +115,20 @@ class _Arguments:
 
 
 class Evidence:
-    """One request's input and tool uses, prepared for searching only as far as its rules need."""
+    """What one run was given, prepared for searching only as far as its rules need."""
 
-    def __init__(self, given: Any, tool_uses: Sequence[tuple[str, str]] = ()) -> None:
-        self._input = _Source("input", given)
+    def __init__(
+        self,
+        given: Any,
+        tool_uses: Sequence[tuple[str, str]] = (),
+        attached: Sequence[AttachedText] = (),
+    ) -> None:
+        self._given = [_Source("input", given)]
+        for number, pages, has_pages in attached:
+            text = list(pages) if has_pages else pages[0]
+            self._given.append(_Source(f"attachments/{number}", text, has_pages=has_pages))
         self._tool_uses = tool_uses
-        self._texts = [field for _, field in self._input.fields if isinstance(field, str)]
+        self._texts = [f for source in self._given for _, f in source.fields if isinstance(f, str)]
         self._glances, self._closer_looks = _GLANCES, _CLOSER_LOOKS
 
     @cached_property
@@ -133,8 +149,9 @@ class Evidence:
         """The first place where the value stands whole."""
         self._glances = 0  # the index is paid for now
         wanted = value if isinstance(value, str) else Decimal(str(value))
-        if place := self._input.find(wanted):
-            return place
+        for source in self._given:
+            if place := source.find(wanted):
+                return place
         for arguments, output in self._tools:
             # Later tools do not count either: one may read back what this one has stored.
             if arguments.hold(wanted):

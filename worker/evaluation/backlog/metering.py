@@ -87,7 +87,7 @@ def _metered(
     engine: Engine, request: Request, result: Result[Any], events: list[ModelCalled | Embedded]
 ) -> Metered:
     assert request.definition
-    cap = engine.plan(request.definition).limits.output_tokens or 0
+    cap = max(plan.limits.output_tokens or 0 for plan in engine.plans(request.definition))
     amounts: Amounts = defaultdict(float)
     paid, unpriced = 0.0, set()
     amounts[CALLS] = result.usage.model_calls

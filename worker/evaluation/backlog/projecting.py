@@ -86,10 +86,12 @@ class Projector:
         sampler = Sampler(self.engine, survey, subject, self.options.concurrency, self.progress)
         drawn = await sampler.sample(population, self.options.sample)
         runs = [sampler.runs[pick.member.found] for pick in drawn.picks]
-        plans = [sampler.plan_of(pick.member.found) for pick in drawn.picks]
-        totals = totals_of(drawn, runs, plans)
+        of_picks = [sampler.plans_of(pick.member.found) for pick in drawn.picks]
+        totals = totals_of(drawn, runs, of_picks)
+        plans = [plan for some in of_picks for plan in some]
+        names = {subject.intent.name, *(one.name for one in subject.intent.below)}
         for name, budget in self.limits.budgets.items():
-            if COST in totals and budget.covers(subject.intent.name) and not budget.each:
+            if COST in totals and any(map(budget.covers, names)) and not budget.each:
                 totals[Measure("budget", name)] = totals[COST]
         each_bytes = survey.bytes / survey.records.total()
         work = Work(totals, [run.amounts for run in runs], records, each_bytes)

@@ -41,17 +41,18 @@ def price_of(target: Target, input_tokens: float, output_tokens: float = 0) -> f
     return (input_tokens * price.input + output_tokens * price.output) / 1e6 if price else 0
 
 
-def quote(runs: Iterable[tuple[Plan, int]]) -> Quote:
-    """For each run, its plan and its size."""
+def quote(runs: Iterable[tuple[list[Plan], int]]) -> Quote:
+    """For each run, its plan or those of its steps, and its size."""
     count = tokens = most_calls = 0
     least, most, is_priced = 0.0, 0.0, True
-    for plan, size in runs:
-        calls, cap = _calls(plan), plan.limits.output_tokens or 0
-        count, tokens, most_calls = count + 1, tokens + size, most_calls + len(calls)
-        is_priced &= all(target.price for target in calls)
-        least += price_of(plan.target, size)
-        # A later call carries an earlier reply.
-        most += sum(price_of(target, size + cap * (n > 0), cap) for n, target in enumerate(calls))
+    for plans, size in runs:
+        count, tokens, least = count + 1, tokens + size, least + price_of(plans[0].target, size)
+        for plan in plans:
+            calls, cap = _calls(plan), plan.limits.output_tokens or 0
+            most_calls += len(calls)
+            is_priced &= all(target.price for target in calls)
+            # A later call carries an earlier reply.
+            most += sum(price_of(one, size + cap * (n > 0), cap) for n, one in enumerate(calls))
     return Quote(count, tokens, most_calls, *((least, most) if is_priced else (None, None)))
 
 

@@ -35,8 +35,8 @@ class Sampler:
     progress: Progress
     runs: dict[Found, Metered] = field(default_factory=dict)
 
-    def plan_of(self, found: Found) -> Plan:
-        return self.engine.plan(self.survey.findings[self.subject].versions[found.version])
+    def plans_of(self, found: Found) -> list[Plan]:
+        return self.engine.plans(self.survey.findings[self.subject].versions[found.version])
 
     async def sample(self, population: Population, size: int) -> Draw:
         """With only the picks that have a run to learn from. Raises OutageError."""
@@ -66,10 +66,13 @@ class Sampler:
         }
         if not requests:
             return
-        plans = [self.plan_of(found) for found in requests]
+        plans = [self.plans_of(found) for found in requests]
         price = quote(zip(plans, (found.size for found in requests), strict=True))
-        tools = sorted({name for plan in plans for name in plan.definition.tools})
+        intent = self.subject.intent
+        tools = sorted({name for some in plans for plan in some for name in plan.definition.tools})
         self.progress.tell(wording.announcement(self.subject.label, price, tools, bool(self.runs)))
+        if any(step.each for one in (intent, *intent.below) for step in one.steps.all):
+            self.progress.tell("That counts one item for a step with `each`. More items cost more.")
         with self.progress.step("Running the sample", len(requests)) as advance:
             runs = await run_metered(self.engine, [*requests.values()], self.concurrency, advance)
         self.runs |= {found: runs[request.id] for found, request in requests.items()}

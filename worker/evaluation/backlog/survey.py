@@ -121,8 +121,9 @@ class Survey:
                 findings.not_run[run] += weight
                 continue
             intent, size = run
-            plan = self._engine.plan(findings.versions.setdefault(intent.version, intent))
-            key = Memory.key(plan, request) if has_memory and plan.remembers else None
+            plans = self._engine.plans(findings.versions.setdefault(intent.version, intent))
+            is_remembered = has_memory and all(plan.remembers for plan in plans)
+            key = Memory.key(plans[0], request) if is_remembered else None
             findings.found.append(Found(window, record.origin.offset, size, intent.version, key))
             if request.deadline is not None:
                 findings.deadlines.append((request.deadline, weight))
@@ -152,7 +153,7 @@ class Survey:
 
     def _prompt_of(self, intent: Intent) -> int:
         if intent not in self._prompt_bytes:
-            plan = self._engine.plan(intent)
+            plan = self._engine.plans(intent)[0]
             prefix = plan.answer_format(plan.target).prefix
             texts = prefix.system, *(turn.text for turn in prefix.examples)
             self._prompt_bytes[intent] = sum(len(text.encode(errors="replace")) for text in texts)

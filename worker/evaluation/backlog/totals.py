@@ -10,13 +10,14 @@ from worker.evaluation.backlog.quoting import price_of, surprise
 from worker.evaluation.backlog.ranges import Range
 from worker.runtime.plan import Plan
 
+_Plans = Sequence[list[Plan]]
 _ANSWER_TOKENS = 100  # a guess, for where no model has answered
 
 
-def totals_of(drawn: Draw, runs: Sequence[Metered], plans: Sequence[Plan]) -> dict[Measure, Range]:
-    """There is a run and a plan for each pick. A measure that any run left unknown is left out."""
+def totals_of(drawn: Draw, runs: Sequence[Metered], plans: _Plans) -> dict[Measure, Range]:
+    """Each pick has a run and its plans. A measure that any run left unknown is left out."""
     estimator, copies = Estimator(drawn), _copies(drawn, runs)
-    audited, kinds = _audited(drawn, runs, plans), set(plans)
+    audited, kinds = _audited(drawn, runs, plans), {plan for some in plans for plan in some}
     first_call = {CALLS: 1, INPUT: drawn.mean_size, OUTPUT: _ANSWER_TOKENS}
     first_call[COST] = max(price_of(p.target, drawn.mean_size, _ANSWER_TOKENS) for p in kinds)
     measures = {COST, CALLS, INPUT, OUTPUT, SECONDS}.union(*(run.amounts for run in runs))
@@ -38,10 +39,10 @@ def _copies(drawn: Draw, runs: Sequence[Metered]) -> list[float]:
     ]
 
 
-def _audited(drawn: Draw, runs: Sequence[Metered], plans: Sequence[Plan]) -> float:
+def _audited(drawn: Draw, runs: Sequence[Metered], plans: _Plans) -> float:
     """How many times as many requests reach a model, since `audit` sends it some more."""
     asked = audits = 0.0
-    for pick, run, plan in zip(drawn.picks, runs, plans, strict=True):
+    for pick, run, (plan, *_) in zip(drawn.picks, runs, plans, strict=True):
         specialist = plan.definition.learn and plan.definition.learn.specialist
         if specialist and run.result.answered_by == "specialist":
             audits += pick.stands_for * specialist.audit

@@ -11,6 +11,7 @@ from worker.catalog.definition import Example
 from worker.catalog.intent import Intent
 from worker.catalog.learning import choice_fields
 from worker.checks.issues import summarize
+from worker.documents.document import PDF, TEXT
 from worker.errors import WorkerError
 from worker.evaluation.cases import Case
 from worker.evaluation.expectations import completed, misfit_of
@@ -50,7 +51,8 @@ def mistake_in(case: Case, intent: Intent) -> str | None:
     """Why no run of the intent could have given what the case expects."""
     if issues := intent.check_input(case.request.input):
         return summarize(issues)
-    if intent.redactor and case.request.attachments:
+    as_text = {TEXT, PDF} if intent.pdf == "text" else {TEXT}
+    if intent.redactor and any(one.media_type not in as_text for one in case.request.attachments):
         return NO_ATTACHMENTS
     try:
         intent.user_turn(case.request.input, bool(case.request.attachments))

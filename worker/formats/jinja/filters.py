@@ -22,6 +22,7 @@ from worker.formats.jinja.blanks import (
     note_gap,
     text,
 )
+from worker.formats.jinja.chunks import chunks
 from worker.formats.strictjson import exact
 
 _Function = Callable[..., Any]
@@ -116,6 +117,7 @@ def _groupby(
 
 _OWN: dict[str, _Function] = {
     "attr": pass_environment(lambda environment, value, name: environment.getattr(value, name)),
+    "chunks": chunks,
     "d": _default,
     "default": _default,
     "float": _number(_JINJA["float"]),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
+from worker.concurrency.allowance import Allowance
 from worker.kafka.consuming.admission import Admission
 from worker.kafka.consuming.checkpoint import Mark
 from worker.kafka.consuming.partition import Change, Job, Partition
@@ -24,8 +25,14 @@ class Workload:
         # Whoever delivers sets this. It is told when a document is ready, or progress has moved.
         self.changed: Callable[[Partition], None] = lambda partition: None
         self.slots: Slots[Any] = Slots(admission, self.may_take)
+        self.allowance = Allowance(admission.max_bytes, self._count_bytes)
         self._on_delivered = on_delivered
         self._runs: dict[Job, tuple[asyncio.Task[None], Slot]] = {}
+
+    def _count_bytes(self, change: int) -> None:
+        self.admission.bytes += change
+        if change < 0:
+            self.may_take.set()
 
     def assign(self, assigned: set[TopicPartition]) -> None:
         """A partition that comes back keeps its runs. Those of the others are dropped."""

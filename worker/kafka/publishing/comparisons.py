@@ -12,9 +12,9 @@ from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import BrokerError
 from worker.kafka.scanning import scanning
 from worker.records.record import Outgoing
-from worker.records.withholding import withheld
 from worker.runtime.events import Shadowed
 from worker.runtime.result import Result
+from worker.runtime.withholding import withheld
 
 log = logging.getLogger(__name__)
 _MOST_BYTES = 16 * 1024 * 1024

@@ -27,7 +27,6 @@ OUTCOMES = {
     "has_answer": "A person's answer failed. Correct it, and send it with --answers.",
     "no_answer": "The row's `expected` is null, which the intent's shape does not allow.",
     "no_failure": "The failures topic no longer has the failure that the row answers.",
-    "has_attachments": "A case cannot hold attachments.",
     "same_case": "The same request has failed again. The row is that of the later failure.",
 }
 

@@ -279,11 +279,10 @@ class Redrive:
 
     def _keep_case(self, failed: Failed, is_written: bool) -> str:
         request = failed.read_request()
-        if request.attachments:
-            return "has_attachments"
         draft = strictjson.loads(failed.draft, 2 * strictjson.MAX_DEPTH)
         whose = request.context, request.tenant, failed.key
-        same = request.id, request.input, request.intent.casefold(), *whose
-        if not self._ledger.keep_case(same, Row(request.input, request.id, draft, failed.origin)):
+        same = request.id, request.input, request.attachments, request.intent.casefold(), *whose
+        row = Row(request.input, request.id, draft, failed.origin, request.attachments)
+        if not self._ledger.keep_case(same, row):
             return "same_case"
         return "written" if is_written else "would_write"

@@ -21,10 +21,10 @@ _LOOKS_PER_TIMEOUT = 20  # whether the run works or waits, which no event tells
 
 
 def may_share(errand: Errand) -> bool:
-    """Whatever memory could answer."""
+    """Whatever memory could answer, unless it must be counted against limits that it shares."""
     request = errand.request
     is_plain = request.answer is UNSET and not (request.for_model or request.escalated_at)
-    return errand.plan.remembers and is_plain
+    return errand.plan.remembers and is_plain and not errand.budget.is_bound_by_outer
 
 
 class Sharing:
@@ -38,7 +38,8 @@ class Sharing:
         """As `Run.answer`. The usage that is this request's to report is added to `spent`."""
         request, budget = errand.request, errand.budget
         # Nobody may depend on an expendable run, and its members on no run that queues.
-        key = Memory.key(errand.plan, request), request.tenant, errand.policy.is_expendable
+        payer = request.tenant, request.step_of
+        key = Memory.key(errand.plan, request), payer, errand.policy.is_expendable
         member, is_fresh = Member(errand), True
         if errand.page and not errand.page.was_tried:
             began = time.monotonic()

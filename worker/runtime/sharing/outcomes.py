@@ -54,7 +54,7 @@ def _failure_for(member: Member, run: SharedRun) -> Stop | None:
 async def _accepts(member: Member, run: SharedRun, spent: list[Usage]) -> bool:
     errand, ran = member.errand, run.errand
     if member is run.founder:  # the run's checks were its own
-        errand.checker.typed = ran.checker.typed
+        errand.checker.typed, errand.checker.citations = ran.checker.typed, ran.checker.citations
         _copy_findings(member, run, run.bill(spent))
         errand.answered_by = ran.answered_by
         return True

@@ -19,13 +19,13 @@ from worker.runtime.endings import as_stop
 from worker.runtime.errand import Errand
 from worker.runtime.events import Event, ModelCalled
 from worker.runtime.plan import Plan
-from worker.runtime.policy import Policy
 from worker.runtime.request import Request
 from worker.runtime.result import Stop, Usage
 from worker.runtime.sharing.member import Member
 from worker.runtime.sharing.slot import SharedSlot
 from worker.runtime.sharing.terms import limits_of_run
-from worker.runtime.waiting import Slot, Superseded
+from worker.runtime.ticket import Ticket
+from worker.runtime.waiting import Superseded
 from worker.runtime.withholding import content_withheld
 
 
@@ -33,7 +33,7 @@ class Runner(NamedTuple):
     """How the engine runs any request."""
 
     gateway: Gateway
-    errand: Callable[[Intent, Plan, Request, Policy, Budget, Slot | None], Errand]
+    errand: Callable[[Intent, Plan, Request, Ticket, Budget], Errand]
     start: Callable[[Errand], Awaitable[None]]
 
 
@@ -45,11 +45,10 @@ class SharedRun:
         limits = limits_of_run(own.budget.limits, own.plan.limits)
         budget = Budget(limits, time.monotonic(), None)
         self._members = {founder: None}  # oldest first
-        slot = self.slot = SharedSlot(self._members)
-        self.errand = runner.errand(own.intent, own.plan, own.request, own.policy, budget, slot)
+        self.slot = SharedSlot(self._members)
+        ticket = Ticket(own.policy, self.slot, own.page, is_outdated=self._is_outdated)
+        self.errand = runner.errand(own.intent, own.plan, own.request, ticket, budget)
         self.errand.emit, self.errand.wanted_for = self._emit, self._wanted_for
-        self.errand.page = own.page
-        self.errand.waiter.is_outdated = self._is_outdated
         self.terms = founder.terms
         self.founder = self._oldest = founder
         self.is_over = self.was_abandoned = False

@@ -1,4 +1,4 @@
-"""A route's expressions over one record's data."""
+"""Expressions over one record's or one run's data."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +21,10 @@ class Picker:
     def __init__(self, variables: dict[str, Any]) -> None:
         self.variables = variables
         self._exact: dict[str, Any] = {}
+
+    def set(self, name: str, value: Any) -> None:
+        self.variables[name] = value
+        self._exact.pop(name, None)
 
     def holds(self, expression: Expression) -> bool:
         found = self._look_up(expression)

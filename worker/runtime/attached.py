@@ -1,0 +1,97 @@
+"""A request's attachments as one intent takes them: what its model gets, and what is searched."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from worker.catalog.intent import Intent
+from worker.checks.citations import AttachedText
+from worker.checks.issues import Issue
+from worker.documents.document import PDF, TEXT, Document, Needs
+from worker.documents.errors import DocumentError
+from worker.providers.calls import Attachment
+from worker.runtime.result import Reason, Stop
+
+_REASONS: dict[str, Reason] = {"too_large": "too_large"}
+_MOST_PAGES_NAMED = 20
+
+
+class Attached(Struct):
+    documents: tuple[Document, ...] = ()
+    files: tuple[Attachment, ...] = ()  # the model gets these as they are
+    shown: tuple[AttachedText, ...] = ()  # and these in the user's turn
+    searched: tuple[AttachedText, ...] = ()
+    has_unsearched: bool = False  # the model sees something that `grounded` cannot
+    warnings: tuple[Issue, ...] = ()
+
+    @property
+    def identities(self) -> tuple[Attachment, ...]:
+        return tuple(document.identity for document in self.documents)
+
+    @property
+    def characters(self) -> int:
+        return sum(document.characters for document in self.documents)
+
+
+NOTHING = Attached()
+
+
+def unusable(number: int, error: DocumentError) -> Stop:
+    summary = f"attachments[{number}] {error}."
+    issue = Issue(source="request", code=f"attachment_{error.fault}", message=summary)
+    return Stop(_REASONS.get(error.fault, "invalid_request"), summary, issue)
+
+
+def needs_of(intent: Intent) -> Needs:
+    """Its own, and those of the steps that get the attachments."""
+    pairs = zip(intent.steps.all, intent.links, strict=True)
+    below = [
+        needs_of(one) for step, versions in pairs if step.takes_attachments for one in versions
+    ]
+    reads = intent.pdf == "text" or intent.cites or intent.steps.read_attachments
+    sends = intent.pdf == "attach" and not intent.steps
+    return Needs(reads or any(one.text for one in below), sends or any(one.file for one in below))
+
+
+def attach(documents: tuple[Document, ...], intent: Intent) -> Attached:
+    """They have been read as `needs_of` says. Raises Stop."""
+    attached = Attached(documents)
+    for number, document in enumerate(documents):
+        is_pdf, pages = document.media_type == PDF, document.pages
+        text = AttachedText(number, pages or (), is_pdf)
+        if document.media_type == TEXT or (is_pdf and intent.pdf == "text"):
+            _refuse_without_text(number, document)
+            attached.shown += (text,)
+            attached.searched += (text,)
+            attached.warnings += _unseen_pages(number, document.pictured)
+            continue
+        attached.files += (document.file,) if document.file else ()
+        if pages and any(pages) and intent.cites:
+            attached.searched += (text,)
+            attached.has_unsearched |= bool(document.pictured)
+        else:
+            attached.has_unsearched = True
+    return attached
+
+
+def _refuse_without_text(number: int, document: Document) -> None:
+    if document.pages is None:
+        cause = "is needed as text, and the worker reads only `data`, or a url in a `storage`"
+        raise unusable(number, DocumentError("not_allowed", cause))
+    if all(page.isspace() or not page for page in document.pages):
+        cure = ", as in a scan. Use `pdf: attach`, or run OCR on it first"
+        cause = f"has no text{cure * (document.media_type == PDF)}"
+        raise unusable(number, DocumentError("without_text", cause))
+
+
+def _unseen_pages(number: int, pages: Sequence[int]) -> tuple[Issue, ...]:
+    if not pages:
+        return ()
+    named = ", ".join(map(str, pages[:_MOST_PAGES_NAMED])) + ", …" * (
+        len(pages) > _MOST_PAGES_NAMED
+    )
+    message = (
+        f"attachments[{number}] has no text on page{'s' * (len(pages) > 1)} {named}, as in a scan. "
+        "The model did not see what is there."
+    )
+    return (Issue(source="request", code="page_without_text", severity="warn", message=message),)

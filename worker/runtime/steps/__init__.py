@@ -1,0 +1,1 @@
+"""Runs an intent that has `steps`."""
