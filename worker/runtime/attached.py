@@ -16,7 +16,7 @@ _REASONS: dict[str, Reason] = {"too_large": "too_large"}
 _MOST_PAGES_NAMED = 20
 
 
-class Attached(Struct):
+class Attached(Struct, frozen=True):
     documents: tuple[Document, ...] = ()
     files: tuple[Attachment, ...] = ()  # the model gets these as they are
     shown: tuple[AttachedText, ...] = ()  # and these in the user's turn
@@ -55,23 +55,21 @@ def needs_of(intent: Intent) -> Needs:
 
 def attach(documents: tuple[Document, ...], intent: Intent) -> Attached:
     """They have been read as `needs_of` says. Raises Stop."""
-    attached = Attached(documents)
+    files, shown, searched, warnings, has_unsearched = [], [], [], list[Issue](), False
     for number, document in enumerate(documents):
-        is_pdf, pages = document.media_type == PDF, document.pages
-        text = AttachedText(number, pages or (), is_pdf)
+        is_pdf, pages = document.media_type == PDF, document.pages or ()
+        text = AttachedText(number, pages, is_pdf)
         if document.media_type == TEXT or (is_pdf and intent.pdf == "text"):
             _refuse_without_text(number, document)
-            attached.shown += (text,)
-            attached.searched += (text,)
-            attached.warnings += _unseen_pages(number, document.pictured)
+            shown.append(text)
+            searched.append(text)
+            warnings += _unseen_pages(number, document.pictured)
             continue
-        attached.files += (document.file,) if document.file else ()
-        if pages and any(pages) and intent.cites:
-            attached.searched += (text,)
-            attached.has_unsearched |= bool(document.pictured)
-        else:
-            attached.has_unsearched = True
-    return attached
+        files += [document.file] if document.file else []
+        if is_searched := intent.cites and any(pages):
+            searched.append(text)
+        has_unsearched |= not is_searched or bool(document.pictured)
+    return Attached(documents, (*files,), (*shown,), (*searched,), has_unsearched, (*warnings,))
 
 
 def _refuse_without_text(number: int, document: Document) -> None:
