@@ -34,7 +34,7 @@ test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against re
 test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart, dashboards, alerts and secured Kafka
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile tests/deploy $(ARGS)
 
-deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd and docker-compose into .cache, unless on PATH
+deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd, docker-compose and SeaweedFS into .cache, unless on PATH
 	@$(BIN)/python -m tests.deploy.programs
 
 test-connect: $(VENV)/.has-dev ## Run the worker between PostgreSQL, Debezium, a schema registry and a JDBC sink

@@ -41,7 +41,7 @@ services:
     build:
       context: ..
       # worker.yaml starts with the local model. Drop `local` once it names a hosted one.
-      args: {EXTRAS: "local,otel,redis"}
+      args: {EXTRAS: "documents,local,otel,redis"}
     depends_on:
       topics: {condition: service_completed_successfully}
     ports: ["127.0.0.1:9464:9464"]

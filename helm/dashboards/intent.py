@@ -43,7 +43,7 @@ def intent_page() -> Dashboard:
 def scores(rows: Select) -> list[Column]:
     totals = rows.totals()
     return [
-        Column("Requests", f"round({totals.count('requests_total')})", COUNT),
+        Column("Requests", f"round({totals.results()})", COUNT),
         Column("Success rate", totals.success_rate(), SHARE),
         Column("First-attempt pass rate", totals.first_attempt_pass_rate(), SHARE),
         Column("Run time, p95", totals.quantile(0.95, "duration_seconds"), SECONDS),
@@ -52,10 +52,11 @@ def scores(rows: Select) -> list[Column]:
     ]
 
 
-def _per_request(metric: str, labels: str, *matchers: str) -> str:
+def _per_request(metric: str | None, labels: str, *matchers: str) -> str:
     """So that a version with little traffic compares with one that has much."""
-    counts = VERSIONS.by(f"version, {labels}").count(metric, *matchers)
-    return ratio(f"({counts} > 0)", VERSIONS.count("requests_total"), "version")
+    apart = VERSIONS.by(f"version, {labels}")
+    counts = apart.count(metric, *matchers) if metric else apart.results(*matchers)
+    return ratio(f"({counts} > 0)", VERSIONS.results(), "version")
 
 
 def _versions() -> list[Panel]:
@@ -64,9 +65,9 @@ def _versions() -> list[Panel]:
         grid("Side by side", "In the time range.", scores(VERSIONS)),
         graph(
             "Requests",
-            "Documents delivered.",
+            "Documents delivered, and runs as a step. The other panels count both as requests.",
             REQUEST_RATE,
-            {VERSION: VERSIONS.count("requests_total")},
+            {VERSION: VERSIONS.results()},
             stacked=True,
         ),
         grid(
@@ -81,7 +82,7 @@ def _versions() -> list[Panel]:
 def _quality() -> list[Panel]:
     totals = VERSIONS.totals()
     broken = totals.by("version, code").count("issues_total", 'source="rule"')
-    per_request = ratio(f"({broken} > 0)", totals.count("requests_total"), "version")
+    per_request = ratio(f"({broken} > 0)", totals.results(), "version")
     return [
         graph(
             "Success rate",
@@ -101,11 +102,7 @@ def _quality() -> list[Panel]:
             "Failures by reason",
             "As a share of the version's documents.",
             SHARE,
-            {
-                VERSION + " {{outcome}}": _per_request(
-                    "requests_total", "outcome", 'outcome!="success"'
-                )
-            },
+            {VERSION + " {{outcome}}": _per_request(None, "outcome", 'outcome!="success"')},
             width=8,
         ).no_value("No failures"),
         bars(
@@ -189,7 +186,7 @@ def _learning() -> list[Panel]:
             "Unsure",
             "Documents whose answer passed its checks, but not the threshold of confidence.",
             SHARE,
-            {VERSION: VERSIONS.share("requests_total", 'outcome="unsure"')},
+            {VERSION: ratio(VERSIONS.results('outcome="unsure"'), VERSIONS.results())},
             width=8,
         ),
     ]
@@ -226,7 +223,7 @@ def _latency() -> list[Panel]:
 
 
 def _cost() -> list[Panel]:
-    requests = VERSIONS.count("requests_total")
+    requests = VERSIONS.results()
     answered = VERSIONS.count("model_calls_total", 'status="ok"')
     return [
         graph(

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from helm.dashboards import intent, spending
+from helm.dashboards import documents, intent, spending
 from helm.dashboards.panels import (
     COUNT,
     MONEY,
@@ -40,6 +40,7 @@ def overview() -> Dashboard:
         "Traffic": _traffic(),
         "Backlog": _backlog(),
         "Providers": _providers(),
+        "Documents and steps": documents.panels(),
         "Spend": _spend(),
         "Budgets and the store": spending.budgets(),
         "Batch jobs": spending.batch_jobs(),
@@ -163,8 +164,8 @@ def _backlog() -> list[Panel]:
         ).no_value("No intent is held or paused"),
         graph(
             "Waiting without a slot",
-            "For an outage, a hold, a pause, a shared run, a budget or a batch job. "
-            "A route stops reading at `max_held` of them.",
+            "For an outage, a hold, a pause, a shared run, a budget, a batch job or room for "
+            "files. A route stops reading at `max_held` of them.",
             COUNT,
             {"{{intent}} {{reason}}": f"{ALL.by('intent, reason').gauge('sum', 'waiting')} > 0"},
             stacked=True,

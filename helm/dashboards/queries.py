@@ -39,6 +39,13 @@ class Select:
             return self._aggregate("sum", f"increase({series}[$__range])")
         return self._aggregate("sum", f"rate({series}[{self.window}])")
 
+    def results(self, *matchers: str) -> str:
+        """Documents. By intent or version, also the runs as a step, which make its calls too."""
+        documents = self.count("requests_total", *matchers)
+        if not {"intent", "version"} & set(self.labels.split(", ")):
+            return documents
+        return f"({documents} + {self.count('steps_total', *matchers)} or {documents})"
+
     def share(self, metric: str, part: str, *whole: str) -> str:
         return ratio(self.count(metric, part, *whole), self.count(metric, *whole))
 
@@ -47,14 +54,14 @@ class Select:
         return f"histogram_quantile({quantile}, {buckets}) >= 0"  # drops the NaN of no traffic
 
     def success_rate(self) -> str:
-        return self.share("requests_total", 'outcome="success"')
+        return ratio(self.results('outcome="success"'), self.results())
 
     def first_attempt_pass_rate(self) -> str:
         return self.share("attempts_total", 'passed="true"', 'first="true"')
 
     def per_accepted(self, metric: str) -> str:
         """What failures used is included: it is part of the price of the accepted results."""
-        return ratio(self.count(metric), self.count("requests_total", 'outcome="success"'))
+        return ratio(self.count(metric), self.results('outcome="success"'))
 
 
 def ratio(part: str, whole: str, matching: str = "") -> str:

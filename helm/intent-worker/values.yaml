@@ -25,6 +25,9 @@ config: {}
 #  # outlasts them. The password is that of a Secret `redis`, named in `secrets.files`.
 #  store: {kind: redis, url: "redis://redis:6379/0", password_file: /app/secrets/redis/password}
 #  journal: true
+#  # Buckets are read as the service account's cloud identity, or with keys from `secrets.env`.
+#  # A file:// folder is a volume from `extraVolumes`.
+#  storage: {invoices: {url: "s3://invoices/in/", region: eu-west-1}}
 
 # In place of `config`: a whole worker.yaml, which reaches the worker byte for byte.
 #   --set-file configText=worker.yaml
@@ -148,8 +151,8 @@ networkPolicy:
   # Who may call `http_api`. Default: the pods of the release's namespace.
   apiFrom:
     - podSelector: {}
-  # Egress rules for brokers, providers, Redis, a schema registry and token services, to which DNS
-  # is added. With none, all egress is open.
+  # Egress rules for brokers, providers, Redis, storage, a schema registry and token services, to
+  # which DNS is added. With none, all egress is open.
   egress: []
 
 # Scales on the lag of each route's group.

@@ -368,6 +368,23 @@ tests:
               runbook: docs/runbook.md#intentstoreaway
       - {alertname: IntentStoreAway, eval_time: 19m}
 
+  - name: storage that cannot be read alerts for as long as requests wait
+    interval: 1m
+    input_series:
+      - {series: 'intent_storage_up{job="w", instance="a", storage="in"}', values: 1x2 0x30}
+      - {series: 'intent_waiting{job="w", instance="a", reason="outage"}', values: 0x2 4x12 0x20}
+    alert_rule_test:
+      - {alertname: IntentStorageAway, eval_time: 5m}
+      - alertname: IntentStorageAway
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: w, storage: in}
+            exp_annotations:
+              summary: The storage in cannot be read.
+              description: Requests that point into it wait. The log event storage_away has the cause.
+              runbook: docs/runbook.md#intentstorageaway
+      - {alertname: IntentStorageAway, eval_time: 20m}
+
   - name: a lost ledger alerts for an hour, and under `each` while requests wait
     interval: 1m
     input_series:

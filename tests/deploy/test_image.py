@@ -58,7 +58,7 @@ def build(folder, **arguments):
 def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
     venv, rig = build(tmp_path), any_rig
     packages = {path.name for path in venv.glob("lib/*/site-packages/*")}
-    assert {"worker", "redis", "opentelemetry"} <= packages
+    assert {"worker", "redis", "opentelemetry", "obstore", "pypdfium2"} <= packages
     assert not {"pip", "pytest", "mistralrs", "confluent_kafka", "tests"} & packages
     assert not {"azure", "botocore", "numpy"} & packages
 

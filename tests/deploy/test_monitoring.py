@@ -120,6 +120,8 @@ def start_two_replicas(rig, provider, vendor):
     rig.configure(http_api={"port": 0})
     rig.intent("Late", provider="night")
     rig.intent("Dear")
+    rig.intent("Both", instruction="", steps=[{"id": id, "intent": "Echo"} for id in "ab"])
+    rig.configure(storage={"files": {"url": rig.folder.as_uri()}})
     budgets = {
         "mail": {"cost": 1000, "per": "month", "intents": "Mail.*"},
         "tiny": {"cost": 0.01, "per": "month", "intents": "Dear"},
@@ -161,6 +163,9 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         reaches("sum(intent_requests_total)", 9)
         reaches("sum(intent_skipped_total)", 1)
         reaches("sum(intent_shadow_total)", 4)
+        file = {"media_type": "text/plain", "url": rig.config.as_uri()}
+        rig.send("both", intent="Both", attachments=[file])
+        reaches("sum(intent_steps_total)", 2)
         rig.send(*(case["input"] for case in tickets(30)), intent="Learner", partition=0)
         reaches('count(ALERTS{alertname="IntentSpecialistDrifting"})', 1)
         rig.send(*"abcdef", intent="Stuck", partition=0)  # not sooner: waiting calls drop shadows
@@ -209,6 +214,8 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         assert panel("intent", "Audit", intent="Learner") == pytest.approx({"1": 1 / 3}, abs=0.1)
         assert panel("intent", "Audit", "B", intent="Learner") == {"1": 0.9}
         assert panel("intent", "Answered by", intent="Learner")["specialist 1"] > 0.8
+        for title, of_step in {"Success rate": 1, "Cost per accepted result": 0.2}.items():
+            assert panel("intent", title, intent="Echo") == pytest.approx({"1": of_step}, rel=0.01)
         shares = panel("intent", "Answer distribution", version="1")
         assert shares == pytest.approx({"bill 1": 0.5, "spam 1": 0.5, "junk 1": 0}, rel=0.01)
 
@@ -221,7 +228,17 @@ def test_every_panel_has_data_when_prometheus_scrapes_two_working_replicas(rig, 
         assert offered == {
             "namespace": [],
             "job": ["worker"],
-            "intent": ["Dear", "Echo", "Late", "Learner", "Mail.Sort", "Odd", "Resting", "Stuck"],
+            "intent": [
+                "Both",
+                "Dear",
+                "Echo",
+                "Late",
+                "Learner",
+                "Mail.Sort",
+                "Odd",
+                "Resting",
+                "Stuck",
+            ],
             "version": ["1", "2", "3"],
         }
 

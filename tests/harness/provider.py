@@ -26,6 +26,7 @@ def failure(status, message="failed", headers=None, **fields):
 
 def input_of(asked):
     """From the texts of a call's user turns."""
+    asked = [turn if isinstance(turn, str) else turn[0]["text"] for turn in asked]  # beside files
     return asked[-2] if asked[-1].startswith("That answer was not accepted") else asked[-1]
 
 

@@ -124,7 +124,7 @@ class RuleContext:
     def evidence(self) -> "Evidence":
         from worker.checks.grounding import Evidence
 
-        return Evidence(self.input, self.tool_uses, self.attached)
+        return Evidence(self.input, self.tool_uses, self.attached, self.result)
 
     @cached_property
     def variables(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def table_rows(
 
     With `origins`, only the rows of those failures.
     """
-    wanted = ["input" if origins is None else "origin"]
+    wanted = ["origin"] if origins is not None else _asked_in(content)
     (line, header), *rows = read_table(content, wanted, dotted=True)
     names = [name.casefold() for name in header]
     is_redriven = origins is not None or {"origin", "draft", "expected"} <= {
@@ -76,6 +76,15 @@ def table_rows(
             except ValueError as error:
                 raise LineError(line, f"{name}: {error}.") from None
         yield line, row
+
+
+def _asked_in(content: bytes) -> list[str]:
+    """Cases that are only files need no column for an input."""
+    for column in ("input", "attachments"):
+        with contextlib.suppress(LineError):
+            next(read_table(content, [column], dotted=True))
+            return [column]
+    return ["input"]
 
 
 def table_origins(content: bytes) -> Iterator[tuple[int, Origin | None]]:

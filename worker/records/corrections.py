@@ -13,7 +13,7 @@ from worker.formats.spreadsheets import to_cell
 from worker.providers.calls import Attachment
 from worker.runtime.result import Origin
 
-COLUMNS = ("id", "origin", "input", "draft", "expected", "attachments")
+COLUMNS = ("id", "origin", "input", "draft", "attachments", "expected")
 _LABEL = re.compile(r"([\w.-]+)-(\d{1,9})-(\d{1,18})", re.A)
 
 
@@ -41,7 +41,7 @@ def as_table(rows: Iterable[Row], delimiter: str) -> Iterator[bytes]:
     for row in rows:
         draft = "" if row.draft is None else to_cell(row.draft)
         attachments = strictjson.encode(row.attachments).decode() if row.attachments else ""
-        yield line(*map(to_cell, (row.id, row.origin.label, row.input)), draft, "", attachments)
+        yield line(*map(to_cell, (row.id, row.origin.label, row.input)), draft, attachments, "")
 
 
 def read_origin(written: Any) -> Origin | None:

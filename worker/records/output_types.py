@@ -35,6 +35,9 @@ def _document() -> Json:
     del members["tenant"]  # only on some routes, and never required
     for holder in (kind, members["usage"]):
         holder["required"] = list(holder["properties"])
+    for key in ("citations", "steps"):  # only where they are used
+        members[key] = nullable(members[key])
+        kind["required"].remove(key)
     return kind
 
 

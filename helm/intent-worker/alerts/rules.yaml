@@ -128,9 +128,15 @@ groups:
           runbook: docs/runbook.md#intentfailureratehigh
 
       - record: version:intent_requests:increase30m
-        expr: sum by (namespace, job, intent, version) (increase(intent_requests_total[30m]))
+        expr: |
+          sum by (namespace, job, intent, version) (increase(intent_requests_total[30m]))
+          + sum by (namespace, job, intent, version) (increase(intent_steps_total[30m]))
+          or sum by (namespace, job, intent, version) (increase(intent_requests_total[30m]))
       - record: version:intent_failures:increase30m
-        expr: sum by (namespace, job, intent, version) (increase(intent_requests_total{outcome!="success"}[30m]))
+        expr: |
+          sum by (namespace, job, intent, version) (increase(intent_requests_total{outcome!="success"}[30m]))
+          + sum by (namespace, job, intent, version) (increase(intent_steps_total{outcome!="success"}[30m]))
+          or sum by (namespace, job, intent, version) (increase(intent_requests_total{outcome!="success"}[30m]))
       - record: intent:intent_stable_failures:ratio30m
         expr: |
           sum by (namespace, job, intent) (
@@ -247,6 +253,21 @@ groups:
           summary: "A worker of {{ $labels.job }} cannot use the store."
           description: Calls under a budget and batch jobs wait. The log event store_unavailable has the cause.
           runbook: docs/runbook.md#intentstoreaway
+
+      # Only a read ends an outage, so it counts while the replica has requests that wait.
+      - alert: IntentStorageAway
+        expr: |
+          min by (namespace, job, storage) (
+            intent_storage_up == 0
+            and on (namespace, job, instance) max_over_time(intent_waiting{reason="outage"}[2m]) > 0
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The storage {{ $labels.storage }} cannot be read."
+          description: Requests that point into it wait. The log event storage_away has the cause.
+          runbook: docs/runbook.md#intentstorageaway
 
       - record: budget:intent_budget_lost:max
         expr: max by (namespace, job, budget) (intent_budget_lost)

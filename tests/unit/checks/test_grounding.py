@@ -144,7 +144,7 @@ def test_a_place_counts_characters_of_the_field_as_it_was_given(value, written):
     text = "\ufeffﬁrst &amp; Straße\r\nZo&euml; O’Do\xadwd\u200b: −１，２００"
     start = text.index(written)
     place = Evidence({"to": 1, "mail": [text]}).find(value)
-    assert place == Place("input", "/mail/0", start, start + len(written))
+    assert place == Place("input", "/mail/0", start, start + len(written), written)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_a_quoted_span_is_always_grounded_and_a_cut_word_never(seed):
     for _ in range(40):
         first, last = sorted(rng.choices(spans, k=2))
         quote, cut = text[first[0] : last[1]], rng.randrange(1, 7)
-        assert evidence.find(quote)[2:] == (first[0], last[1])
+        assert evidence.find(quote)[2:4] == (first[0], last[1])
         assert evidence.has_text(" ".join(quote.split()).swapcase().replace("&NBSP;", " "))
         assert not evidence.has_text(quote[cut:]), quote[cut:]
         assert not evidence.has_text(quote[:-cut]), quote[:-cut]

@@ -16,7 +16,7 @@ def test_the_starter_passes_check(cli):
     assert "my app/intents/orders/extract.intent.yaml" in made.out.splitlines()
     assert made.err == "Next: cd 'my app' && intent-worker check\n"
     checked = cli("check", "--config", "my app/config/worker.yaml")
-    assert (checked.code, checked.err) == (0, "4 intents loaded, no problems.\n")
+    assert (checked.code, checked.err) == (0, "8 intents loaded, no problems.\n")
 
 
 def test_one_file_in_the_way_means_nothing_is_written(cli):

@@ -92,6 +92,7 @@ def evaluate(source):
 @pytest.mark.parametrize("key", ["none", "gone"])
 def test_no_filter_makes_a_word_of_null(name, key):
     needs = {"attr": "'a'", "batch": "2", "slice": "2", "groupby": "'a'", "replace": "'o', 'a'"}
+    needs["chunks"] = "9"
     source = f"d.{key} | {name}({needs.get(name, '')})"
     assert render("{{ " + source + " }}") in ("", "0", "0.0")
     with contextlib.suppress(TypeError, AttributeError, FilterArgumentError):

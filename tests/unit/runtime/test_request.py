@@ -84,7 +84,7 @@ def test_a_record_without_a_readable_id_gets_the_default_one(payload, says):
         (attached(data=" \n"), "either `data` or `url`"),
         (attached(data="aGk=", url="https://example.com/a"), "either `data` or `url`"),
         (attached(data="é!"), "not base64"),
-        (attached(url="file:///a.png"), "https://"),
+        (attached(url="/a.png"), "https://"),
         (attached(media_type="video/mp4", data="aGk="), "`media_type`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from worker.checks.citations import AttachedText
 from worker.checks.grounding.characters import CleanText, fold
 from worker.checks.grounding.glancing import glance, look_closer
-from worker.checks.grounding.index import Field, Index
+from worker.checks.grounding.index import Field, Index, Match
+from worker.checks.grounding.pages import Pages
 from worker.checks.issues import pointer
 from worker.formats import strictjson
 from worker.formats.datafiles import Location
@@ -64,9 +65,8 @@ def _parsed(text: str) -> Any:
 
 
 class _Source:
-    def __init__(self, name: str, value: Any, keys: bool = False, has_pages: bool = False) -> None:
+    def __init__(self, name: str, value: Any, keys: bool = False) -> None:
         self.name = name
-        self._has_pages = has_pages
         self.fields = list(_fields(value, keys=keys))
 
     @cached_property
@@ -74,15 +74,31 @@ class _Source:
         return Index([field for _, field in self.fields])
 
     def find(self, value: str | Decimal) -> Place | None:
-        index = self.index
-        match = index.find_text(value) if isinstance(value, str) else index.find_number(value)
-        if match is None:
+        if not (match := self.index.find(value)):
             return None
         at, field = self.fields[match.field]
-        span = match.start, match.end, str(field)[match.start : match.end]
-        if self._has_pages:
-            return Place(self.name, "", *span, match.field + 1)
-        return Place(self.name, pointer(at), *span)
+        return _place(self.name, pointer(at), str(field), match)
+
+
+class _File:
+    def __init__(self, text: AttachedText, answer: Any) -> None:
+        self._text = text
+        self._pages = Pages(text.pages, (_sought(field) for _, field in _fields(answer)))
+
+    def find(self, value: str | Decimal) -> Place | None:
+        if not (match := self._pages.find(value)):
+            return None
+        number, pages, has_pages = self._text
+        place = _place(f"attachments/{number}", "", pages[match.field], match)
+        return place._replace(page=match.field + 1) if has_pages else place
+
+
+def _place(source: str, path: str, text: str, match: Match) -> Place:
+    return Place(source, path, match.start, match.end, text[match.start : match.end])
+
+
+def _sought(value: Field) -> str | Decimal:
+    return value if isinstance(value, str) else Decimal(str(value))
 
 
 def _parts(field: Field) -> list[str]:
@@ -122,13 +138,13 @@ class Evidence:
         given: Any,
         tool_uses: Sequence[tuple[str, str]] = (),
         attached: Sequence[AttachedText] = (),
+        answer: Any = None,
     ) -> None:
-        self._given = [_Source("input", given)]
-        for number, pages, has_pages in attached:
-            text = list(pages) if has_pages else pages[0]
-            self._given.append(_Source(f"attachments/{number}", text, has_pages=has_pages))
+        """`answer` has the values that may be sought in `attached`."""
+        own = _Source("input", given)
+        self._given: list[_Source | _File] = [own, *(_File(text, answer) for text in attached)]
         self._tool_uses = tool_uses
-        self._texts = [f for source in self._given for _, f in source.fields if isinstance(f, str)]
+        self._texts = [field for _, field in own.fields if isinstance(field, str)]
         self._glances, self._closer_looks = _GLANCES, _CLOSER_LOOKS
 
     @cached_property
@@ -148,7 +164,7 @@ class Evidence:
     def find(self, value: Field) -> Place | None:
         """The first place where the value stands whole."""
         self._glances = 0  # the index is paid for now
-        wanted = value if isinstance(value, str) else Decimal(str(value))
+        wanted = _sought(value)
         for source in self._given:
             if place := source.find(wanted):
                 return place

@@ -35,6 +35,9 @@ class Index:
     def _words(self) -> Words:
         return Words([clean.text for clean in self._texts], self._splits)
 
+    def find(self, value: str | Decimal) -> Match | None:
+        return self.find_text(value) if isinstance(value, str) else self.find_number(value)
+
     def find_number(self, number: Decimal) -> Match | None:
         return self._in_original(*found) if (found := self.numbers.get(number)) else None
 
