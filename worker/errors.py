@@ -68,10 +68,13 @@ def file_errors(
         raise kind(f"{name or error.filename} cannot be {verb}: {error.strerror}.") from None
 
 
+def needs_extra(extra: str) -> str:
+    """Words that go on from the name of what needs it."""
+    return f"needs the `{extra}` extra: pip install '.[{extra}]' in a clone"
+
+
 def missing_extra(module: str, extra: str) -> str | None:
-    """If the module is not installed, words that go on from the name of what needs it."""
-    cure = f"pip install '.[{extra}]' in a clone"
-    return None if find_spec(module) else f"needs the `{extra}` extra: {cure}"
+    return None if find_spec(module) else needs_extra(extra)
 
 
 def close_names(name: str, known: Iterable[str], most: int = 3) -> list[str]:

@@ -33,6 +33,9 @@ class Forwarder:
         """As a firewall that has lost its table: the open connections are silent for good."""
         self._forgotten |= self._open
 
+    def hang_up(self):
+        hang_up(*self._open)
+
     def close(self):
         self.mend()
         hang_up(self._listener, *self._open)

@@ -53,10 +53,9 @@ def test_an_invoice_in_a_bucket_is_cited_and_waits_while_the_bucket_is_away(rig,
     report = json.loads(rig.command("eval", "Invoices.Extract", "--cases", cases, "--json").stdout)
     assert report["versions"][0]["accepted"]["count"] == 2
 
-    s3.kill()
-    rig.send("later", intent="Invoices.Extract", **pointer(urls["office"]))
-    wait_for(lambda: worker.metric("intent_storage_up") == 0, "the outage")
-    s3.start()
+    with s3.unreachable():
+        rig.send("later", intent="Invoices.Extract", **pointer(urls["office"]))
+        wait_for(lambda: worker.metric("intent_storage_up") == 0, "the outage")
     assert rig.documents(5)["later"]["success"]
     assert worker.metric("intent_storage_up") == 1
     assert "office" not in json.dumps(worker.events("storage_away"))

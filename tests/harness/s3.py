@@ -2,13 +2,13 @@
 
 import contextlib
 import json
-import signal
 import subprocess
 
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tests.cluster.forwarder import Forwarder
 from tests.cluster.node import free_port
 from tests.deploy.programs import need
 from tests.harness.waiting import wait_for
@@ -24,7 +24,8 @@ class S3Server:
     def __init__(self, folder):
         self.folder = folder
         self._ports = {name: free_port() for name in _PORTS}
-        self.endpoint = f"http://127.0.0.1:{self._ports['s3.port']}"
+        self._network = Forwarder(self._ports["s3.port"])
+        self.endpoint = f"http://{self._network.address}"
         self.entry = {"url": f"s3://{BUCKET}/in/", "endpoint": self.endpoint}
         key, secret = KEYS.values()
         credentials = [{"accessKey": key, "secretKey": secret}]
@@ -66,21 +67,21 @@ class S3Server:
         self.client.put_object(Bucket=BUCKET, Key=key, Body=content)
         return f"s3://{BUCKET}/{key}"
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
     @contextlib.contextmanager
-    def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
+    def unreachable(self):
+        """As if it were killed. A real restart takes it half a minute."""
+        self._network.target = free_port()
+        self._network.hang_up()
         try:
             yield
         finally:
-            self.process.send_signal(signal.SIGCONT)
+            self._network.target = self._ports["s3.port"]
 
     def __enter__(self):
         self.start()
         return self
 
     def __exit__(self, *_):
-        self.kill()
+        self._network.close()
+        self.process.kill()
+        self.process.wait()

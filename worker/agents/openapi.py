@@ -7,7 +7,7 @@ from worker.agents.components import SCHEMAS, components, with_info
 from worker.agents.http_api import refusals
 from worker.agents.http_api.settings import PATH, HttpApiSettings
 from worker.agents.schemas import IntentSchema
-from worker.records.routes import matcher
+from worker.formats.globs import matcher
 from worker.schema.embedding import Definitions
 from worker.schema.plain import Json
 

@@ -9,8 +9,9 @@ from worker.catalog.intent import Intent
 from worker.catalog.snapshot import Snapshot, find_if_any
 from worker.documents import pdf
 from worker.errors import hint, missing_extra
+from worker.formats.globs import matcher
 from worker.records.output_types import misspellings, result_type, variable_types
-from worker.records.routes import RouteSettings, matcher
+from worker.records.routes import RouteSettings
 from worker.runtime.attached import needs_of
 from worker.runtime.consulting import EXAMPLE_TOKENS, tokens_of
 from worker.runtime.plan import Plan

@@ -14,7 +14,7 @@ from pydantic import (
 from worker.checks.rules import RuleSpec
 from worker.checks.shapes import ShapeSpec
 from worker.formats.durations import PositiveDuration
-from worker.formats.sections import Lowered, OneOrMany, Section
+from worker.formats.sections import Lowered, NoBoolean, OneOrMany, Section
 from worker.learning.settings import Learn
 from worker.providers.settings import Params
 from worker.redaction.settings import Redact
@@ -33,12 +33,7 @@ class Limits(Section):
     timeout: PositiveDuration | None = None
     cost: PositiveFloat | None = None
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _no_booleans(cls, given: Any) -> Any:
-        if isinstance(given, bool):
-            raise ValueError("must be a number")
-        return given
+    _no_booleans = field_validator("*", mode="before")(NoBoolean.func)
 
     def overridden_by(self, other: "Limits") -> "Limits":
         return self.model_copy(update=other.model_dump(exclude_none=True))

@@ -11,7 +11,7 @@ from typer import Option
 from worker.app.runtime import Runtime
 from worker.cli.arguments import load, run_async
 from worker.cli.options import ConfigPath
-from worker.errors import WorkerError
+from worker.errors import WorkerError, needs_extra
 from worker.formats.credentials import Secret
 
 DEFAULT_PORT = 8765
@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Serve the visible intents as MCP tools."""
     if find_spec("mcp") is None:
-        raise WorkerError("This command needs the `mcp` extra: pip install '.[mcp]' in a clone.")
+        raise WorkerError(f"This command {needs_extra('mcp')}.")
     if token_env and token_file:
         raise WorkerError("Give --token-env or --token-file, not both.")
     from worker.agents import server, transports  # the SDK is slow to import

@@ -13,9 +13,9 @@ from worker.doctor.routes import try_routes
 from worker.doctor.spending import try_budgets, try_store
 from worker.doctor.storage import try_documents
 from worker.errors import ConfigError, WorkerError
+from worker.formats.globs import matcher
 from worker.formats.words import counted
 from worker.providers.gateway import Gateway
-from worker.records.routes import matcher
 from worker.runtime.consulting import Consultant
 from worker.runtime.memory import RedisStore
 

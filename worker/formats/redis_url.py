@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
-from worker.errors import ConfigError
+from worker.errors import ConfigError, needs_extra
 from worker.formats.credentials import Secret
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ def _redis_address(url: str) -> str:
         )
     try:
         parts = urlsplit(url)
-        _ = parts.port
+        if not (parts.port != 0 and (parts.hostname or parts.scheme == "unix")):
+            raise ValueError
     except ValueError:
         raise ValueError("must have a host and a port such as redis://HOST:6379/0") from None
     # The client would pass over anything else, and use database 0.
@@ -41,9 +42,7 @@ def connect(
     try:
         from redis.asyncio import BlockingConnectionPool, Redis
     except ImportError:
-        raise ConfigError(
-            f"{section}.kind: redis needs the `redis` extra: pip install '.[redis]' in a clone."
-        ) from None
+        raise ConfigError(f"{section}.kind: redis {needs_extra('redis')}.") from None
     password = Secret(f"{section}.password", password_env, password_file).get()
     try:
         return Redis.from_pool(BlockingConnectionPool.from_url(url, password=password))

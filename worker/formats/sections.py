@@ -60,6 +60,13 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _no_boolean(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("must be a number")
+    return given
+
+
+NoBoolean = BeforeValidator(_no_boolean)
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 RelativePath = Annotated[Path, AfterValidator(_from_file_folder)]
 Lowered = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from worker.catalog.intent import Intent
 from worker.concurrency.allowance import Allowance
+from worker.formats.globs import matcher
 from worker.kafka.consuming.context import RouteContext
 from worker.kafka.consuming.slots import Slot
 from worker.kafka.lookups import Lookups
@@ -20,7 +21,6 @@ from worker.records.outputs import Outputs
 from worker.records.publications import conclude, publications
 from worker.records.reading import Read, Skip
 from worker.records.record import Header, Record
-from worker.records.routes import matcher
 from worker.records.wire.formats import Formats, Writer
 from worker.runtime.engine import Engine
 from worker.runtime.events import Shadowed

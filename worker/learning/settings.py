@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from worker.errors import needs_extra
 from worker.formats.sections import Section
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -27,7 +28,7 @@ def lacking_extra() -> str | None:
     """What to install, if anything."""
     if all(map(find_spec, _LIBRARIES)):
         return None
-    return "needs the `learn` extra: pip install '.[learn]' in a clone."
+    return f"{needs_extra('learn')}."
 
 
 def _share(written: Any) -> float:

@@ -45,7 +45,6 @@ class Intake:
         formats.require(route.formats)
         self.route = route
         self.policy = route.policy(max_request_bytes)
-        self._is_plain, self._retry = route.format == "request", route.retry
         self._expressions = route.expressions()
         self._values = Decoder(formats, "json" if route.format == "request" else route.format)
         self._keys = Decoder(formats, route.key_format)
@@ -141,7 +140,7 @@ class Intake:
                 f"{limit:,}, and no record beyond {LARGEST_RECORD:,} is read."
             )
             return InvalidRequest(PlainRefusal(cause, "too_large"), default_id)
-        if self._is_plain or record.origin.topic == self._retry:
+        if not self.route.has_events_on(record.origin.topic):
             request = decode_request(value, default_id, self.policy)
             try:
                 if self._outputs_read_key and isinstance(request, Request):

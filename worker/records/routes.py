@@ -1,16 +1,15 @@
 """The `routes` section of the configuration."""
 
-import fnmatch
 import graphlib
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from worker.formats.durations import parse_time
 from worker.formats.expressions import Expression
-from worker.formats.sections import Lowered, OneOrMany, Section
+from worker.formats.globs import Globs, matcher
+from worker.formats.sections import Lowered, Section
 from worker.records.output_settings import CdcSettings, OutputSettings, Topic
 from worker.records.wire.settings import Format
 from worker.runtime.policy import Policy
@@ -28,14 +27,6 @@ _TRACE_HEADERS = (
     "*correlation*id",
     "x-request-id",
 )
-
-
-Globs = Annotated[list[str], OneOrMany]
-
-
-def matcher(globs: Iterable[str]) -> "re.Pattern[str]":
-    """Matches a whole name against any of the globs, ignoring case."""
-    return re.compile("|".join(map(fnmatch.translate, globs)) or r"(?!)", re.IGNORECASE)
 
 
 def _names(cdc: object) -> tuple[str, ...]:

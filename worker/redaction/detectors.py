@@ -5,7 +5,7 @@ from importlib import import_module
 
 import re2
 
-from worker.errors import WorkerError, hint
+from worker.errors import WorkerError, hint, needs_extra
 from worker.plugin import Detector
 from worker.redaction.settings import BUILT_IN
 
@@ -34,8 +34,7 @@ def named(name: str, of_plugins: Mapping[str, Detector]) -> Detector:
             f"{__package__}.{'addresses' if key in ('email', 'ip') else 'numbers'}"
         )
     except ImportError:
-        cure = "pip install '.[redact]' in a clone."
-        raise ValueError(f"{key} needs the `redact` extra: {cure}") from None
+        raise ValueError(f"{key} {needs_extra('redact')}.") from None
     detector: Detector = getattr(module, key)
     return detector
 

@@ -1,7 +1,6 @@
 """The `store` and `budgets` sections of the configuration."""
 
 import datetime
-import fnmatch
 import re
 from collections.abc import Collection
 from typing import Annotated, Literal, NamedTuple, Self
@@ -9,15 +8,12 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from worker.formats.durations import PositiveDuration
+from worker.formats.globs import Globs, matcher
 from worker.formats.redis_url import RedisAddress
-from worker.formats.sections import Lowered, OneOrMany, RelativePath, Section
+from worker.formats.sections import Lowered, NoBoolean, RelativePath, Section
 
 _LENGTHS = {"hour": 3600, "day": 86400}
 _LABELS = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "month": "%Y-%m"}
-
-
-def _matches(intent: str, glob: str) -> bool:
-    return fnmatch.fnmatchcase(intent.lower(), glob.lower())
 
 
 class StoreSettings(Section):
@@ -46,11 +42,11 @@ class Period(NamedTuple):
 
 
 class BudgetSettings(Section):
-    cost: PositiveFloat
+    cost: Annotated[PositiveFloat, NoBoolean]
     """In the currency of the providers' prices."""
     per: Annotated[Literal["hour", "day", "month"], Lowered]
     """Periods are those of the calendar, in UTC."""
-    intents: Annotated[list[str], OneOrMany] = Field(default_factory=lambda: ["*"], min_length=1)
+    intents: Globs = Field(default_factory=lambda: ["*"], min_length=1)
     """Globs of the intents whose calls count."""
     each: Annotated[Literal["tenant"], Lowered] | None = None
     """Gives every tenant a budget of this size."""
@@ -70,14 +66,14 @@ class BudgetSettings(Section):
 
     def idle_globs(self, intents: Collection[str]) -> list[str]:
         """Those that match none of these, and so cap nothing."""
-        return [glob for glob in self.intents if not any(_matches(one, glob) for one in intents)]
+        return [glob for glob in self.intents if not any(map(matcher([glob]).match, intents))]
 
     @property
     def fails(self) -> bool:
         return self.when_spent == "fail" if self.when_spent else bool(self.each)
 
     def covers(self, intent: str) -> bool:
-        return any(_matches(intent, glob) for glob in self.intents)
+        return bool(matcher(self.intents).match(intent))
 
     def period_at(self, moment: float) -> Period:
         now = datetime.datetime.fromtimestamp(moment, datetime.UTC)

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from worker.formats.globs import matcher
 from worker.records.documents import AuditRecord, Document, forwarded
-from worker.records.routes import RouteSettings, matcher
+from worker.records.routes import RouteSettings
 from worker.runtime.result import Attempt, Failure, Origin, Result
 
 ROUTE = RouteSettings(audit="audit")

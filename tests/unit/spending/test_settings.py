@@ -37,6 +37,11 @@ def test_half_a_redis_is_refused_and_not_taken_for_a_file(store, cause):
         Runtime({"providers": {"default": PRICED}, "store": store})
 
 
+def test_yes_is_no_amount():
+    with pytest.raises(ValueError, match="must be a number"):
+        BudgetSettings(cost=True, per="day")
+
+
 def loaded(name, provider=PRICED, **keys):
     catalog = InMemoryCatalog([{"name": name, "instruction": "Say.", **keys}])
     return Runtime({"providers": {"default": provider}, "budgets": BUDGET}, catalog=catalog)
@@ -76,6 +81,7 @@ def test_several_globs_in_one_text_are_refused_since_they_would_cap_nothing(glob
     ("url", "cause"),
     [
         ("127.0.0.1:1", "must start with redis://"),
+        ("redis://", "must have a host and a port"),
         ("redis://127.0.0.1:1x", "must have a host and a port"),
         ("redis://:s3cret/1@127.0.0.1:1", "must have a host and a port"),
         ("redis://127.0.0.1:1/staging", "the database must be a number"),

@@ -17,8 +17,8 @@ from worker.concurrency.tasks import until
 from worker.errors import ConfigError, close_names
 from worker.formats import strictjson
 from worker.formats.credentials import Secret
+from worker.formats.globs import matcher
 from worker.providers.gateway import GivenUp
-from worker.records.routes import matcher
 from worker.runtime.engine import Engine, Handled
 from worker.runtime.events import Finished
 from worker.runtime.policy import Policy

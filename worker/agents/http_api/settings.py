@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from worker.agents.access import is_loopback
+from worker.formats.globs import Globs
 from worker.formats.sections import RelativePath, Section
-from worker.records.routes import Globs
 
 NAME = "http_api"  # where a log line or a span has a route's name
 PATH = "/v1/intents/"

@@ -4,7 +4,7 @@ from typing import Any
 
 import regex
 
-from worker.errors import missing_extra
+from worker.errors import needs_extra
 
 LIBRARY = "semantic_text_splitter"
 _WRAPPED = regex.compile(r"(?<=[^\r\n])\r?\n(?=\p{Ll})")  # a line break within a sentence
@@ -15,7 +15,7 @@ def chunks(value: Any, size: int) -> list[str]:
     try:
         from semantic_text_splitter import TextSplitter
     except ImportError:
-        raise ValueError(f"chunks {missing_extra(LIBRARY, 'documents')}") from None
+        raise ValueError(f"chunks {needs_extra('documents')}") from None
 
     if not isinstance(value, str):
         raise TypeError("chunks takes text")

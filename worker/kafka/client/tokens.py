@@ -15,7 +15,7 @@ import httpx
 from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaError
 
-from worker.errors import ConfigError, WorkerError
+from worker.errors import ConfigError, WorkerError, needs_extra
 from worker.formats import strictjson
 from worker.formats.credentials import Secret
 from worker.kafka.security_settings import OAuthSettings
@@ -170,7 +170,7 @@ class MskSigner:
         try:
             from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token
         except ImportError:
-            cure = "AWS_MSK_IAM needs the `aws` extra: pip install '.[aws]' in a clone"
+            cure = f"AWS_MSK_IAM {needs_extra('aws')}"
             raise ConfigError(f"kafka.security.mechanism: {cure}.") from None
         self._sign = partial(generate_auth_token, region)
 

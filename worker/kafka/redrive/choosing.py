@@ -10,10 +10,11 @@ from typing import Any
 from msgspec import UNSET
 
 from worker.formats import strictjson
+from worker.formats.globs import matcher
 from worker.records.documents import forwarded
 from worker.records.reading import Skip
 from worker.records.record import Header, Record
-from worker.records.routes import RouteSettings, matcher
+from worker.records.routes import RouteSettings
 from worker.runtime.request import InvalidRequest, Request, read_request
 from worker.runtime.result import Origin, Result
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from cachetools import LRUCache
 from referencing.exceptions import Unresolvable
 
-from worker.errors import ConfigError
+from worker.errors import ConfigError, needs_extra
 from worker.formats import strictjson
 from worker.records.wire import connect, json_records
 from worker.records.wire.errors import (
@@ -36,7 +36,7 @@ _MODULES = {
     "protobuf": ["fastavro", "grpc_tools", "google.protobuf", "google.type"],
 }
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, Unresolvable)
-_NO_EXTRA = "needs the `registry` extra: pip install '.[registry]' in a clone"
+_NO_EXTRA = needs_extra("registry")
 
 
 class _Schema(Protocol):
