@@ -46,7 +46,6 @@ class Intent:
     redactor: "Redactor | None" = None
     # For each step the versions that it may run, the usual one first. See `with_links`.
     links: "tuple[tuple[Intent, ...], ...]" = ()
-    borrows_shape = False  # it has none written, and that of the step which gives its result
 
     def __init__(self, file: DataFile, scope: Scope) -> None:
         if file.data is None:
@@ -124,12 +123,10 @@ class Intent:
         intent = copy.copy(self)
         intent.links = links
         intent.fingerprint = _fingerprint([self._unlinked, [step[0].fingerprint for step in links]])
-        if any(
-            one.level == "critical" for step in links for one in step if one.rollout != "shadow"
-        ):
+        if any(one.level == "critical" for one in intent.below):
             intent.level = "critical"  # a step has no document of its own that could be audited
         if (last := self.steps.giving_result) and "shape" not in self.describe().model_fields_set:
-            intent.shape, intent.borrows_shape = links[self.steps.all.index(last)][0].shape, True
+            intent.shape = links[self.steps.all.index(last)][0].shape
         return intent
 
     def with_keys(self, keys: dict[str, Any]) -> "Intent":
@@ -142,9 +139,14 @@ class Intent:
         return intent
 
     @property
+    def live(self) -> "list[list[Intent]]":
+        """`links` without the shadows."""
+        return [[usual, *(i for i in rest if i.rollout != "shadow")] for usual, *rest in self.links]
+
+    @property
     def below(self) -> "list[Intent]":
-        """What its steps may run, at any depth."""
-        found = (each for step in self.links for one in step for each in (one, *one.below))
+        """What may answer for its steps, at any depth."""
+        found = (each for step in self.live for one in step for each in (one, *one.below))
         return list(dict.fromkeys(found))
 
     @property

@@ -1,5 +1,6 @@
 """Gives each intent with `steps` the definitions that those name, all from one moment."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 
 from worker.catalog.definition import IntentDefinition
@@ -73,7 +74,17 @@ class _Linker:
         self.problems += dict.fromkeys(intent.problem(*mistake) for mistake in mistakes)
         earlier = self._earlier(intent)
         others = (one.catalog_key for one in self._snapshot if one is not intent)
-        return earlier if earlier and earlier.catalog_key not in others else None
+        return self._switched(earlier) if earlier and earlier.catalog_key not in others else None
+
+    def _switched(self, old: Intent) -> Intent:
+        """`enabled` and `paused` work also on what is kept in service."""
+        now = next((i for i in self._snapshot.versions(old.name) if i.version == old.version), old)
+        links = tuple(tuple(map(self._switched, versions)) for versions in old.links)
+        if (now.enabled, now.paused, links) == (old.enabled, old.paused, old.links):
+            return old
+        new = copy.copy(old)
+        new.enabled, new.paused, new.links = now.enabled, now.paused, links
+        return new
 
     def _versions(self, step: CompiledStep) -> Iterator[Intent]:
         """The one that requests get, and then those of rollouts."""

@@ -22,7 +22,7 @@ from worker.runtime.fetching import Fetcher
 from worker.runtime.plan import Outline, Plan
 from worker.runtime.request import InvalidRequest, read_request
 from worker.runtime.result import Stop
-from worker.runtime.steps.plan import StepsPlan
+from worker.runtime.steps.plan import StepsPlan, versions_of
 from worker.runtime.veil import Veil
 
 _IN_SECTIONS = ("system", "instruction", "requirements", "examples", "prompt", "steps")
@@ -83,7 +83,7 @@ def _of_steps(
             {
                 "name": one.name,
                 "version": one.version,
-                "state": "pinned" if step.version else plan.versions[step.id].state(one),
+                "state": "pinned" if step.version else versions_of(intent, step).state(one),
                 "model": None if one.steps else str(project.preview(one).target),
             }
             for one in versions

@@ -44,8 +44,11 @@ class Allowance:
         return any(share.slot and share.slot.is_left for share in self.shares)
 
     def take_spare(self, size: int) -> bool:
-        """For what a run can do without. It never waits, and keeps no share waiting."""
-        if fits := self.held + self.spare + size <= self.most:
+        """For what a run can do without. It never waits, and keeps no share waiting.
+
+        It gets half the bound at most, so that runs which wait leave room for other requests.
+        """
+        if fits := self.spare + size <= min(self.most // 2, self.most - self.held):
             self.spare += size
             self.on_change(size)
         return fits
@@ -72,6 +75,11 @@ class Share:
         self.release()
         self.allowance.line[self] = None
         self.resize(size)
+
+    def may_become(self, size: int) -> bool:
+        """Up to twice the bound, so that a guess which was a little low wastes no work."""
+        others = self.allowance.held - self.size
+        return size <= self.size or not others or others + size <= 2 * self.allowance.most
 
     def resize(self, size: int) -> None:
         """Without waiting: the bytes are there already."""

@@ -5,15 +5,18 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from worker.documents.errors import DocumentError
 from worker.documents.settings import StorageSettings
 
+T = TypeVar("T")
+LONGEST_READ = 30.0  # of a folder
 Names = tuple[str, ...]  # below the entry's folder
 _STATUS = re.compile(r"non-2xx status code: ((\d{3})[\w ]*)")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
@@ -47,12 +50,20 @@ class Backend(Protocol):
 class Folder:
     def __init__(self, settings: StorageSettings) -> None:
         self._root = Path("/", *settings.folder.names)
+        self._threads = ThreadPoolExecutor(4, "storage")  # a mount that hangs keeps only these
+
+    async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        try:
+            async with asyncio.timeout(LONGEST_READ):
+                return await asyncio.wrap_future(self._threads.submit(work, *arguments))
+        except TimeoutError:
+            raise BackendError(f"no answer in {LONGEST_READ:g} seconds") from None
 
     async def size(self, names: Names) -> int:
-        return await asyncio.to_thread(self._size, names)
+        return await self._in_thread(self._size, names)
 
     async def read(self, names: Names, most: int) -> bytes | None:
-        content = await asyncio.to_thread(self._read, names, most)
+        content = await self._in_thread(self._read, names, most)
         return content if len(content) <= most else None
 
     async def first(self) -> Names | None:
@@ -60,7 +71,7 @@ class Folder:
             with _os_errors(), os.scandir(self._root) as entries:
                 return next(((e.name,) for e in entries if e.is_file(follow_symlinks=False)), None)
 
-        return await asyncio.to_thread(look)
+        return await self._in_thread(look)
 
     def _size(self, names: Names) -> int:
         with self._opened(names) as descriptor:

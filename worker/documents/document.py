@@ -28,7 +28,7 @@ class Document(Struct, frozen=True):
     identity: Attachment  # the same for the same content, wherever that lay
     file: Attachment | None = None  # as a provider gets it
     pages: tuple[str, ...] | None = None  # None where its text was not read. Plain text is one
-    pictured: tuple[int, ...] = ()  # the numbers of the pages that show something, but no text
+    pictured: tuple[int, ...] = ()  # as in `Parsed`
 
     @classmethod
     def unread(cls, attachment: Attachment) -> "Document":

@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
@@ -26,12 +26,17 @@ _FAULTS: dict[Fault, str] = {
     "damaged": "is damaged, or is no PDF",
     "too_large": TOO_MUCH_TEXT,
 }
-_CRASHES = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGKILL", "SIGSEGV", "SIGTRAP")
+_MOST_KILLS, PAUSE_AFTER_KILL = 3, 2.0
+_CRASHES = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP")
+
+
+class _KilledError(DocumentError):
+    """By the kernel, which may have been short of memory for another reason."""
 
 
 class Parsed(msgspec.Struct, frozen=True):
     pages: tuple[str, ...] = ()
-    pictured: tuple[int, ...] = ()  # the numbers of the pages that show something, but no text
+    pictured: tuple[int, ...] = ()  # the numbers of the pages whose text lacks what they show
     fault: Fault | None = None
 
 
@@ -88,11 +93,11 @@ def _start() -> "subprocess.Popen[bytes]":
     kept = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     try:
         return subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("pdf_process.py")],
+            [sys.executable, "-P", "-m", "worker.documents.pdf_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=kept | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=kept | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,
         )
     except OSError as error:
@@ -106,6 +111,10 @@ def _why_it_ended(status: int, has_begun: bool) -> DocumentError | AwayError:
     if has_begun and status in [128 + signal.Signals[name] for name in _CRASHES]:
         memory = f"{MOST_MEMORY // 2**20} MiB"
         return DocumentError("damaged", f"crashed the PDF parser, or needs more than {memory}")
+    if has_begun and status == 128 + signal.SIGKILL:
+        return _KilledError(
+            "damaged", f"had the PDF parser killed {_MOST_KILLS} times, as for memory"
+        )
     return AwayError(f"The PDF parser ended with the status {status}.", 1)
 
 
@@ -114,14 +123,23 @@ class PdfParser:
 
     def __init__(self) -> None:
         self._turns = asyncio.Semaphore(AT_ONCE)
+        self._threads = ThreadPoolExecutor(AT_ONCE, "pdf")
         self._idle: list[_Process] = []
         self._trouble = ""  # as it was last logged
 
     async def parse(self, content: bytes, wants_text: bool) -> Parsed:
         """Raises DocumentError and AwayError."""
+        for _ in range(_MOST_KILLS - 1):
+            try:
+                return await self._parse(content, wants_text)
+            except _KilledError:
+                await asyncio.sleep(PAUSE_AFTER_KILL)
+        return await self._parse(content, wants_text)
+
+    async def _parse(self, content: bytes, wants_text: bool) -> Parsed:
         async with self._turns:
             process = self._idle.pop() if self._idle else _Process()
-            parsing = asyncio.ensure_future(asyncio.to_thread(process.parse, content, wants_text))
+            parsing = asyncio.wrap_future(self._threads.submit(process.parse, content, wants_text))
             try:
                 parsed = await asyncio.shield(parsing)
             except BaseException as error:

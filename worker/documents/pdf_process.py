@@ -1,4 +1,4 @@
-"""The process that parses PDFs. It is run as a script, and imports nothing of the worker.
+"""The process that parses PDFs.
 
 Each file gets a fork of its own, so that none can leave anything behind for the next. A job is a
 line of JSON and then the file; the answer is the line `read` and then a line of JSON. After a fork
@@ -8,7 +8,6 @@ that ends in any other way the process exits, with 128 plus the signal if one wa
 import contextlib
 import json
 import os
-import re
 import resource
 import signal
 import sys
@@ -17,43 +16,9 @@ from typing import Any
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-_SPACE_BY_NUMBER = re.compile(r"(?<=[\d)]) (?=\S)|(?<=\S) (?=[\d(-])")
-_GAP_BETWEEN_COLUMNS = 0.75  # of a line's height. A space in a typewriter face has about 0.55
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\uffff]")
+from worker.documents.pdf_pages import read_page
+
 _LOCKED = (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY)
-
-
-def _text_of(page: Any) -> str:
-    """PDFium puts one space between columns, where 2 and 100.00 would read as 2 100.00."""
-    found = page.get_textpage()
-    text: str = found.get_text_range(errors="replace")
-    # PDFium counts in UTF-16.
-    units = text.encode("utf-16-le", "surrogatepass")
-    counted = "".join(map(chr, memoryview(units).cast("H"))) if not text.isascii() else text
-
-    def place(at: int) -> int:
-        return int(pdfium.FPDFText_GetCharIndexFromTextIndex(found, at))
-
-    def is_inferred(at: int) -> bool:
-        return bool(pdfium.FPDFText_IsGenerated(found, place(at)) == 1)
-
-    spaces = (space.start() for space in re.finditer(" ", counted))
-    writes_spaces = not all(map(is_inferred, spaces))  # TeX, for one, writes none
-
-    def separator(space: re.Match[str]) -> str:
-        at = space.start()
-        if min(place(at - 1), place(at + 1)) < 0:
-            return " "
-        _, bottom, right, top = found.get_charbox(place(at - 1), loose=True)
-        gap = found.get_charbox(place(at + 1), loose=True)[0] - right
-        is_wide = gap > _GAP_BETWEEN_COLUMNS * (top - bottom)
-        return "\t" if is_wide or (writes_spaces and is_inferred(at)) else " "
-
-    text = _SPACE_BY_NUMBER.sub(separator, counted)
-    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    # It drops the line break after a hyphen, and marks the place.
-    text = re.sub("[\x02\ufffe]", "-\n", text.replace("\r\n", "\n"))
-    return _UNPRINTABLE.sub("\ufffd", text) if text.strip() else ""
 
 
 def _answer(content: bytes, most_characters: int) -> dict[str, Any]:
@@ -64,25 +29,15 @@ def _answer(content: bytes, most_characters: int) -> dict[str, Any]:
         if most_characters:
             document.init_forms()
         for index in range(len(document)) if most_characters else ():
-            page = _with_form_fields(document, index)
-            pages.append(text := _text_of(page))
-            if not text and pdfium.FPDFPage_CountObjects(page):
-                pictured.append(index + 1)
+            text, is_pictured = read_page(page := document[index])
+            pages.append(text)
+            pictured += [index + 1] * is_pictured
             page.close()
             if (most_characters := most_characters - len(text)) < 0:
                 return {"fault": "too_large"}
     except pypdfium2.PdfiumError as error:
         return {"fault": "encrypted" if error.err_code in _LOCKED else "damaged"}
     return {"pages": pages, "pictured": pictured}
-
-
-def _with_form_fields(document: Any, index: int) -> Any:
-    """What was typed into a form is no part of the page's text until the page is flattened."""
-    page = document[index]
-    if not document.formenv or page.flatten() != pdfium.FLATTEN_SUCCESS:
-        return page
-    page.close()
-    return document[index]
 
 
 def _do_job() -> int:

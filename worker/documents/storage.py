@@ -1,8 +1,10 @@
 """The places from which the worker reads, and whose fault it is when a read fails."""
 
 import logging
+import random
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from math import inf
 from typing import TypeVar
 
@@ -30,10 +32,10 @@ class Entry:
         self.folder = settings.folder
         self.max_bytes = settings.max_bytes
         self.bytes_read = 0
-        self.last_read = -inf  # when the latest read that succeeded began
+        self.last_read: Names = ()
         self.trouble: str | None = None  # of the last try, if that failed
         self._failures = 0  # in a row
-        self._probe_at = -inf
+        self._probe_at = self._kept_until = -inf
         if cause := missing_extra("obstore", "documents"):
             raise ConfigError(f"storage.{name} {cause}.")
         try:
@@ -48,15 +50,36 @@ class Entry:
         except FileNotFoundError:
             raise BackendError("there is no such folder") from None
 
-    def take_turn(self) -> None:
-        """Raises AwayError. In an outage one request at a time tries, however many wait."""
-        if self._failures >= _FAILURES_TO_REST:
-            if (now := time.monotonic()) < self._probe_at:
-                raise self.away(_PROBE_EVERY)
-            self._probe_at = now + _PROBE_EVERY
+    @contextmanager
+    def turn(self, is_first: bool) -> Iterator[None]:
+        """Raises AwayError. In an outage one request at a time tries, however many wait.
 
-    def away(self, seconds: float) -> AwayError:
-        return AwayError(f"The storage '{self.name}' cannot be read: {self.trouble}.", seconds)
+        Files that have not been tried go first, since the others may be what is wrong.
+        """
+        if self._failures < _FAILURES_TO_REST:
+            yield
+            return
+        now = time.monotonic()
+        self._kept_until = now + 2 * _PROBE_EVERY if is_first else self._kept_until
+        if now < self._probe_at or (now < self._kept_until and not is_first):
+            raise self.away(random.uniform(0.5, 1) * _PROBE_EVERY, self.trouble)
+        self._probe_at = inf
+        try:
+            yield
+        finally:
+            self._probe_at = time.monotonic() + _PROBE_EVERY
+
+    async def serves_other_than(self, names: Names) -> bool:
+        """Whether the file that was read last can still be read."""
+        if self.last_read and self.last_read != names:
+            with suppress(BackendError, FileNotFoundError, DocumentError):
+                await self.backend.read(self.last_read, 0)
+                self.answered()
+                return True
+        return False
+
+    def away(self, seconds: float, cause: str | None) -> AwayError:
+        return AwayError(f"The storage '{self.name}' cannot be read: {cause}.", seconds)
 
     def failed(self, error: BackendError) -> None:
         if not self.trouble:
@@ -74,8 +97,7 @@ class StoredFile(Struct, eq=False):
 
     entry: Entry
     _names: Names
-    _failures: int = 0
-    _failed_at: float = inf
+    failures: int = 0
     _fails_alone_since: float = inf
 
     async def size(self) -> int:
@@ -86,17 +108,16 @@ class StoredFile(Struct, eq=False):
         return size
 
     async def read(self, size: int) -> bytes:
-        entry, began = self.entry, time.monotonic()
+        entry = self.entry
         if (content := await self._try(lambda: entry.backend.read(self._names, size))) is None:
             raise AwayError(f"A file in the storage '{entry.name}' grew while it was read.", 1)
         entry.answered()
-        entry.last_read = max(entry.last_read, began)
+        entry.last_read = self._names
         entry.bytes_read += len(content)
         return content
 
     async def _try(self, work: Callable[[], Awaitable[T]]) -> T:
         entry = self.entry
-        others_are_read = entry.last_read > self._failed_at
         try:
             try:
                 return await work()
@@ -104,15 +125,19 @@ class StoredFile(Struct, eq=False):
                 await self._make_sure_of_folder()
                 raise DocumentError("missing", f"is not in the storage '{entry.name}'") from None
         except BackendError as error:
-            now = self._failed_at = time.monotonic()
-            if others_are_read:
-                self._fails_alone_since = min(self._fails_alone_since, now)
-                if error.is_refusal or now - self._fails_alone_since >= LONGEST_FAILING:
+            self.failures += 1
+            if await entry.serves_other_than(self._names):
+                # Never the first time, which may have been the last moment of an outage.
+                seconds = time.monotonic() - self._fails_alone_since
+                if seconds >= (0 if error.is_refusal else LONGEST_FAILING):
                     cause = f"is refused by the storage '{entry.name}', unlike other files: {error}"
                     raise DocumentError("refused", cause) from None
-            entry.failed(error)
-            self._failures = min(self._failures + 1, 10)
-            raise entry.away(min(FIRST_PAUSE * 2 ** (self._failures - 1), _LONGEST_PAUSE)) from None
+                self._fails_alone_since = min(self._fails_alone_since, time.monotonic())
+            else:
+                self._fails_alone_since = inf
+                entry.failed(error)
+            pause = min(FIRST_PAUSE * 2 ** min(self.failures - 1, 10), _LONGEST_PAUSE)
+            raise entry.away(pause, str(error)) from None
 
     async def _make_sure_of_folder(self) -> None:
         """A wrong bucket, or a volume that is not mounted, would fail the whole backlog."""

@@ -7,7 +7,7 @@ from worker.formats.datafiles import Location
 from worker.plugin import Detector
 from worker.redaction import detectors
 from worker.redaction.placeholders import OF_EXAMPLES, Forms, Placeholders, key_of
-from worker.redaction.scanning import Span
+from worker.redaction.scanning import Span, scan
 from worker.redaction.settings import Redact
 from worker.redaction.vault import Vault
 
@@ -44,6 +44,9 @@ class Redactor:
         for kind, detector in self._detectors:
             for start, end in detector(text):
                 yield Span(start, end, kind)
+
+    def spans(self, text: str) -> list[Span]:
+        return scan(text, self._detect)
 
     def vault(self, lookalikes: Iterable[str] = ()) -> Vault:
         """For one request. `lookalikes` stand in its prompt, and are no placeholders."""

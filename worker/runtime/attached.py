@@ -10,9 +10,8 @@ from worker.checks.issues import Issue
 from worker.documents.document import PDF, TEXT, Document, Needs
 from worker.documents.errors import DocumentError
 from worker.providers.calls import Attachment
-from worker.runtime.result import Reason, Stop
+from worker.runtime.result import Stop
 
-_REASONS: dict[str, Reason] = {"too_large": "too_large"}
 _MOST_PAGES_NAMED = 20
 
 
@@ -39,12 +38,12 @@ NOTHING = Attached()
 def unusable(number: int, error: DocumentError) -> Stop:
     summary = f"attachments[{number}] {error}."
     issue = Issue(source="request", code=f"attachment_{error.fault}", message=summary)
-    return Stop(_REASONS.get(error.fault, "invalid_request"), summary, issue)
+    return Stop("too_large" if error.fault == "too_large" else "invalid_request", summary, issue)
 
 
 def needs_of(intent: Intent) -> Needs:
     """Its own, and those of the steps that get the attachments."""
-    pairs = zip(intent.steps.all, intent.links, strict=True)
+    pairs = zip(intent.steps.all, intent.live, strict=True)
     below = [
         needs_of(one) for step, versions in pairs if step.takes_attachments for one in versions
     ]

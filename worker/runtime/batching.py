@@ -71,7 +71,7 @@ class JobCall(Struct, eq=False):
         issue, budget = retries.failure_issue(self._target, error), self._waits.budget
         self._needs_an_edit = error.cause is Cause.UNKNOWN_MODEL
         if error.cause is Cause.BAD_REQUEST:
-            if self._waits.waiter.refused(self._target, error, began):
+            if self._waits.refused(self._target, error, began):
                 return False
             budget.calls += 1
             raise retries.provider_stop(error.cause, issue.message)
@@ -87,8 +87,9 @@ class JobCall(Struct, eq=False):
         page, began = self._page, time.monotonic()
         self.turn = page.next_turn(self._digest)
         tie = page.ties.get((self._digest, self.turn)) or await self._join()
-        call_id, ending = tie.call_id(page.key), None
+        call_id, ending, budget = tie.call_id(page.key), None, self._waits.budget
         if call_id not in page.results:
+            budget.is_in_job = True
             try:
                 with self._desk.watching(tie.token) as ended:
                     ending = await self._waits.until("batch", ended)
@@ -96,6 +97,8 @@ class JobCall(Struct, eq=False):
             except Stop:  # no successor will settle it, and others would wait for that
                 self._bill.settle(tie.reservation, None, call_id)
                 raise
+            finally:
+                budget.is_in_job = False
         self._misses += 1
         if (raw := page.results.pop(call_id, None)) is None:
             over = ending if isinstance(ending, Over) else None

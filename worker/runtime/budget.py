@@ -1,6 +1,8 @@
 """What one run has spent, and whether it may go on. Decisions only: the caller brings the time."""
 
 import math
+from asyncio import Future
+from collections.abc import Callable
 from functools import reduce
 
 from worker.catalog.definition import Limits
@@ -8,7 +10,7 @@ from worker.checks.issues import Issue
 from worker.formats.durations import format_duration
 from worker.providers.calls import Call, Reply
 from worker.providers.settings import Price
-from worker.runtime.result import Reason, Stop, Usage
+from worker.runtime.result import Failure, Reason, Stop, Usage
 
 
 def guardrail(reason: Reason, limit: str, message: str) -> Stop:
@@ -41,10 +43,17 @@ class Budget:
 
     outer: "Budget | None" = None
     inner: "tuple[Budget, ...]" = ()  # of the runs of steps that are under way
-    called_off: Stop | None = None  # the steps have failed, so none starts another call
+    is_hurried = False  # its `timeout` is the request's, and not the one that the intent has
+    # Of an outer one:
+    is_paid_for = False  # a step's run has ended that made a call
+    on_call_off: tuple[Callable[[], None], ...] = ()
+    next_end: "Future[Budget] | None" = None  # for whoever waits for an open call to end
+    _called_off: Failure | None = None
+    # Of a step's run:
     is_calling = False  # it has been allowed a call that is not counted yet
+    is_in_job = False
     reserved = 0.0  # the most that its open call can cost
-    excused = 0.0  # seconds
+    outer_ends_at = math.inf  # by this run's clock, on which its own waits do not count
 
     def __init__(self, limits: Limits, now: float, deadline: float | None) -> None:
         self.attempts = limits.attempts or 0
@@ -64,19 +73,39 @@ class Budget:
     def join(self, outer: "Budget", seconds: float, now: float) -> None:
         """`seconds` are left of the outer `timeout`."""
         self.outer, outer.inner = outer, (*outer.inner, self)
-        if now + seconds < self.ends_at:
-            self.limits = self.limits.model_copy(update={"timeout": seconds})
-            self.ends_at, self._timeout = now + seconds, outer._timeout
+        self._end_by(now + seconds)
+
+    def keep_time_with(self, other: "Budget") -> None:
+        """After waiting for its call, the time of which counts for the request."""
+        if other.outer is self.outer:
+            self._end_by(min(other.outer_ends_at, self.outer_ends_at))
+
+    def _end_by(self, moment: float) -> None:
+        assert self.outer
+        self.outer_ends_at = moment
+        if moment < self.ends_at:
+            self.ends_at, self._timeout = moment, self.outer._timeout
+            self.is_hurried = self.outer.is_hurried
 
     def part(self) -> None:
-        assert self.outer
-        self.outer.inner = tuple(one for one in self.outer.inner if one is not self)
-        self.outer.add(Usage(self.calls, cost=self._cost))
+        outer = self.outer
+        assert outer
+        outer.inner = tuple(one for one in outer.inner if one is not self)
+        outer.calls, outer._cost = outer.calls + self.calls, (outer._cost or 0) + (self._cost or 0)
 
-    def add(self, usage: Usage) -> None:
-        """Of a step's run, toward the limits."""
-        self.calls += usage.model_calls
-        self._cost = (self._cost or 0) + (usage.cost or 0)
+    def call_off(self, failure: Failure) -> None:
+        """Its steps have failed, so none of their runs starts another call."""
+        self._called_off = failure
+        for tell in self.on_call_off:
+            tell()
+
+    @property
+    def called_off(self) -> Failure | None:
+        return self._called_off or (self.outer.called_off if self.outer else None)
+
+    def refuse_if_called_off(self) -> None:
+        if failure := self.called_off:
+            raise Stop(failure.reason, failure.summary)
 
     @property
     def around(self) -> "list[Budget]":
@@ -120,7 +149,7 @@ class Budget:
     def extend(self, seconds: float) -> None:
         """Waiting for a provider uses up the deadline, but not the time budget."""
         self.ends_at += seconds
-        self.excused += seconds
+        self.outer_ends_at += seconds
 
     def out_of_time(self) -> Stop:
         if self.expires_at <= self.ends_at:
@@ -140,8 +169,8 @@ class Budget:
         return None
 
     def _used_up(self, own_call: bool) -> Stop | None:
-        if stop := self.called_off:
-            return Stop(stop.failure.reason, stop.failure.summary)
+        if failure := self._called_off:
+            return Stop(failure.reason, failure.summary)
         most, cost = self.limits.model_calls, self.limits.cost
         if most and (self._taken() - own_call if self.inner else self.calls) >= most:
             message = f"The limit of {most} model call{'s' * (most > 1)} (model_calls) was reached."

@@ -8,14 +8,14 @@ from functools import partial
 from msgspec import Struct
 
 from worker.checks.issues import Issue
-from worker.providers.calls import Reply, Turn
+from worker.providers.calls import Call, Reply, Turn
 from worker.providers.upstream import Target
 from worker.runtime.asking import Answered, Asking
 from worker.runtime.batching import JobCall, read_whatever_it_takes
 from worker.runtime.billing import Bill
 from worker.runtime.live import LiveCalls, MayBeAnothersError
 from worker.runtime.plan import CallFormat, Plan, Shown
-from worker.runtime.pooling import within_costs
+from worker.runtime.pooling import pooled
 from worker.runtime.retries import Patience
 from worker.runtime.veil import Veil
 from worker.runtime.waits import Waits
@@ -35,6 +35,7 @@ class ModelCalls(Struct, eq=False):
     _live: LiveCalls
     _page: Page | None
     _desks: Mapping[str, Desk]
+    _place: str  # of a step's run in its request, so that equal items keep their replies apart
     veil: Veil | None = None  # under `redact`
     used_fallback: bool = False
 
@@ -57,7 +58,7 @@ class ModelCalls(Struct, eq=False):
             get = partial(self._while_own, page, chosen, asking)
         else:
             get = partial(self._live.reply, chosen, asking)
-        answered = await (within_costs(waits, chosen, asking, get) if waits.budget.outer else get())
+        answered = await (pooled(waits, chosen, asking, get) if waits.budget.outer else get())
         waits.caller.has_spent_a_call = True
         self.used_fallback |= answered.target is not chosen
         return answered.target, answered.call_format, answered.reply
@@ -65,6 +66,9 @@ class ModelCalls(Struct, eq=False):
     @property
     def _may_use_jobs(self) -> bool:
         return any(map(self._desk, self.plan.chosen))
+
+    def _digest(self, target: Target, call: Call) -> str:
+        return digest_of(self._place + target.upstream.name, call)
 
     def _desk(self, target: Target) -> Desk | None:
         """Somebody waits for an ephemeral intent's result, so it goes into no job."""
@@ -93,7 +97,7 @@ class ModelCalls(Struct, eq=False):
         got = await (
             self._by_jobs(page, chosen, asking) if desk else self._live.reply(chosen, asking)
         )
-        digest = digest_of(got.target.upstream.name, got.call)
+        digest = self._digest(got.target, got.call)
         await waits.excuse(page.keep(digest, got.reply, got.turn))
         if got.turn is not None:
             await waits.take_slot_again()
@@ -103,7 +107,7 @@ class ModelCalls(Struct, eq=False):
         self.waits.budget.check(time.monotonic())
         for target in chosen.chain(self.waits.caller):
             call_format, call = asking.of(target)
-            if reply := page.replay(digest_of(target.upstream.name, call)):
+            if reply := page.replay(self._digest(target, call)):
                 self.bill.replayed(target, call, reply)
                 return Answered(target, call_format, call, reply)
         return None
@@ -115,7 +119,7 @@ class ModelCalls(Struct, eq=False):
             if not (desk := self._desk(target)):
                 return await self._live.reply(target, asking)
             call_format, call = asking.of(target)
-            digest = digest_of(target.upstream.name, call)
+            digest = self._digest(target, call)
             job_call = JobCall(desk, page, target, call, digest, self.waits, self.bill)
             if reply := await job_call.reply(may_divert=target is not last):
                 return Answered(target, call_format, call, reply, job_call.turn)

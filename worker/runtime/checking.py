@@ -67,9 +67,9 @@ class Checker(Struct, eq=False):
         if attached.searched or intent.cites:
             cited: dict[str, Citation] = {}
             size = attached.characters + len(strictjson.encode(given))
-            broken = await unless_quick(
-                size, partial(intent.apply_rules, value, *evidence, cited=cited)
-            )
+            began, apply = time.monotonic(), partial(intent.apply_rules, cited=cited)
+            broken = await unless_quick(size, partial(apply, value, *evidence))
+            self._budget.extend(time.monotonic() - began)  # it may have queued behind a longer text
             self.citations = tuple(cited.values()) if intent.cites else UNSET
         else:
             broken = intent.apply_rules(value, *evidence)

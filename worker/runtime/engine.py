@@ -16,7 +16,7 @@ from worker.runtime.result import Failure, Result, Stop, refusal
 from worker.runtime.retries import OUTAGE
 from worker.runtime.running import Runs, with_spent
 from worker.runtime.ticket import Follower, Ticket
-from worker.runtime.waiting import Slot
+from worker.runtime.waiting import Slot, Superseded
 from worker.spending.page import Page
 
 # Given the definition that is about to run: what the caller must wait for first, if anything.
@@ -55,11 +55,11 @@ class Engine(Runs):
         try:
             if isinstance(request, InvalidRequest):
                 raise request.stop
+            ticket.current = partial(self._current, request, policy)
             while result is None:  # after a long wait, on the definition that it gets then
                 intent = None
                 intent, disabled = self._resolve(request, policy)
                 refuse_unless_allowed(request, policy, intent, disabled)
-                ticket.is_outdated = partial(self._is_outdated, intent, request, policy)
                 if intent.paused and not request.definition:
                     await self._wait_while_paused(intent, request, ticket)
                 elif hindrance and (wait := hindrance(intent)):
@@ -67,11 +67,12 @@ class Engine(Runs):
                 elif slot and slot.is_left:
                     await slot.take_again()
                 else:
-                    result = await self._run(intent, request, ticket)
+                    try:
+                        result = await self._run(intent, request, ticket)
+                    except Superseded:
+                        continue
         except Stop as stop:
             result = refused(request, stop.with_traceback(None), intent)
-        if ticket.kept:  # and not used again
-            ticket.spent += [kept.result.usage for kept in ticket.kept.values()]
         result = with_spent(result, ticket) if ticket.spent else result
         if policy.reports_finished:
             self.events.notify(Finished(result))
@@ -105,9 +106,10 @@ class Engine(Runs):
         except Exception as error:  # from a catalog of the user's own
             raise crashed("catalog", error, request) from None
 
-    def _is_outdated(self, intent: Intent, request: Request, policy: Policy) -> bool:
+    def _current(self, request: Request, policy: Policy) -> Intent | None:
         try:
             now, disabled = self._resolve(request, policy)
+            refuse_unless_allowed(request, policy, now, disabled)
         except Stop:
-            return True
-        return now.standing != intent.standing or bool(disabled)
+            return None
+        return now

@@ -34,7 +34,9 @@ class BaseErrand(Struct, eq=False):
     waiter: Waiter
     checker: Checker
     emit: Callable[[Event], None]
-    page: Page | None = None  # of its record, in the journal
+    page: Page | None  # of its record, in the journal
+    path: str  # these two as in `Ticket`
+    has_paid: bool
     # For how long from a given moment the result is of use, where the budget does not tell.
     wanted_for: Callable[[float], float] | None = None
     attempts: list[Attempt] = []
@@ -50,6 +52,10 @@ class BaseErrand(Struct, eq=False):
         """The draft as the request wants it, once that is accepted."""
         return self.checker.typed if self.request.as_type else self.draft
 
+    @property
+    def usage(self) -> Usage:
+        return self.usage_of_steps or self.budget.usage
+
     def refuse_bad_start(self) -> None:
         """Before anything is read or paid for. Raises Stop."""
         if self.budget.time_left(time.monotonic()) <= 0:
@@ -63,12 +69,17 @@ class BaseErrand(Struct, eq=False):
         self.request = self.checker.request = replace(self.request, attached=attached)
 
     async def take_persons_answer(self) -> None:
-        value = self.plan.shape.as_shown(copy.deepcopy(self.request.answer))
+        await self.accept(self.request.answer, "The `answer`")
+        self.answered_by = "person"
+
+    async def accept(self, given: Any, what: str) -> None:
+        """For a value that nobody can be asked for again. Raises Stop."""
+        value = self.plan.shape.as_shown(copy.deepcopy(given))
         if not (issues := self.plan.shape.check(value)):
             self.draft, issues = value, await self.checker.check(value)
         if errors(issues):
-            raise Stop("rejected", f"The `answer` was not accepted. {summarize(issues)}", *issues)
-        self.answered_by, self.issues = "person", issues
+            raise Stop("rejected", f"{what} was not accepted. {summarize(issues)}", *issues)
+        self.issues += issues
 
     async def check(self, value: Any) -> list[Issue]:
         """For a value that was not read from a reply: all checks but the judge."""
@@ -88,7 +99,7 @@ class BaseErrand(Struct, eq=False):
             steps=UNSET if self.steps is None else tuple(self.steps),
             issues=(*request.attached.warnings, *self.issues, *(stop.issues if stop else ())),
             attempts=tuple(self.attempts),
-            usage=self.usage_of_steps or self.budget.usage,
+            usage=self.usage,
             from_memory=not stop and self.answered_by == "memory",
             duration_ms=round((time.monotonic() - began) * 1000),
             tags=dict(self.plan.definition.tags),

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from msgspec import Struct, field
@@ -54,19 +54,26 @@ class Fetcher(Struct):
         stored, is_patient = self.locate(attachments), waits.patience is Patience.OUTAGES
         if not (stored or any(is_read(one, needs) for one in attachments)):
             return tuple(map(Document.unread, attachments))
+        unpacked = 0
         while True:
             try:
                 sizes = await waits.queue_for(partial(_sizes, stored, is_patient))
-                await _make_room(share, sum(sizes.values()), waits)
-                read = partial(self._read_all, attachments, stored, sizes, needs)
-                documents = await waits.queue_for(read)
+                await _make_room(share, max(sum(sizes.values()), unpacked), waits)
+                documents = await waits.queue_for(
+                    partial(self._read_all, attachments, stored, sizes, needs)
+                )
             except AwayError as away:
                 share.release()
                 cause, seconds = str(away), away.seconds
             else:  # what came inline has been counted with its record
-                held = (d.size if n in stored else d.characters for n, d in enumerate(documents))
-                share.resize(sum(held))
-                return documents
+                unpacked = sum(
+                    d.size if n in stored else d.characters for n, d in enumerate(documents)
+                )
+                if share.may_become(unpacked):
+                    share.resize(unpacked)
+                    return documents
+                del documents  # a small PDF can hold a long text
+                continue
             await waits.wait_out(cause, seconds, is_brief=False)
 
     async def read_now(
@@ -99,16 +106,18 @@ class Fetcher(Struct):
 
 
 async def _sizes(stored: dict[int, StoredFile], takes_turns: bool) -> dict[int, int]:
-    entries, sizes = dict.fromkeys(file.entry for file in stored.values()), dict[int, int]()
-    most = max([DEFAULT_BYTES, *(entry.max_bytes for entry in entries)])
-    for entry in entries if takes_turns else ():
-        entry.take_turn()
-    for number, file in stored.items():
-        with _blaming(number):
-            sizes[number] = await file.size()
-            if sum(sizes.values()) > most:
-                cause = f"brings the request's files to more than {most:,} bytes"
-                raise DocumentError("too_large", cause)
+    sizes: dict[int, int] = {}
+    most = max([DEFAULT_BYTES, *(file.entry.max_bytes for file in stored.values())])
+    is_first = not any(file.failures for file in stored.values())
+    with ExitStack() as turns:
+        for entry in {file.entry for file in stored.values() if takes_turns}:
+            turns.enter_context(entry.turn(is_first))
+        for number, file in stored.items():
+            with _blaming(number):
+                sizes[number] = await file.size()
+                if sum(sizes.values()) > most:
+                    cause = f"brings the request's files to more than {most:,} bytes"
+                    raise DocumentError("too_large", cause)
     return sizes
 
 

@@ -15,7 +15,6 @@ from worker.runtime import retries
 from worker.runtime.asking import Answered, Asking
 from worker.runtime.billing import Bill
 from worker.runtime.paying import NoRoomError
-from worker.runtime.plan import Plan
 from worker.runtime.result import Stop
 from worker.runtime.retries import Patience
 from worker.runtime.waits import Waits
@@ -41,7 +40,6 @@ class LiveCalls(Struct, eq=False):
     """The ordinary calls of one run."""
 
     _waits: Waits
-    _plan: Plan
     _bill: Bill
     page: Page | None = None  # set where the journal keeps its replies
     _diverted: tuple[Target, Target, float] | None = None  # from which model to which, and when
@@ -111,6 +109,7 @@ class LiveCalls(Struct, eq=False):
         """Raises ProviderError, NoRoomError and Stop."""
         waits, bill, upstream = self._waits, self._bill, target.upstream
         budget, purse = waits.budget, bill.purse
+        budget.refuse_if_called_off()  # while it queued
         reservation = await purse.reserve(purse.claim_for(target, call)) if purse else None
         allowed = budget.time_left(began := time.monotonic())
         request_timeout = upstream.settings.timeout_for(call.prefix.params)
@@ -149,7 +148,7 @@ class LiveCalls(Struct, eq=False):
         budget, in_outage = self._waits.budget, permit.is_probe or target.circuit.is_open
         self._hung_probes += in_outage
         waits_it_out = in_outage and self._waits.patience is Patience.OUTAGES
-        by_own_limit = budget.limits.timeout != self._plan.limits.timeout and not waits_it_out
+        by_own_limit = budget.is_hurried and not waits_it_out
         if by_budget and (by_own_limit or budget.expires_at <= time.monotonic()):
             budget.calls += not in_outage
             return budget.out_of_time()
@@ -162,7 +161,7 @@ class LiveCalls(Struct, eq=False):
         if error.blames_input and target is not chosen and self._waits.patience is Patience.OUTAGES:
             self._waits.caller.takes_fallback = False
             return True
-        return self._waits.waiter.refused(target, error, permit.began)
+        return self._waits.refused(target, error, permit.began)
 
     async def _after_failure(
         self, chosen: Target, first: Target, target: Target, permit: Permit, error: ProviderError

@@ -90,7 +90,7 @@ class Purse(Struct, eq=False):
         if refusal.fails or (refusal.why == "spent" and patience is not Patience.OUTAGES):
             raise self._stop(claim, refusal)
         with self.ledger.waiting(claim, refusal, waiter.arrived_at) as has_room:
-            await waits.wait(waiter.until("budget", has_room, min(seconds, longest)))
+            await waits.wait(waiter.until("budget", has_room, min(seconds, longest), False))
         self._waited += (waited := time.monotonic() - began)
         if waited >= longest:
             raise self._stop(claim, refusal)

@@ -34,6 +34,7 @@ from worker.runtime.live import LiveCalls
 from worker.runtime.memory import Memory
 from worker.runtime.paying import Purse
 from worker.runtime.plan import Outline, Plan
+from worker.runtime.pooling import unless_called_off
 from worker.runtime.refusals import paused
 from worker.runtime.request import Request
 from worker.runtime.result import Result, Stop, refusal
@@ -43,7 +44,7 @@ from worker.runtime.sharing.joining import Sharing, may_share
 from worker.runtime.sharing.shared_run import Runner
 from worker.runtime.steps.pipeline import Pipeline, Span, StepRunner, no_span
 from worker.runtime.steps.plan import StepsPlan
-from worker.runtime.ticket import Ticket
+from worker.runtime.ticket import Ticket, differs
 from worker.runtime.veil import Veil
 from worker.runtime.waiting import Superseded, Waiter, WaitingRoom
 from worker.runtime.waits import Waits
@@ -95,7 +96,8 @@ class Runs:
         return [self.plan(leaf) for leaf in intent.leaves]
 
     def _waiter(self, intent: Intent, ticket: Ticket, waits: bool) -> Waiter:
-        now, slot, is_outdated = time.monotonic(), ticket.slot, ticket.is_outdated
+        now, slot = time.monotonic(), ticket.slot
+        is_outdated = ticket.is_outdated or partial(differs, intent, ticket.current)
         return Waiter(self.waiting, self.catalog, intent, slot, now, is_outdated, waits, waits)
 
     async def _wait_while_paused(self, intent: Intent, request: Request, ticket: Ticket) -> None:
@@ -107,10 +109,10 @@ class Runs:
         waiter = self._waiter(intent, ticket, waits=True)
         await waiter.sleep("paused", seconds + TIMER_SLACK)
 
-    async def _run(self, intent: Intent, request: Request, ticket: Ticket) -> Result[Any] | None:
+    async def _run(self, intent: Intent, request: Request, ticket: Ticket) -> Result[Any]:
         """Raises Stop only for a request that cannot start.
 
-        None where it is to start again. What it has paid for by then is left in the ticket.
+        With Superseded and GivenUp, what it has paid for is left in the ticket.
         """
         began = time.monotonic()
         try:
@@ -136,32 +138,32 @@ class Runs:
                 await self._sharing.take_part(errand, ticket.spent)
             else:
                 await self._start(errand)
-        except Superseded:
-            ticket.spent += [budget.usage] if budget.calls and not intent.steps else []
-            return None
         except (Exception, asyncio.CancelledError) as error:
-            if (stop := as_stop(error, errand)) is None:
+            if isinstance(error, Superseded) or (stop := as_stop(error, errand)) is None:
+                ticket.spent += [errand.usage] if errand.usage.model_calls else []
                 raise
         finally:
             if share:
                 share.release()
             if ticket.outer:
                 budget.part()
-                ticket.seconds -= time.monotonic() - began - budget.excused
+                ticket.seconds = budget.outer_ends_at - time.monotonic()
             self.in_flight[label] -= 1
             if not self.in_flight[label]:
                 del self.in_flight[label]
         return errand.result(stop, began)
 
     async def _run_step(self, intent: Intent, request: Request, ticket: Ticket) -> Result[Any]:
-        """Raises Superseded, for the whole request to start again, and GivenUp."""
+        """Raises Superseded and GivenUp."""
+        assert ticket.outer
+        assert ticket.is_outdated
         try:
             while intent.paused:
-                await self._wait_while_paused(intent, request, ticket)
+                async with unless_called_off(ticket.outer):
+                    await self._wait_while_paused(intent, request, ticket)
                 if ticket.is_outdated():
                     raise Superseded
-            if (result := await self._run(intent, request, ticket)) is None:
-                raise Superseded
+            result = await self._run(intent, request, ticket)
         except Stop as stop:
             result = refused(request, stop.with_traceback(None), intent)
         return with_spent(result, ticket) if ticket.spent else result
@@ -180,10 +182,13 @@ class Runs:
         waiter = self._waiter(intent, ticket, patience is Patience.OUTAGES)
         checker = Checker(intent, plan, request, budget, self.scope.validators)
         terms = request, policy, patience, budget, ticket.slot
-        return kind(intent, plan, *terms, waiter, checker, emit, ticket.page)
+        return kind(
+            intent, plan, *terms, waiter, checker, emit, ticket.page, ticket.path, ticket.has_paid
+        )
 
     def _waits(self, errand: BaseErrand) -> Waits:
         caller = Caller(errand.plan.definition.priority, time.monotonic(), errand.slot)
+        caller.has_spent_a_call = errand.has_paid
         return Waits(self.gateway, errand.budget, errand.patience, caller, errand.waiter)
 
     async def _read_attachments(self, errand: BaseErrand, share: Share) -> None:
@@ -208,8 +213,8 @@ class Runs:
         bill = Bill(plan.ref, request.id, errand.budget, errand.emit)
         if ledger and (budgets := ledger.covering(intent.name, *request.step_of)):
             bill.purse = Purse(ledger, budgets, request.tenant, waits)
-        live = LiveCalls(waits, plan, bill)
-        calls = ModelCalls(waits, bill, bill.issues, plan, live, errand.page, self.office.desks)
+        live, desks = LiveCalls(waits, bill), self.office.desks
+        calls = ModelCalls(waits, bill, bill.issues, plan, live, errand.page, desks, errand.path)
         if intent.redactor:
             calls.veil = Veil(intent.redactor.vault(plan.lookalikes))
         memory = self.memory if plan.remembers and not request.for_model else None
@@ -232,6 +237,7 @@ def _budget(plan: Outline, request: Request, ticket: Ticket, now: float) -> Budg
         raise refusal("invalid_request", cause)
     deadline = None if request.deadline is None else now + request.deadline - time.time()
     budget = Budget(limits, now, deadline)
+    budget.is_hurried = limits.timeout != plan.limits.timeout
     if ticket.outer:
         budget.join(ticket.outer, ticket.seconds, now)
     return budget

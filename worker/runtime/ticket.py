@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,22 +19,20 @@ from worker.spending.page import Page
 Follower = Callable[[Request, Result[Any], Intent, Snapshot], None]
 
 
-class Kept(NamedTuple):
-    """The run of a step that had succeeded when its request had to start again."""
-
-    question: object
-    result: Result[Any]
-
-
 class Ticket(Struct, eq=False):
     policy: Policy
     slot: Slot | None = None
     page: Page | None = None  # of its record, in the journal
     follower: Follower | None = None
-    is_outdated: Callable[[], bool] = lambda: False  # it would get another definition now
+    current: Callable[[], Intent | None] = lambda: None  # the definition that it would get now
+    is_outdated: Callable[[], bool] | None = None  # where that is not all there is to it
     spent: list[Usage] = []  # beside what its last run has counted
-    kept: dict[str, Kept] = {}  # by `path`
     # The rest is for the run of a step.
     path: str = ""  # such as `parts[3]/title`
     outer: Budget | None = None
-    seconds: float = math.inf  # what is left of the outer `timeout`. The run takes its time off
+    seconds: float = math.inf  # what is left of the outer `timeout`, before and after the run
+    has_paid: bool = False  # to give it up, or to start it again, would waste other runs' calls
+
+
+def differs(intent: Intent, current: Callable[[], Intent | None]) -> bool:
+    return (now := current()) is None or now.standing != intent.standing

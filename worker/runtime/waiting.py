@@ -190,7 +190,11 @@ class Waiter(Struct, eq=False):
                 held.waiters.discard(self)
 
     async def until(
-        self, waits_for: WaitsFor, outcome: "asyncio.Future[Any] | None", seconds: float
+        self,
+        waits_for: WaitsFor,
+        outcome: "asyncio.Future[Any] | None",
+        seconds: float,
+        outlasts_drain: bool,
     ) -> None:
         """As `sleep`, for a request that may have to go on whatever becomes of its definition."""
         room = self._room
@@ -205,7 +209,7 @@ class Waiter(Struct, eq=False):
             seconds = min(seconds + TIMER_SLACK, _LONGEST_SLEEP)
         try:
             with self.without_slot(waits_for):
-                await room.gateway.pause(seconds, over=over)
+                await room.gateway.pause(seconds, over=over, outlasts_drain=outlasts_drain)
         finally:
             del room.sleepers[self]
             if outcome:

@@ -55,11 +55,15 @@ class Waits(Struct, eq=False):
         return outcome.result()
 
     async def pause(
-        self, waits_for: WaitsFor, seconds: float, outcome: "asyncio.Future[T] | None" = None
+        self,
+        waits_for: WaitsFor,
+        seconds: float,
+        outcome: "asyncio.Future[T] | None" = None,
+        outlasts_drain: bool = False,
     ) -> None:
         if (left := self.budget.expires_at - time.monotonic()) <= 0:
             raise expired()
-        await self.wait(self.waiter.until(waits_for, outcome, min(seconds, left)))
+        await self.wait(self.waiter.until(waits_for, outcome, min(seconds, left), outlasts_drain))
 
     async def back_off(self, seconds: float, outlasts_drain: bool) -> None:
         """After a failed call that was not free. Raises GivenUp."""
@@ -68,6 +72,10 @@ class Waits(Struct, eq=False):
             await self.gateway.pause(seconds, outlasts_drain=outlasts_drain)
         finally:
             self.waiter.is_backing_off = False
+
+    def refused(self, target: Target, error: ProviderError, call_began: float) -> bool:
+        """As `Waiter.refused`. The items of a request that has failed count toward no hold."""
+        return not self.budget.called_off and self.waiter.refused(target, error, call_began)
 
     async def wait_out_hold(self) -> None:
         await self.wait(self.waiter.wait_out_hold(self.budget.expires_at - time.monotonic()))

@@ -5,14 +5,14 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 STARTER = HERE.parents[2] / "intents" / "invoices"
-SCAN = b"q 400 0 0 400 100 300 cm BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI Q"  # a page's content
+SCAN = b"q 595 0 0 842 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI Q"  # a page's content
 
 
 def inline(content, media_type="application/pdf"):
     return {"media_type": media_type, "data": base64.b64encode(content).decode()}
 
 
-def pdf(*pages, resources=b"", extra=()):
+def pdf(*pages, resources=b"", extra=(), page_keys=b"", root_keys=b""):
     """A page is text, with a line for each line, or else the bytes of its content.
 
     The `extra` objects are numbered from 4.
@@ -20,7 +20,7 @@ def pdf(*pages, resources=b"", extra=()):
     first = 4 + len(extra)
     kids = b" ".join(b"%d 0 R" % (first + 2 * n) for n in range(len(pages)))
     objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
+        b"<< /Type /Catalog /Pages 2 0 R %s >>" % root_keys,
         b"<< /Type /Pages /Count %d /Kids [%s] >>" % (len(pages), kids),
         b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
         *extra,
@@ -28,7 +28,8 @@ def pdf(*pages, resources=b"", extra=()):
     for page in pages:
         objects.append(
             b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents %d 0 R"
-            b" /Resources << /Font << /F 3 0 R >> %s >> >>" % (len(objects) + 2, resources)
+            b" /Resources << /Font << /F 3 0 R >> %s >> %s >>"
+            % (len(objects) + 2, resources, page_keys)
         )
         objects.append(_stream(_written(page) if isinstance(page, str) else page))
     file, table = b"%PDF-1.4\n", b"0000000000 65535 f \n"

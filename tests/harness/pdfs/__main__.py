@@ -17,6 +17,15 @@ _PAGE = """<!doctype html><meta charset="utf-8"><title>Invoice</title>
 <b>Total due: EUR {total:,.2f}</b></p>
 <p>Please pay within thirty days.</p>
 """
+_SPACES = """<!doctype html><meta charset="utf-8"><title>Spaces</title>
+<body style="font-family: 'DejaVu Sans'">
+<p>Total due 16&nbsp;345,60 by phone +44&nbsp;20&nbsp;7946&nbsp;0958</p>
+<p style="text-align: justify; width: 22em">
+The sum of 12 345,60 is due notwithstandingly long words</p>
+<p>A fee of 250<sup>1</sup> applies</p>
+<table dir="rtl"><tr><td>שלום<td>5<td>120.00</table>
+<p style="page-break-before: always">&nbsp;</p>
+"""
 _TWO_PAGES = (
     ("Example Pumps Ltd", "INV-20417", "4 March 2027"),
     [("Pump housing", 2, 310), ("Seal kit", 12, 14.5), ("Pressure gauge", 3, 100)],
@@ -68,6 +77,8 @@ if __name__ == "__main__":
     by_chromium(html(*_TWO_PAGES), HERE / "pumps-by-chromium.pdf")
     by_chromium(html(*_OTHERS["timber"]), STARTER / "timber.pdf")
     by_libreoffice(html(*_OTHERS["print"]), STARTER / "print.pdf")
+    by_libreoffice(_SPACES, HERE / "spaces-by-libreoffice.pdf")
+    by_chromium(_SPACES, HERE / "spaces-by-chromium.pdf")
     for name, password in (("locked", "secret"), ("no-copying", "")):
         encrypt = ["--encrypt", password, "owner", "256", "--extract=n", "--"]
         subprocess.run(["qpdf", *encrypt, pumps, HERE / f"{name}.pdf"], check=True)

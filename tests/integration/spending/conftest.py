@@ -6,9 +6,13 @@ import time
 
 import pytest
 
+from tests.harness.batches import STAND_INS
 from tests.harness.redis import RedisServer
+from tests.harness.vendors import KEY
 from tests.integration.spending.workers import Workers
+from worker.runtime import batching
 from worker.spending import ledger
+from worker.spending.jobs import collecting, submitting
 from worker.spending.settings import StoreSettings
 from worker.spending.store import open_store
 
@@ -111,3 +115,21 @@ def leap(monkeypatch):
     real, ahead = time.monotonic, []
     monkeypatch.setattr(time, "monotonic", lambda: real() + sum(ahead))
     return ahead.append
+
+
+@pytest.fixture
+def server(api, monkeypatch):
+    monkeypatch.setenv("STAND_IN_KEY", KEY)
+    monkeypatch.setattr(collecting, "FIRST_LOOK", 0.02)
+    monkeypatch.setattr(submitting, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(batching, "FIRST_PAUSE", 0.01)
+    with STAND_INS[api](seconds=None) as server:
+        yield server
+
+
+@pytest.fixture
+def start(workers, server):
+    def start(gather="50ms", own=None, **settings):
+        return workers.start(provider=server.settings(gather=gather) | (own or {}), **settings)
+
+    return start

@@ -3,8 +3,6 @@ import datetime
 
 import pytest
 
-from tests.harness.batches import STAND_INS
-from tests.harness.vendors import KEY
 from tests.integration.spending.workers import eventually, paid
 from worker.providers import Cause, ProviderError
 from worker.providers.batches import Status
@@ -19,24 +17,6 @@ SPARE = {"kind": "scripted", "model": "m", "options": {"replies": ["spare"]}}
 pytestmark = pytest.mark.parametrize(
     ("backend", "api"), [("sqlite", "anthropic"), ("redis", "openai")], indirect=["backend"]
 )
-
-
-@pytest.fixture
-def server(api, monkeypatch):
-    monkeypatch.setenv("STAND_IN_KEY", KEY)
-    monkeypatch.setattr(collecting, "FIRST_LOOK", 0.02)
-    monkeypatch.setattr(submitting, "FIRST_RETRY", 0.02)
-    monkeypatch.setattr(batching, "FIRST_PAUSE", 0.01)
-    with STAND_INS[api](seconds=None) as server:
-        yield server
-
-
-@pytest.fixture
-def start(workers, server):
-    def start(gather="50ms", own=None, **settings):
-        return workers.start(provider=server.settings(gather=gather) | (own or {}), **settings)
-
-    return start
 
 
 def in_ten_seconds():

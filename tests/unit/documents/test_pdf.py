@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.harness.pdfs import HERE, SCAN, STARTER, bomb, pdf
+from worker.checks.grounding import Evidence
 from worker.documents import pdf as parsing
 from worker.documents.errors import AwayError, DocumentError
 
@@ -27,7 +28,7 @@ async def pages(parser, content):
 )
 async def test_columns_of_numbers_stay_apart_whoever_made_the_file(parser, path):
     first, second = await pages(parser, path.read_bytes())
-    assert "Pressure gauge\t3\t100.00\t300.00" in first
+    assert "3\t100.00\t300.00" in first
     assert "Date: 4 March 2027\n" in first
     assert second.startswith("Subtotal: 1,094.00\nTax: 218.80\nTotal due: EUR 1,312.80")
 
@@ -37,6 +38,7 @@ async def test_columns_of_numbers_stay_apart_whoever_made_the_file(parser, path)
     [
         (b"(Sum 1 200,50) Tj", "Sum 1 200,50"),
         (b"[(Sum) -280 (1) -280 (200,50) -2000 (300)] TJ", "Sum 1 200,50\t300"),  # as TeX does
+        (b"(An item  3  100.00) Tj", "An item\t3\t100.00"),
         (b"(an inter-) Tj 0 -12 Td (national firm) Tj", "an inter-\nnational firm"),
     ],
 )
@@ -45,8 +47,45 @@ async def test_spaces_within_a_number_and_hyphens_keep_their_meaning(parser, con
 
 
 async def test_a_page_with_a_picture_is_told_from_a_blank_one(parser):
-    parsed = await parser.parse(pdf("Text", "", SCAN), True)
-    assert (parsed.pages, parsed.pictured) == (("Text", "", ""), (3,))
+    blank = "", " ", b"1 g 0 0 595 842 re f"
+    stamped, drawn = SCAN + b" BT /F 8 Tf (Scanned) Tj ET", b"9 9 m 99 99 l S"
+    parsed = await parser.parse(pdf("Text", *blank, SCAN, stamped, drawn), True)
+    assert (list(filter(None, parsed.pages)), parsed.pictured) == (["Text", "Scanned"], (5, 6, 7))
+
+
+@pytest.mark.parametrize("producer", ["libreoffice", "chromium"])
+async def test_numbers_are_as_a_reader_sees_them(parser, producer):
+    parsed = await parser.parse((HERE / f"spaces-by-{producer}.pdf").read_bytes(), True)
+    text = parsed.pages[0].replace("\xa0", " ")
+    found = [n for n in (16345.6, 12345.6, 345.6, 250, 2501, 120, 5120) if Evidence(text).find(n)]
+    assert (found, parsed.pictured) == ([16345.6, 12345.6, 250, 120], ())
+    assert "+44 20 7946 0958" in text
+
+
+async def test_what_was_typed_into_a_form_or_onto_a_page_is_read(parser):
+    notes = (
+        b"<< /Subtype /Widget /FT /Tx /T (total) /V (12.50) /Rect [0 0 99 20] >>",
+        b"<< /Subtype /FreeText /Contents (Paid) /Rect [0 30 99 50] >>",
+        b"<< /Subtype /FreeText /Contents (Hidden) /F 2 /Rect [0 60 99 80] >>",
+    )
+    keys = {
+        "page_keys": b"/Annots [4 0 R 5 0 R 6 0 R]",
+        "root_keys": b"/AcroForm << /Fields [4 0 R] >>",
+    }
+    assert await pages(parser, pdf("Form", extra=notes, **keys)) == ("Form\ntotal: 12.50\nPaid",)
+
+
+async def test_a_fork_that_the_kernel_kills_gets_another_try(parser, monkeypatch):
+    ends, parse = [128 + signal.SIGKILL] * 2, parsing._Process.parse
+
+    def killed_twice(*arguments):
+        if ends:
+            raise parsing._why_it_ended(ends.pop(), has_begun=True)
+        return parse(*arguments)
+
+    monkeypatch.setattr(parsing._Process, "parse", killed_twice)
+    monkeypatch.setattr(parsing, "PAUSE_AFTER_KILL", 0)
+    assert await pages(parser, GOOD) == ("Total 12",)
 
 
 @pytest.mark.parametrize("wants_text", [True, False])

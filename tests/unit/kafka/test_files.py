@@ -18,18 +18,22 @@ pytestmark = pytest.mark.parametrize("delivery", ["at_least_once"])
 class Shelf:
     """Storage in memory, whose files have 4,000 bytes."""
 
+    seconds = 0.01
+
     def __init__(self):
         self.errors, self.tries, self.read_names = {}, Counter(), []
 
     async def size(self, names):
         self.tries[names[0]] += 1
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(self.seconds)
         if error := self.errors.get(names[0]) or self.errors.get("*"):
             raise error
         return 4000
 
     async def read(self, names, most):
-        self.read_names.append(names[0])
+        if error := self.errors.get("*"):
+            raise error
+        self.read_names += names[:1] if most else ()
         return b"x" * most
 
     async def first(self):
@@ -134,6 +138,40 @@ async def test_a_file_that_fails_while_others_are_read_is_given_up(world, shelf,
         send(world, "last")
         await until(lambda: world.offset() == 5)
     assert outcomes(world)["bad"] == "attachment_refused"
+
+
+async def test_one_read_between_two_refusals_of_all_files_fails_none(world, shelf):
+    shelf.errors = refusal = {"*": BackendError("HTTP 403", 403)}
+    send(world, *(f"f{n}" for n in range(40)))
+    async with world.workers(concurrency=16):
+        await asyncio.sleep(60)
+        shelf.errors = {}
+        await until(lambda: shelf.read_names)
+        shelf.errors = refusal
+        await asyncio.sleep(100)
+        shelf.errors = {}
+        await until(lambda: world.offset() == 40)
+    assert set(outcomes(world).values()) == {"success"}
+
+
+async def test_storage_that_hangs_takes_one_slot(world, shelf):
+    shelf.seconds, shelf.errors = 10, {"*": BackendError("timed out")}
+    send(world, *(f"f{n}" for n in range(40)))
+    async with world.workers(concurrency=2):
+        await asyncio.sleep(100)
+        world.produce("plain")
+        await asyncio.sleep(2)
+        assert world.ids == ["plain"]
+
+
+async def test_files_that_are_refused_hold_up_no_other(world, shelf):
+    shelf.errors = {f"bad{n}": BackendError("HTTP 403", 403) for n in range(40)}
+    send(world, *shelf.errors)
+    async with world.workers():
+        await asyncio.sleep(100)
+        send(world, "good")
+        await all_that_can_happen()
+        assert Counter(outcomes(world).values()) == {"success": 1, "attachment_refused": 40}
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ async def test_a_request_leaves_its_slot_once_all_its_items_wait(world, fair):
 async def test_items_run_side_by_side_only_as_far_as_the_routes_bytes_go(world):
     lists = [[f"slow{n}{m}" for m in range(9)] for n in range(2)]
     send(world, "Echo", *lists)
-    async with world.workers(max_bytes=5 * LANE_BYTES) as worker:
+    async with world.workers(max_bytes=10 * LANE_BYTES) as worker:
         await all_that_can_happen()
         assert len(world.calls) == 2 + 5
         for item in (item for items in lists for item in items):

@@ -1,14 +1,21 @@
 """What a model gets of an attachment, what is searched, and what is cited."""
 
+import asyncio
+import threading
+
 import pytest
 from msgspec.structs import replace
 
 from tests.harness.pdfs import HERE, SCAN, STARTER, inline, pdf
 from tests.unit.runtime.harness import codes, handle, run, scripted, shaped
+from worker.concurrency.allowance import Allowance
+from worker.documents import backends
 from worker.records.routes import RouteSettings
+from worker.runtime.policy import LIBRARY
 from worker.runtime.request import read_request
 from worker.runtime.result import Origin
 from worker.runtime.withholding import withheld
+from worker.testing import Delayed
 
 PUMPS = (STARTER / "pumps.pdf").read_bytes()
 RIGHT = {"number": "INV-20417", "total": 1312.8}
@@ -212,3 +219,28 @@ async def test_a_persons_answer_is_held_to_the_file_too():
             )
             outcomes.append((result.outcome, len(result.citations or ())))
     assert outcomes == [("success", 2), ("rejected", 0)]
+
+
+async def test_a_mount_that_hangs_counts_as_away_and_holds_up_nothing_else(stored, monkeypatch):
+    over = threading.Event()
+    monkeypatch.setattr(backends.Folder, "_size", lambda *_: over.wait())
+    monkeypatch.setattr(backends, "LONGEST_READ", 0.05)
+    async with scripted([RIGHT], stored.settings, **reading(pdf="text")) as (runtime, _):
+        try:
+            hung = await asyncio.gather(
+                *(handle(runtime, **given(stored("a", b"x"))) for _ in range(40))
+            )
+            assert (await handle(runtime, **given(inline(PUMPS)))).success
+        finally:
+            over.set()
+    assert {result.outcome for result in hung} == {"provider_error"}
+
+
+async def test_files_that_grow_as_they_are_read_stay_within_twice_the_bound(stored):
+    file, held = stored("a.txt", b"x" * 3000, "text/plain"), []  # its text, and 4,000 of base64
+    allowance = Allowance(10_000, lambda _: held.append(allowance.held))
+    policy = replace(LIBRARY, allowance=allowance)
+    async with scripted([Delayed(0.05, {"bay": 4})], stored.settings) as (runtime, _):
+        results = await asyncio.gather(*(handle(runtime, policy, **given(file)) for _ in range(6)))
+    assert all(result.success for result in results)
+    assert (max(held) <= 20_000, allowance.held) == (True, 0)

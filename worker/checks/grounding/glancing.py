@@ -10,7 +10,7 @@ _PLAIN_VALUE = re.compile(r"[A-Za-z]+(?: [A-Za-z]+)*|[A-Z]+-?[0-9]+|[1-9][0-9]*"
 _PLAIN_BEFORE = re.compile(r"(?:\A|(?:\A|\n|[\w,.:;!?] )[A-Za-z]+[:,.!?]?(?: |\n+))\Z")
 _PLAIN_AFTER = re.compile(r"[.,;!?]?(?:\n*\Z|[ \n]+[A-Za-z]{2,}[.,;:!?]?(?:\s|\Z))")
 # No word, number or sign reaches across this space, so a text can be cut there.
-_GAP = re.compile(r"(?<=[a-z]{3}) (?=[a-z]{3}[a-z]* )")
+GAP = re.compile(r"(?<=[a-z]{3}) (?=[a-z]{3}[a-z]* )")
 
 
 def glance(text: str, value: str | int) -> bool:
@@ -39,8 +39,8 @@ def look_closer(text: str, value: str) -> bool:
 def _around(text: str, start: int, length: int) -> str:
     """The span with enough around it to judge it, or nothing if no gap is near."""
     end = start + length
-    before = [gap.end() for gap in _GAP.finditer(text, max(0, start - _REACH), start)]
-    after = _GAP.search(text, end, end + _REACH)
+    before = [gap.end() for gap in GAP.finditer(text, max(0, start - _REACH), start)]
+    after = GAP.search(text, end, end + _REACH)
     if (not before and start > _REACH) or (not after and end + _REACH < len(text)):
         return ""
     return text[before[-1] if before else 0 : after.start() if after else None]

@@ -4,12 +4,15 @@ An index takes some fifty bytes for each character, and so many objects that col
 would stall the event loop. So all values are sought in each stretch, which is then let go.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
+from worker.checks.grounding.glancing import GAP
 from worker.checks.grounding.index import Index, Match
 
-_STRETCH = 10_000  # characters, or one page
+_STRETCH = 10_000  # characters
+_CUT = re.compile(rf"{GAP.pattern}|(?<=[\w.。])\r?\n(?=\w)")
 
 
 class Pages:
@@ -28,13 +31,32 @@ class Pages:
         return self._found[value]
 
     def _searching(self, sought: list[str | Decimal]) -> Iterator[bool]:
-        first, size = 0, 0
-        for end, page in enumerate(self._pages, 1):
-            if (size := size + len(page)) >= _STRETCH or end == len(self._pages):
-                index = Index(self._pages[first:end])
-                for value in sought:
-                    if match := index.find(value):
-                        self._found[value] = match._replace(field=first + match.field)
-                sought = [value for value in sought if not self._found[value]]
-                first, size = end, 0
-                yield True
+        longest = max((len(value) for value in sought if isinstance(value, str)), default=0)
+        for stretch in _stretches(self._pages, overlap=2 * longest + 100):
+            index = Index([text for _, _, text in stretch])
+            for value in sought:
+                if match := index.find(value):
+                    page, at, _ = stretch[match.field]
+                    self._found[value] = Match(page, at + match.start, at + match.end)
+            sought = [value for value in sought if not self._found[value]]
+            yield True
+
+
+def _stretches(pages: Sequence[str], overlap: int) -> Iterator[list[tuple[int, int, str]]]:
+    """Each part with its page and offset. Those of a long page overlap, so none cuts a value."""
+    stretch, size = [], 0
+    for number, page in enumerate(pages):
+        start = 0
+        while start < len(page):
+            following = _cut_from(page, start + _STRETCH + overlap)
+            end = _cut_from(page, following + overlap)
+            stretch.append((number, start, page[start:end]))
+            size, start = size + end - start, following if end < len(page) else end
+            if size >= _STRETCH:
+                yield stretch
+                stretch, size = [], 0
+    yield stretch
+
+
+def _cut_from(text: str, at: int) -> int:
+    return found.end() if (found := _CUT.search(text, at)) else len(text)

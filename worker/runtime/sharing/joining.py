@@ -21,10 +21,11 @@ _LOOKS_PER_TIMEOUT = 20  # whether the run works or waits, which no event tells
 
 
 def may_share(errand: Errand) -> bool:
-    """Whatever memory could answer, unless it must be counted against limits that it shares."""
+    """Whatever memory could answer, but for an item of an `each`, and a step under outer limits."""
     request = errand.request
     is_plain = request.answer is UNSET and not (request.for_model or request.escalated_at)
-    return errand.plan.remembers and is_plain and not errand.budget.is_bound_by_outer
+    is_free = not (errand.path and ("[" in errand.path or errand.budget.is_bound_by_outer))
+    return errand.plan.remembers and is_plain and is_free
 
 
 class Sharing:

@@ -44,9 +44,17 @@ class SharedRun:
         own = founder.errand
         limits = limits_of_run(own.budget.limits, own.plan.limits)
         budget = Budget(limits, time.monotonic(), None)
+        budget.is_hurried = limits.timeout != own.plan.limits.timeout
         self._members = {founder: None}  # oldest first
         self.slot = SharedSlot(self._members)
-        ticket = Ticket(own.policy, self.slot, own.page, is_outdated=self._is_outdated)
+        ticket = Ticket(
+            own.policy,
+            self.slot,
+            own.page,
+            is_outdated=self._is_outdated,
+            path=own.path,
+            has_paid=own.has_paid,
+        )
         self.errand = runner.errand(own.intent, own.plan, own.request, ticket, budget)
         self.errand.emit, self.errand.wanted_for = self._emit, self._wanted_for
         self.terms = founder.terms

@@ -1,10 +1,13 @@
 """Runs the items of an `each` side by side, on the one slot that their request has."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable
 
 from worker.concurrency.allowance import Allowance
 from worker.providers.gateway import GivenUp
+from worker.runtime.budget import Budget
 from worker.runtime.waiting import Slot, Superseded
 
 LANE_BYTES = 16 * 1024  # what a run takes while it waits
@@ -48,18 +51,19 @@ class Lane:
 
 async def side_by_side(
     run: Callable[[int, Lane], Awaitable[bool]],
-    count: int,
+    items: list[int],
     width: int,
     slot: Slot | None,
-    seconds: float,
+    budget: Budget,
     allowance: Allowance,
-) -> float:
-    """Returns the seconds that are left. Raises Superseded and GivenUp.
+) -> None:
+    """The budget is left with the time of the slowest lane. Raises Superseded and GivenUp.
 
     Once a run raises or gives False, no other begins, and those under way are waited for.
     """
+    seconds = budget.ends_at - time.monotonic()
     lanes, left, ending = set[Lane](), [seconds], list[Exception | None]()
-    waiting = list(reversed(range(count)))
+    waiting = items[::-1]
 
     def widen(seconds: float) -> None:
         while waiting and not ending and len(lanes) < width:
@@ -88,9 +92,9 @@ async def side_by_side(
             lane.end()
 
     async with asyncio.TaskGroup() as group:
-        if waiting:
-            start(seconds)
-            widen(seconds)
+        start(seconds)
+        widen(seconds)
+    if seconds < math.inf:
+        budget.extend(time.monotonic() + min(left) - budget.ends_at)
     if ending and None not in ending:  # a failure stands, whatever the others met
         raise next(error for error in ending if error)
-    return min(left)

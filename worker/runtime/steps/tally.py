@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from worker.checks.issues import Issue
-from worker.runtime.budget import total_usage
-from worker.runtime.result import Answerer, Attempt, Result, Stop, Usage
+from worker.runtime.result import Answerer, Attempt, Result, Stop
 
 _BY_COST: tuple[Answerer, ...] = ("model", "specialist", "memory")
 
@@ -15,11 +14,6 @@ _BY_COST: tuple[Answerer, ...] = ("model", "specialist", "memory")
 class Ran(NamedTuple):
     label: str  # the step's id, under `each` with the item's index
     result: Result[Any]
-    question: object  # all that it was asked
-
-
-def usage_of(runs: Sequence[Ran]) -> Usage:
-    return total_usage([Usage(), *(run.result.usage for run in runs)])
 
 
 def answerer_of(runs: Sequence[Ran]) -> Answerer:
@@ -44,7 +38,7 @@ def issues_of(runs: Sequence[Ran], failed: Ran | None) -> Iterator[Issue]:
 
 def step_failed(label: str, stop: Stop) -> Stop:
     summary = f"The step '{label}' failed. {stop.failure.summary}"
-    return Stop(stop.failure.reason, summary, *(replace(one, step=label) for one in stop.issues))
+    return Stop(stop.failure.reason, summary, *stop.issues)
 
 
 def _within(label: str, inner: object) -> str:

@@ -60,11 +60,12 @@ class Bench:
 
 
 @asynccontextmanager
-async def bench(*definitions, **settings):
+async def bench(*definitions, max_concurrency=64, **settings):
     """A definition with the name of one of the three takes its place, unless it has a version."""
     own = {one["name"] for one in definitions if "version" not in one}
     leaves = [leaf(name) for name in ("Upper", "Twice", "Count") if name not in own]
     provider = {"model": "m", "prices": {"m": {"input": 0, "output": 100_000}}}
+    provider["max_concurrency"] = max_concurrency
     base = {"providers": {"default": provider}, "limits": {"output_tokens": 20}}
     catalog, model = InMemoryCatalog([*leaves, *definitions]), Model()
     providers = {"default": ScriptedProvider([model])}

@@ -61,6 +61,13 @@ async def test_the_time_limit_is_that_of_all_steps_together(timeout, outcome):
     assert result.duration_ms <= 1000 * timeout + 50
 
 
+async def test_the_time_limit_covers_items_that_wait_for_the_cost_limit():
+    outer = pipeline(EACH, limits={"cost": 41, "timeout": 3})
+    async with bench(outer, limits={"output_tokens": 2000}) as b:
+        result = await b.run(WORDS)
+    assert (result.outcome, result.duration_ms < 3100) == ("timeout", True)
+
+
 async def test_an_outage_uses_none_of_the_time_limit():
     async with bench(pipeline(EACH, step("Count"), limits={"timeout": 10})) as b:
         b.model.before = lambda *_: error("unavailable")

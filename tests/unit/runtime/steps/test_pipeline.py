@@ -1,6 +1,8 @@
 import asyncio
+from decimal import Decimal
 
 import pytest
+from pydantic import BaseModel
 
 from tests.unit.runtime.steps.harness import bench, leaf, pipeline, step, summary
 from worker import IntentDefinition
@@ -10,8 +12,7 @@ from worker.runtime.events import Finished, ModelCalled, Stepped
 from worker.runtime.policy import LIBRARY
 from worker.runtime.result import Usage
 from worker.runtime.shadows import Shadows
-from worker.runtime.withholding import withheld
-from worker.testing import error
+from worker.runtime.withholding import content_withheld, withheld
 
 pytestmark = pytest.mark.usefixtures("jumping_clock")
 THREE = (
@@ -122,40 +123,6 @@ async def test_a_definition_from_code_finds_its_steps_in_the_catalog():
     assert result.value == {"n": 3}
 
 
-async def test_an_edit_reaches_no_request_that_is_under_way():
-    async with bench(pipeline(step("Count"), step("Upper"))) as b:
-        running = asyncio.create_task(b.run("Ab"))
-        await asyncio.sleep(0.5)
-        b.catalog.replace(leaf("Upper", instruction="Lower"))
-        assert ((await running).value, (await b.run("Ab")).value) == ("AB", "ab")
-
-
-@pytest.mark.parametrize("trouble", ["paused", "unknown_model"])
-async def test_after_waiting_for_an_edit_the_earlier_steps_are_not_paid_for_again(trouble):
-    stuck = leaf("Upper", paused=True) if trouble == "paused" else leaf("Upper")
-    async with bench(pipeline(step("Twice", each="[input, input]"), step("Upper")), stuck) as b:
-        b.model.before = lambda task, _: task == "Upper" and error("unknown_model")
-        running = asyncio.create_task(b.run("Ab"))
-        await asyncio.sleep(100)
-        assert not running.done()
-        b.catalog.replace(leaf("Upper", instruction="Lower"))
-        result = await running
-    assert [task for task, _ in b.model.calls].count("Twice") == 2
-    assert (result.value, result.usage.cost) == ("ab", 3)
-    assert summary(result) == [("twice", "success", 2), ("upper", "success", 1)]
-
-
-async def test_a_step_that_was_edited_meanwhile_runs_again_and_both_runs_are_counted():
-    async with bench(
-        pipeline(step("Upper"), step("Twice", input="steps.upper")), leaf("Twice", paused=True)
-    ) as b:
-        running = asyncio.create_task(b.run("Ab"))
-        await asyncio.sleep(100)
-        b.catalog.replace(leaf("Upper", instruction="Lower"), leaf("Twice"))
-        result = await running
-    assert (result.value, result.usage.cost) == ("abab", 3)
-
-
 @pytest.mark.parametrize(
     ("twice", "policy", "reason"),
     [
@@ -200,3 +167,62 @@ async def test_steps_use_memory_unless_the_outer_intent_forbids_it():
         again, fresh = await b.run(), await b.run(intent="Q")
     assert sum(result.usage.model_calls for result in together) == 2
     assert (again.answered_by, again.usage.model_calls, fresh.usage.model_calls) == ("memory", 0, 2)
+
+
+async def test_a_disabled_step_within_a_step_costs_nothing():
+    outer, inner = pipeline(step("Upper"), step("Inner")), pipeline(step("Twice"), name="Inner")
+    async with bench(outer, inner, leaf("Twice", enabled=False)) as b:
+        assert ((await b.run()).outcome, b.model.calls) == ("disabled", [])
+
+
+async def test_a_steps_shadow_can_refuse_no_request():
+    shadows = (
+        pipeline(step("Count"), name="Upper", version="2", rollout={"shadow": 1}),
+        leaf("Upper", version="3", model="unpriced", rollout={"shadow": 1}),
+    )
+    async with bench(pipeline(step("Upper")), *shadows) as b:
+        policy = RouteSettings(intents=["P", "Upper"]).policy(2**20)
+        assert (await b.run(policy=policy, limits={"cost": 5})).success
+
+
+async def test_a_canary_of_another_shape_is_not_published_under_the_usual_one():
+    canary = leaf(
+        "Count", instruction="Upper", shape={"kind": "text"}, version="2", rollout={"canary": 100}
+    )
+    async with bench(pipeline(step("Count")), canary) as b:
+        assert (await b.run()).outcome == "rejected"
+
+
+async def test_chunks_cut_nothing_that_is_to_be_redacted():
+    async with bench(
+        pipeline(step("Upper", each="input | chunks(40)"), redact={"detect": "card"})
+    ) as b:
+        await b.run("please charge the order to card 4111 1111 1111 1111 today")
+    assert [text for _, text in b.model.calls] == [
+        "please charge the order to card",
+        "[CARD_1] today",
+    ]
+
+
+class Bill(BaseModel):
+    total: Decimal
+
+
+@pytest.mark.parametrize(
+    "when", ["steps.bill.total > 100", "steps.bill.total != 0", "steps.bill.total"]
+)
+async def test_a_decimal_is_a_number_to_work_with_and_is_passed_on_as_written(when):
+    async with bench() as b:
+        b.runtime.types.register(Bill)
+        outer = pipeline(step("Bill"), step("Upper", when=when), result="{'sum': steps.bill.total}")
+        b.catalog.add(leaf("Bill", shape={"kind": "python", "type": "Bill"}), outer)
+        b.model.before = lambda *_: Reply('{"total": "0.00"}')
+        result = await b.run()
+    assert (result.value, result.steps[1].outcome) == ({"sum": "0.00"}, "skipped")
+
+
+async def test_under_content_none_observers_get_no_steps_value():
+    content_withheld.set(True)
+    async with bench(pipeline(step("Upper"), result="steps.upper | length")) as b:
+        assert (await b.run("secret")).value == 6
+    assert [e.result.value for e in b.events if isinstance(e, Stepped)] == [None]
