@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from worker.app.settings import Settings
-from worker.catalog.definition import IntentDefinition
+from worker.catalog.definition import IntentDefinition, OrMapping
 from worker.formats.sections import Lowered, OneOrMany, Uppered
 
 _TEXT = ["string", "number", "boolean"]  # unquoted, the last two are kept as they were spelled
@@ -32,6 +32,8 @@ class _AsWritten(GenerateJsonSchema):
         function = schema["function"]["function"]
         if function is OneOrMany.func:
             return {"anyOf": [inner, {"type": "string"}]}
+        if function is OrMapping.func:
+            return {"anyOf": [inner, {"type": "object"}]}
         if function in (Lowered.func, Uppered.func) and "enum" in inner:
             # The enum is what an editor offers; the pattern lets the other cases pass.
             words = "|".join(map(_in_any_case, inner["enum"]))

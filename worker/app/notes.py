@@ -21,6 +21,8 @@ def notes_on(project: Project) -> Iterator[str]:
     for name, provider in project.settings.providers.items():
         if blanks := blanks_in(provider):
             yield f"Note: fill in {blanks} in providers.{name}."
+    if project.settings.storage and (cause := missing_extra("obstore", "documents")):
+        yield f"Note: `storage` {cause}."
     for name, route in project.settings.routes.items():
         for note in on_route(route, project.catalog.snapshot):
             yield f"Note: the route '{name}': {note}"

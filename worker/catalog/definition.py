@@ -1,8 +1,10 @@
 """An intent as it is written, in a file or in code."""
 
+import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -20,6 +22,16 @@ from worker.providers.settings import Params
 from worker.redaction.settings import Redact
 
 Names = Annotated[list[str], OneOrMany]
+
+
+def _as_expression(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    members = (f"{json.dumps(str(key))}: ({_as_expression(one)})" for key, one in given.items())
+    return f"{{{', '.join(members)}}}"
+
+
+OrMapping = BeforeValidator(_as_expression)  # keys with expressions stand for an object of those
 
 
 class Limits(Section):
@@ -115,7 +127,7 @@ class Step(Section):
     """This and the next two are expressions over `input`, `attachments` and `steps`."""
     each: str | None = None
     """A list. The intent runs on each item, and the step's value is the list of their values."""
-    input: str | None = None
+    input: Annotated[str | None, OrMapping] = None
     """Default: the request's. With `each` it also has `item`, which is the default."""
     attachments: bool | None = None
     """Whether it gets the request's. Default: if it has neither `input` nor `each`."""
@@ -148,8 +160,8 @@ class IntentDefinition(Section):
     system: str = ""
     steps: list[Step] = Field(default_factory=list)
     """In place of `instruction`: other intents, which run in this order."""
-    result: str | None = None
-    """With `steps`: an expression. Default: the last step's value."""
+    result: Annotated[str | None, OrMapping] = None
+    """With `steps`: an expression, or keys with expressions. Default: the last step's value."""
     instruction: str
     requirements: Names = Field(default_factory=list)
     prompt: str | None = None

@@ -11,6 +11,7 @@ from worker.catalog.steps import CompiledStep
 from worker.errors import DefinitionError, IntentNotFoundError, Problem
 from worker.formats.datafiles import Location
 from worker.redaction.settings import Redact
+from worker.schema.nodes import Node
 
 
 class _StepError(Exception):
@@ -70,6 +71,8 @@ class _Linker:
                 schema = versions[0].shape.schema.document
                 mistakes += intent.steps.key_mistakes(("steps", step.id), schema)
         if not mistakes:
+            mistakes += _wrong_kinds(intent, [versions[0] for versions in links])
+        if not mistakes:
             return intent.with_links(tuple(links))
         self.problems += dict.fromkeys(intent.problem(*mistake) for mistake in mistakes)
         earlier = self._earlier(intent)
@@ -107,6 +110,20 @@ def _misfits(outer: Intent, versions: tuple[Intent, ...]) -> Iterator[str]:
         if outer.rollout == "shadow" and definition.tools:
             yield f"a shadow may not run {leaf.name}, whose tools would act a second time."
         yield from (cause for _, cause in price_mistakes(outer.describe(), definition, outer.scope))
+
+
+def _wrong_kinds(outer: Intent, usual: list[Intent]) -> Iterator[tuple[Location, str]]:
+    """A step's value that a later step could never take, which would show only once it is paid."""
+    gives: dict[object, frozenset[str]] = {}
+    for index, (step, intent) in enumerate(zip(outer.steps.all, usual, strict=True)):
+        takes = Node(intent.describe().input).types
+        takes |= {"integer", "number"} if takes & {"integer", "number"} else set()
+        if step.input and (kinds := gives.get(step.input.keys)) and takes.isdisjoint(kinds):
+            given, taken = (" or ".join(sorted(one)) for one in (kinds, takes))
+            cause = f"this is of type {given}, and {intent.name} takes {taken}."
+            cure = " `| join(' ')` makes one text of a list." * (given == "array")
+            yield ("steps", index, "input"), cause + cure
+        gives["steps", step.id] = frozenset({"array"} if step.each else intent.shape.types)
 
 
 def _as_step(intent: Intent, outer: IntentDefinition) -> Intent:

@@ -10,9 +10,14 @@ from worker.errors import hint, missing_extra
 from worker.formats.datafiles import Location
 from worker.formats.expressions import Expression
 from worker.formats.jinja.chunks import LIBRARY
+from worker.schema.plain import closed_object
 
 _Mistakes = Iterator[tuple[Location, str]]
 _NAMES = ("input", "attachments", "steps")
+_ATTACHMENTS = {
+    "type": "array",
+    "items": closed_object({"media_type": {}, "text": {}, "pages": {}}),
+}
 _OF_A_MODEL = (
     *("system", "instruction", "requirements", "prompt", "examples", "show_schema", "repair"),
     *("provider", "model", "params", "escalate", "judge", "abstain", "tools", "data_sources"),
@@ -56,6 +61,10 @@ class Steps:
         return any(one.reads(("attachments",)) for one in self.expressions.values())
 
     @property
+    def use_attachments(self) -> bool:
+        return self.read_attachments or any(step.takes_attachments for step in self.all)
+
+    @property
     def lacks(self) -> str | None:
         """A library that they need, in words that go on from the intent's name."""
         splits = any(re.search(r"\|\s*chunks\b", one.source) for one in self.expressions.values())
@@ -90,6 +99,7 @@ class Steps:
             yield from self._add(("result",), definition.result, _NAMES, len(self.all))
             self.result = self.expressions.get(("result",))
         yield from self.key_mistakes(("input",), definition.input)
+        yield from self.key_mistakes(("attachments",), _ATTACHMENTS)
 
     def _add(self, at: Location, source: str, names: Sequence[str], place: int) -> _Mistakes:
         try:

@@ -29,7 +29,8 @@ def valid_part(data: dict[str, Any]) -> IntentDefinition:
                     valid["rules"][index] = {"required": True}  # later rules keep their places
                 case (str(key), *_):
                     valid.pop(key, None)
-    return IntentDefinition.model_validate({"name": "-", "instruction": "-"} | valid)
+    task = {} if valid.get("steps") else {"instruction": "-"}
+    return IntentDefinition.model_validate({"name": "-"} | task | valid)
 
 
 def keep_text_as_written(file: DataFile) -> None:

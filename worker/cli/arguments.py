@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Coroutine, Iterable
@@ -12,7 +13,8 @@ from typer import BadParameter
 
 from worker.app.project import Project
 from worker.catalog.snapshot import Snapshot
-from worker.documents.files import attachment_of
+from worker.cli.terminal import tell
+from worker.documents.files import attachment_of, has_known_ending
 from worker.errors import IntentNotFoundError, WorkerError, file_errors
 from worker.formats import strictjson
 from worker.formats.durations import parse_duration, parse_time
@@ -55,6 +57,10 @@ def read_question(
     """A request's `input`, and its `attachments` if it has any."""
     if text is None and not files:
         raise BadParameter("give TEXT, or a file with --attach.")
+    if text and has_known_ending(text) and os.path.isfile(text):
+        tell(
+            f"Note: TEXT is the name of a file. To send the file, write --attach {text}.", "yellow"
+        )
     attached = {"attachments": list(map(attachment_of, files))} if files else {}
     return {"input": "" if text is None else read_input(text, name, snapshot, is_json), **attached}
 

@@ -56,6 +56,10 @@ def command(
     if intent.steps:
         plan = StepsPlan(intent, project.scope, project.preview)
         more, sections = _of_steps(project, intent, plan, facts)
+        if asked and attach:
+            texts = _texts(run_async(_attached(project, intent, asked)))
+            more["attachments"] = texts
+            sections += [(source, "\n\n".join(pages)) for source, pages in texts.items()]
     else:
         plan = project.preview(intent)
         more, sections = _of_model(project, intent, plan, asked, facts)
@@ -114,7 +118,8 @@ def _of_model(
     veil = Veil(intent.redactor.vault(plan.lookalikes)) if intent.redactor else None
     question, attached = plan.definition.prompt or "{{ input }}", NOTHING
     if asked:
-        question, attached = run_async(_user_turn(project, intent, asked, veil))
+        attached = run_async(_attached(project, intent, asked))
+        question = _user_turn(intent, asked["input"], attached, veil)
     call_format = (
         veil.call_format(plan, False, plan.target) if veil else plan.answer_format(plan.target)
     )
@@ -133,7 +138,7 @@ def _of_model(
     if attached.files:
         sections.append(("files sent as they are", ", ".join(f.media_type for f in attached.files)))
     if attached.searched:
-        more["attachments"] = {f"attachments/{one.number}": one.pages for one in attached.searched}
+        more["attachments"] = _texts(attached)
     if prefix.schema:
         sections.append(("schema sent to the provider", strictjson.dumps(prefix.schema)))
     elif no_schema:
@@ -143,21 +148,30 @@ def _of_model(
     return more | ({"tools": prefix.tools} if prefix.tools else {}), sections
 
 
-async def _user_turn(
-    project: Project, intent: Intent, asked: dict[str, Any], veil: Veil | None
-) -> tuple[str, Attached]:
+def _texts(attached: Attached) -> dict[str, tuple[str, ...]]:
+    return {f"attachments/{n}": one.pages for n, one in enumerate(attached.documents) if one.pages}
+
+
+async def _attached(project: Project, intent: Intent, asked: dict[str, Any]) -> Attached:
     request = read_request({"intent": intent.name, **asked}, "")
     try:
         if isinstance(request, InvalidRequest):
             raise request.stop
-        fetcher = Fetcher(Storage(project.settings.storage if request.attachments else {}))
+        if not request.attachments:
+            return NOTHING
+        fetcher = Fetcher(Storage(project.settings.storage))
         with closing(fetcher.parser):
-            attached = attach(await fetcher.read_now(request.attachments, needs_of(intent)), intent)
+            return attach(await fetcher.read_now(request.attachments, needs_of(intent)), intent)
+    except (Stop, AwayError) as error:
+        raise WorkerError(str(error)) from None
+
+
+def _user_turn(intent: Intent, given: Any, attached: Attached, veil: Veil | None) -> str:
+    try:
         if veil:
-            return await veil.question(intent, request.input, attached), attached
-        turn = intent.user_turn(request.input, bool(request.attachments))
-        return prompt.with_texts(turn, attached.shown), attached
-    except (Stop, AwayError, WorkerError) as error:
+            return run_async(veil.question(intent, given, attached))
+        return prompt.with_texts(intent.user_turn(given, bool(attached.documents)), attached.shown)
+    except (Stop, WorkerError) as error:
         raise WorkerError(str(error)) from None
     except Exception as error:
         raise WorkerError(f"The prompt fails on this input: {error}.") from None

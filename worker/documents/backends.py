@@ -161,6 +161,9 @@ def _library_errors() -> Iterator[None]:
     except Exception as error:
         said = str(error).partition("\n\nDebug source")[0]
         if not (status := _STATUS.search(said.rpartition(" - Server returned ")[2])):
-            raise BackendError(said.rpartition(" - ")[2][:200]) from None
+            is_slow = "kind: Timeout" in str(error)
+            raise BackendError(
+                "no answer in time" if is_slow else said.rpartition(" - ")[2][:200]
+            ) from None
         code = "".join(f" ({one})" for one in _CODE.findall(said)[:1])
         raise BackendError(f"HTTP {status[1]}{code}", int(status[2])) from None

@@ -15,6 +15,10 @@ MEDIA_TYPES = tuple(dict.fromkeys(_BY_ENDING.values()))
 _LARGEST = 64 * 1024 * 1024
 
 
+def has_known_ending(name: str) -> bool:
+    return name.lower().endswith(tuple(_BY_ENDING))
+
+
 def attachment_of(name: str, folder: Path = Path()) -> dict[str, str]:
     """Raises WorkerError."""
     is_url = scheme_of(name)

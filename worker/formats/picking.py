@@ -39,6 +39,10 @@ class Picker:
         """`'order-' ~ event.number` is no id, and no input, where the number is null."""
         return self._value_unless(Reading.is_hollow, expression)
 
+    def value_unless_gapped(self, expression: Expression) -> Any:
+        """`'s3://in/' ~ event.key` is the address of nothing where the key is null."""
+        return self._value_unless(lambda reading, _: bool(reading.gaps), expression)
+
     def value_or_null(self, expression: Expression) -> Any:
         """For a sink, to which the 0 of `null | int` would be a value like any other."""
         return self._value_unless(_is_made_of_null, expression)

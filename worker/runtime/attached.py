@@ -54,6 +54,9 @@ def needs_of(intent: Intent) -> Needs:
 
 def attach(documents: tuple[Document, ...], intent: Intent) -> Attached:
     """They have been read as `needs_of` says. Raises Stop."""
+    if intent.steps and not (intent.steps.use_attachments or intent.cites):
+        cause = f"would be left unread: no step of {intent.name} gets attachments"
+        raise unusable(0, DocumentError("not_allowed", cause))
     files, shown, searched, warnings, has_unsearched = [], [], [], list[Issue](), False
     for number, document in enumerate(documents):
         is_pdf, pages = document.media_type == PDF, document.pages or ()
@@ -64,6 +67,8 @@ def attach(documents: tuple[Document, ...], intent: Intent) -> Attached:
             searched.append(text)
             warnings += _unseen_pages(number, document.pictured)
             continue
+        if intent.steps.read_attachments:
+            warnings += _unseen_pages(number, document.pictured)
         files += [document.file] if document.file else []
         if is_searched := intent.cites and any(pages):
             searched.append(text)

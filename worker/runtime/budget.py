@@ -184,6 +184,13 @@ class Budget:
         if stop := self.limit_reached(now):
             raise stop
 
+    def check_room_for(self, items: int) -> None:
+        """Of an outer one. Raises Stop, so that no item is paid for unless all can be."""
+        for budget in (self, *self.around) if items > 1 else ():
+            if (most := budget.limits.model_calls) and budget._taken() + items > most:
+                message = f"Its {items:,} items would pass the limit of {most:,} (model_calls)."
+                raise guardrail("model_calls_exhausted", "model_calls", message)
+
     def claim_call(self, now: float) -> None:
         """As `check`. The call counts for runs beside this one from now on."""
         self.check(now)

@@ -192,7 +192,9 @@ def _checked(where: str, attachment: Attachment) -> Attachment:
         raise ValueError(f"{where} needs either `data` or `url`.")
     if attachment.url:
         if not scheme_of(attachment.url):
-            raise ValueError(f"{where}: `url` must start with https://, or lie in a `storage`.")
+            raise ValueError(
+                f"{where}: `url` must start with https:// or http://, or lie in a `storage`."
+            )
         return Attachment(media_type, url=attachment.url)
     try:
         binascii.a2b_base64(data, strict_mode=True)

@@ -203,7 +203,8 @@ class Runs:
             return errand.take_persons_answer()
         assert isinstance(errand.plan, StepsPlan)
         allowance = ticket.policy.allowance or self._allowance
-        runner = StepRunner(self._run_step, self.step_span, allowance, self._waits(errand))
+        waits, has_memory = self._waits(errand), bool(self.memory)
+        runner = StepRunner(self._run_step, self.step_span, allowance, waits, has_memory)
         return Pipeline(errand, errand.plan, ticket, runner).answer()
 
     def _start(self, errand: Errand) -> Awaitable[None]:

@@ -40,13 +40,18 @@ def write(folder, *definitions):
             "instruction: an intent with `steps` calls no",
         ),
         ([pipeline(step("Upper"), model="x")], "model: an intent with `steps` calls no"),
+        ([pipeline(step("Upper"), result=[])], "result: must be a valid string"),
+        ([pipeline(step("Upper", input="attachments[0].content"))], "has no 'content'"),
+        ([pipeline(step("Count"), step("Upper", input="steps.count"))], "Upper takes string"),
         ([pipeline()], "instruction: this key is required"),
         ([leaf("P", result="input")], "only an intent with `steps`"),
         ([leaf("P", rules=[{"required": True, "cite": True}])], "cite needs grounded"),
     ],
 )
 def test_a_mistake_is_a_load_problem_with_its_place(tmp_path, definitions, words):
-    write(tmp_path, leaf("Upper"), leaf("Count", shape=CLOSED), *definitions)
+    write(
+        tmp_path, leaf("Upper", input={"type": "string"}), leaf("Count", shape=CLOSED), *definitions
+    )
     snapshot = FileCatalog(tmp_path).snapshot
     assert any(words in str(problem) for problem in snapshot.problems), snapshot.problems
     assert len(snapshot.problems) == len(definitions)

@@ -179,6 +179,7 @@ async def test_files_that_are_refused_hold_up_no_other(world, shelf):
     [
         ("[{'media_type': 'image/png', 'url': 's3://in/' ~ event.name}]", {"name": "a"}, "success"),
         ("[{'media_type': 'image/png', 'url': event.url}]", {"name": "a"}, "invalid_request"),
+        ("[{'media_type': 'image/png', 'url': 's3://in/a' ~ event.Name}]", {}, "invalid_request"),
         ("event.files", {"name": "a"}, "invalid_request"),
         ("event.files or []", {"name": "a"}, "success"),
     ],
@@ -188,4 +189,4 @@ async def test_an_event_names_its_files_by_an_expression(world, shelf, expressio
     async with world.workers(format="json", intent="Echo", attachments=expression):
         await until(lambda: world.offset() == 1)
     assert [*outcomes(world).values()] == [outcome]
-    assert shelf.read_names == ["a"] * ("s3:" in expression)
+    assert shelf.read_names == ["a"] * ("event.name" in expression)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from worker.catalog.definition import Limits
 from worker.catalog.intent import Intent
 from worker.catalog.steps import CompiledStep
+from worker.checks.issues import Issue
 from worker.concurrency.allowance import Allowance
 from worker.errors import IntentDisabledError
 from worker.providers.gateway import GivenUp
@@ -50,6 +51,7 @@ class StepRunner(NamedTuple):
     span: Span
     allowance: Allowance
     waits: Waits
+    has_memory: bool
 
 
 class Pipeline:
@@ -91,7 +93,7 @@ class Pipeline:
         finally:
             errand.usage_of_steps = total_usage([Usage(), *self._spent])
             errand.attempts = list(tally.attempts_of(self._runs))
-            errand.issues = list(tally.issues_of(self._runs, self._failed))
+            errand.issues += list(tally.issues_of(self._runs, self._failed))
         await self._conclude()
 
     def _version(self, outer: Intent, step: CompiledStep) -> Intent:
@@ -144,6 +146,13 @@ class Pipeline:
         errand, budget = self._errand, self._errand.budget
         items = await self._values.items(step.each) if step.each else [None]
         values: dict[int, Any] = {}
+        if not items:
+            message = f"The `each` of the step '{step.id}' gave no items."
+            errand.issues.append(
+                Issue(source="request", code="no_items", severity="warn", message=message)
+            )
+        elif self._needs_a_call(self._running):
+            budget.check_room_for(len(items))
 
         async def run(index: int, lane: Lane) -> bool:
             label = f"{step.id}[{index}]" if step.each else step.id
@@ -165,6 +174,10 @@ class Pipeline:
                     raise
                 self._running = self._successor(step)
         return [values.get(n) for n in range(len(items))] if step.each else values.get(0)
+
+    def _needs_a_call(self, intent: Intent) -> bool:
+        may_be_free = self._runner.has_memory or (intent.learn and intent.learn.specialist)
+        return not (may_be_free or intent.steps)
 
     def _successor(self, step: CompiledStep) -> Intent:
         """A request that has paid goes on from where it waited for an edit. Raises Stop."""

@@ -9,6 +9,7 @@ from worker.concurrency.threads import unless_quick
 from worker.documents.document import Document
 from worker.formats import strictjson
 from worker.formats.expressions import Expression
+from worker.formats.jinja.blanks import Reading
 from worker.formats.jinja.chunks import keeping_whole
 from worker.formats.picking import Picker
 from worker.runtime.request import Request
@@ -78,12 +79,15 @@ class Values:
         self, key: str, expression: Expression, pick: Callable[[Picker, Expression], T]
     ) -> T:
         picker = self._as_written if expression.only_gathers and key != "when" else self._as_numbers
+        reading = Reading()
         try:
-            with keeping_whole(self._hidden_in):
+            with keeping_whole(self._hidden_in), reading:
                 return await unless_quick(self._size, lambda: pick(picker, expression))
         except Exception as error:
             said = strictjson.encodable(str(error)[:200]).rstrip(".")
             cause = f"`{key}` ({expression.source}) raised {type(error).__name__}: {said}."
+            if nulls := ", ".join(dict.fromkeys(reading.nulls)):
+                cause += f" These are null or missing: {nulls}."
             raise refusal("invalid_request", cause) from None
 
     def _hidden_in(self, text: str) -> Iterator[tuple[int, int]]:

@@ -31,6 +31,13 @@ async def test_a_scan_is_not_summed_up_as_if_it_were_empty():
     whole = step("Upper", each="attachments[0].text | chunks(15)")
     result, asked = await run(pipeline(whole, step("Twice")), file=inline(pdf(SCAN)))
     assert (result.outcome, asked) == ("invalid_request", [])
+    assert result.failure.summary.endswith("null or missing: attachments[0].text.")
+    assert result.issues[0].code == "page_without_text"
+
+
+async def test_a_file_that_no_step_would_read_is_refused():
+    result, asked = await run(pipeline(step("Upper", input="input ~ '!'")))
+    assert (result.issues[0].code, asked) == ("attachment_not_allowed", [])
 
 
 @pytest.mark.parametrize("who", ["step", "outer"])

@@ -33,6 +33,11 @@ async def test_calls_side_by_side_go_no_further_than_calls_in_turn(asked_by, lim
     assert b.model.most_open >= min(most / 2, 16)
 
 
+async def test_no_item_is_paid_for_unless_all_can_be():
+    async with bench(pipeline(EACH, limits={"model_calls": 39})) as b:
+        assert ((await b.run(WORDS)).outcome, b.model.calls) == ("model_calls_exhausted", [])
+
+
 @pytest.mark.parametrize("seed", range(20))
 async def test_failed_calls_and_second_attempts_in_nested_steps_pass_no_limit(seed):
     chance = random.Random(seed)

@@ -45,7 +45,8 @@ async def test_each_runs_side_by_side_and_keeps_the_order():
     each = step("Upper", each="input.words", input="item ~ input.mark")
     async with bench(pipeline(each)) as b:
         result = await b.run({"words": [f"w{n}" for n in range(40)], "mark": "!"})
-        assert (await b.run({"words": []})).value == []
+        none = await b.run({"words": []})
+    assert (none.value, [issue.code for issue in none.issues]) == ([], ["no_items"])
     assert (result.value, b.model.most_open) == ([f"W{n}!" for n in range(40)], 16)
     assert summary(result) == [("upper", "success", 40)]
 
@@ -107,6 +108,12 @@ async def test_the_result_passes_the_outer_checks(keys, outcome, draft):
         result = await b.run()
     assert (result.outcome, result.failure and result.failure.draft) == (outcome, draft)
     assert result.usage.model_calls == 2
+
+
+async def test_keys_with_expressions_make_an_object():
+    layout = {"size": "steps.count.n if input else 0", "it's": {"said": "steps.twice"}}
+    async with bench(pipeline(*THREE, result=layout)) as b:
+        assert (await b.run()).value == {"size": 2, "it's": {"said": "abab"}}
 
 
 async def test_steps_may_have_steps():
