@@ -205,8 +205,8 @@ class Intake:
             )
         if picked.get("attachments", ()) is None:  # the model would answer without the file
             raise PlainRefusal(
-                f"The route's `attachments` ({self.route.attachments}) found nothing, or a part of it "
-                "did. Where an event may have none, end it with `or []`."
+                f"The route's `attachments` ({self.route.attachments}) found nothing, "
+                "or a part of it did. Where an event may have none, end it with `or []`."
             )
         named = b"" if self.route.intent else dict(record.headers).get("intent") or b""
         if not (intent := self.route.intent or named.decode(errors="backslashreplace")):

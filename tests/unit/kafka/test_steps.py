@@ -49,3 +49,13 @@ async def test_a_partition_that_is_taken_away_ends_all_items(world):
         await all_that_can_happen()
         assert (counts(worker), len(world.calls)) == ((0, 0, 0), 16)
         assert not worker._runtime.engine.in_flight
+
+
+async def test_a_document_gives_up_its_attempts_before_its_value(world):
+    world.limits["intents.results"] = 3000
+    send(world, "Echo", items := [f"w{n}" for n in range(100)])
+    async with world.workers():
+        await until(lambda: world.offset() == 1)
+    (document,) = world.documents
+    assert (document["value"], document["attempts"]) == (items, [])
+    assert document["steps"][0]["usage"]["model_calls"] == 100

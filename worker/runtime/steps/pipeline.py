@@ -249,7 +249,7 @@ class Pipeline:
     def _tell(
         self, step: CompiledStep, request: Request, result: Result[Any], intent: Intent
     ) -> None:
-        if self._policy.is_expendable or (self._stop and result.failure):
+        if self._policy.is_expendable or (result.failure and self._errand.budget.called_off):
             return
         told = result
         if content_withheld.get():  # no document has its value, though metrics count an enum's
