@@ -19,8 +19,8 @@ kafka: $(VENV)/.has-dev ## Run Apache Kafka on 127.0.0.1:9092; ARGS takes --node
 test: lint ## Run the linters and the tests (ARGS go to pytest)
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m 'not slow' $(ARGS)
 
-test-slow: $(VENV)/.has-dev ## Run the slowest tests on Kafka, which `make test` leaves out
-	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m slow $(ARGS)
+test-slow: $(VENV)/.has-dev ## Run the slowest tests, which `make test` and `make test-deploy` leave out
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m slow tests/integration tests/release tests/deploy $(ARGS)
 
 lint: $(VENV)/.has-dev ## Run ruff, import-linter and mypy alone
 	$(BIN)/ruff check .
@@ -32,7 +32,7 @@ test-models: $(VENV)/.has-dev $(VENV)/.has-local ## Run the providers against re
 	$(BIN)/python -m pytest tests/models $(ARGS)
 
 test-deploy: $(VENV)/.has-dev deploy-tools ## Test the image's steps, the chart, dashboards, alerts and secured Kafka
-	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile tests/deploy $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadfile -m 'not slow' tests/deploy $(ARGS)
 
 deploy-tools: | $(BIN)/pip ## Get helm, kube-apiserver, etcd, docker-compose and SeaweedFS into .cache, unless on PATH
 	@$(BIN)/python -m tests.deploy.programs

@@ -79,6 +79,7 @@ def test_the_install_steps_give_a_worker_that_runs_the_chart(any_rig, tmp_path):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_the_install_steps_take_the_other_extras(tmp_path):
     venv = build(tmp_path, EXTRAS="otel,redis,azure,google,aws,learn")
     program = "from worker.providers.identity import aws, azure, google; import worker.app.learning"

@@ -160,6 +160,7 @@ def test_two_workers_that_stop_together_publish_what_they_paid_for(rig, delivery
     assert (ids(rig, 0), rig.topics.lag(rig.group, rig.requests)) == (["0", "1"], 0)
 
 
+@pytest.mark.slow
 def test_a_worker_rejoins_when_the_broker_restarts_during_its_join(rig, node, proxy, provider):
     def kill_the_broker(version, body):
         if decoded(JOIN_GROUP, version, body).error_code:  # only asks for a member id
@@ -183,6 +184,7 @@ def test_a_worker_rejoins_when_the_broker_restarts_during_its_join(rig, node, pr
     assert (ids(rig, 1), provider.calls) == (["waiting"], {"waiting": 1})
 
 
+@pytest.mark.slow
 def test_workers_stop_and_start_while_the_broker_is_down_and_lose_nothing(node, tmp_path):
     """Both delivery modes share one outage, since a restart is slow."""
     with ExitStack() as stack:

@@ -47,6 +47,7 @@ def losses(worker, cause):
     return worker.metric("intent_log_losses_total", cause=cause)
 
 
+@pytest.mark.slow
 def test_start_is_only_for_the_partitions_that_a_group_began_with(rig, provider, delivery):
     rig.route(start="latest")
     rig.create(rig.requests, 2)

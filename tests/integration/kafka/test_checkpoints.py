@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from json import dumps
 
+import pytest
 from confluent_kafka import Producer, TopicPartition
 
 from tests.harness.waiting import wait_for
@@ -14,6 +15,7 @@ def stored(rig):
     return Checkpoint(checkpoint.frontier, checkpoint.unfinished)
 
 
+@pytest.mark.slow
 def test_more_stragglers_than_a_checkpoint_can_list_lose_nothing(rig, provider, delivery):
     """Under exactly_once the documents that it cannot record wait; else they are repeated."""
     texts, size = [f"r{n}" for n in range(1500)], 128

@@ -89,6 +89,7 @@ def test_a_worker_is_healthy_while_its_provider_is_away(rig, provider):
     assert worker.get("/healthz").status_code == 200
 
 
+@pytest.mark.slow
 async def test_a_membership_that_hangs_is_replaced(rig):
     rig.configure(kafka={"session_timeout": "2s", "request_timeout": "1s"})
     for topic in (rig.requests, rig.results, rig.failures):

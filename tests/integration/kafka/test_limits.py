@@ -67,6 +67,7 @@ def test_lost_answers_do_not_make_a_size_too_large_that_was_taken_before(rig, pr
     assert {record.document["attempts"][0]["reply"][0] for record in rig.records(2)} == {"x"}
 
 
+@pytest.mark.slow
 def test_checkpoints_shrink_to_what_the_broker_takes(rig, provider, delivery):
     texts = [f"r{n}" for n in range(6000)]
     provider.hold(*random.Random(1).sample(texts, 1800))

@@ -1,6 +1,9 @@
 import json
 
+import pytest
 
+
+@pytest.mark.slow
 def test_send_writes_to_the_retry_topic_of_a_route_that_reads_events(any_rig):
     rig, retry = any_rig, any_rig.name("retry")
     rig.route(format="json", intent="Echo", input="event.body", retry=retry)

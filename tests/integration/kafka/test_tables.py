@@ -142,6 +142,7 @@ def test_an_output_schema_that_is_refused_keeps_an_idle_worker_from_being_ready(
     assert worker.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_redrive_does_not_take_the_table_backwards(table, rig, provider):
     rig.intent("Echo", rules=[{"pattern": "^good"}], limits={"attempts": 1})
     rig.route(content="none")
@@ -175,6 +176,7 @@ def test_a_redrive_does_not_take_the_table_backwards(table, rig, provider):
     )
 
 
+@pytest.mark.slow
 def test_the_commands_read_records_as_the_worker_does(table, rig, provider):
     table.change(1, body="first")
     table.change(1, fee=Decimal("2.25"))
