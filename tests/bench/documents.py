@@ -1,6 +1,10 @@
-"""`python -m tests.bench.documents`: the time of a long PDF, and how long it stalls the loop."""
+"""`python -m tests.bench.documents`: the time of a long PDF, and how long it stalls the loop.
+
+The garbage collector is set up as in `serve`, or under `--library` left as Python has it.
+"""
 
 import asyncio
+import gc
 import statistics
 import sys
 import tempfile
@@ -12,6 +16,7 @@ import uvloop
 from tests.harness.pdfs.__main__ import by_chromium, by_libreoffice
 from tests.harness.provider import Provider
 from worker import InMemoryCatalog, Runtime
+from worker.app.process import tune_garbage_collection
 
 LONGEST_STALL, MOST_TIMES, RUNS = 0.1, 12, 7
 LINES = 40  # on a page
@@ -24,6 +29,18 @@ def statement(pages):
     blocks = ("<br>".join(map(line, range(n * LINES, (n + 1) * LINES))) for n in range(pages))
     start = '<p style="page-break-before: always; font: 9pt DejaVu Sans">'
     return f"<!doctype html><meta charset=utf-8>{''.join(start + block for block in blocks)}"
+
+
+class Collections:
+    """Times the garbage collector, which stalls the loop from whichever thread it runs in."""
+
+    began = longest = 0
+
+    def __call__(self, phase, _):
+        if phase == "start":
+            self.began = time.perf_counter()
+        else:
+            self.longest = max(self.longest, time.perf_counter() - self.began)
 
 
 async def timed(runtime, path, pages):
@@ -53,12 +70,16 @@ async def measure(folder, provider, mode):
         "storage": {"files": {"url": folder.as_uri()}},
     }
     async with Runtime(settings, catalog=InMemoryCatalog([intent])) as runtime:
+        if "--library" not in sys.argv:
+            tune_garbage_collection(runtime.catalog, runtime.settings.concurrency)
         await timed(runtime, folder / "20.pdf", 20)  # starts the parser
+        gc.callbacks.append(collections := Collections())
         runs = [
             [await timed(runtime, folder / f"{n}.pdf", n) for n in (20, 200)] for _ in range(RUNS)
         ]
+        gc.callbacks.remove(collections)
     short, long = (statistics.median(run[n][0] for run in runs) for n in (0, 1))
-    return short, long, max(run[1][1] for run in runs)
+    return short, long, max(run[1][1] for run in runs), collections.longest
 
 
 def main():
@@ -70,12 +91,12 @@ def main():
                 produce(statement(pages), folder / f"{pages}.pdf")
             size = (folder / "200.pdf").stat().st_size
             for mode in ("text", "attach"):
-                short, long, stall = uvloop.run(measure(folder, provider, mode))
+                short, long, stall, collection = uvloop.run(measure(folder, provider, mode))
                 is_met &= stall < LONGEST_STALL and long / short <= MOST_TIMES
                 print(
                     f"{produce.__name__}, {size:,} bytes, pdf: {mode}: "
                     f"20 pages {short:.3f} s, 200 pages {long:.3f} s, {long / short:.1f} times; "
-                    f"longest stall {stall * 1000:.0f} ms"
+                    f"longest stall {stall * 1000:.0f} ms, collection {collection * 1000:.0f} ms"
                 )
     sys.exit(not is_met)
 
