@@ -178,7 +178,7 @@ class Brokers:
             self._lines = {line for line in self._lines if not line.is_dropped}
             is_old = time.monotonic() - self._viewed_at > _REFRESH_EVERY
             overdue = {line.address for line in self._lines if line.is_overdue}
-            for address in overdue.difference(self._asks.values()):
+            for address in (overdue | self._unwatched()).difference(self._asks.values()):
                 self._start_asking(address, Describe([]))
             if is_wanted.is_set() or is_old or overdue:
                 is_wanted.clear()
@@ -186,6 +186,11 @@ class Brokers:
                 self.answer = await self._look()
                 outcome.set_result(self.answer)
                 await asyncio.sleep(_SPACING if self.answer else _AFTER_FAILURE)
+
+    def _unwatched(self) -> set[Address]:
+        """A line of our own shows that others have died only if it was open when they did."""
+        watched = {line.address for line in self._own_lines.values() if line.is_open}
+        return {line.address for line in self._lines if line.is_open} - watched
 
     async def _look(self) -> bool:
         topics = sorted({topic for user in self._users for topic in user.topics})

@@ -77,6 +77,10 @@ class Line:
         self._waits: list[float] = []  # when each began
 
     @property
+    def is_open(self) -> bool:
+        return self._connection is not None and self._connection.connected()
+
+    @property
     def is_overdue(self) -> bool:
         return bool(self._waits) and time.monotonic() - self._waits[0] > OVERDUE
 

@@ -95,16 +95,29 @@ async def test_a_transaction_stops_waiting_for_a_live_broker_once_another_is_los
     await asyncio.gather(waiting, return_exceptions=True)
 
 
-async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts, client):
+@pytest.mark.parametrize("past", ["none", "restarted", "one of many"])
+async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts, client, past):
+    """Also where that broker is not among those that are asked for the cluster's state."""
+    nodes = range(1, 8 if past == "one of many" else 4)
+    hosts.update({f"node{node}": view(nodes) for node in nodes})
     await asyncio.sleep(20)
-    await client.send(1, HEARTBEAT)
+    node = nodes[-1]
+    if past == "restarted":
+        answer = hosts.pop(f"node{node}")
+        for connection in hosts.connections:
+            if connection.host == f"node{node}":
+                connection.closed.set()
+        assert not await client.ready(node)
+        hosts[f"node{node}"] = answer
+    await client.send(node, HEARTBEAT)
+    await asyncio.sleep(2)
     for connection in hosts.connections:
         connection.is_dead = True
     began = time.monotonic()
     with pytest.raises(KafkaError):
-        await client.send(1, HEARTBEAT)
+        await client.send(node, HEARTBEAT)
     assert time.monotonic() - began < 15
-    assert await client.send(1, HEARTBEAT)
+    assert await client.send(node, HEARTBEAT)
 
 
 async def test_a_broker_that_is_cut_off_from_the_rest_is_not_believed_for_long(hosts, client):
