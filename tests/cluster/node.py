@@ -139,6 +139,8 @@ class KafkaNode:
         settings = self.folder / "server.properties"
         if not settings.exists():
             self._format(settings)
+        if self.log.exists():  # it may explain what a checker finds later
+            self.log.rename(self.folder / f"kafka-until-{time.time():.0f}.log")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 self._java("kafka.Kafka", settings), stdout=log, stderr=subprocess.STDOUT
