@@ -1,4 +1,4 @@
-"""`python -m tests.accuracy.specialist DATA_FOLDER`: the specialist alone, beside TRACER."""
+"""`python -m tests.accuracy.specialist DATA_FOLDER`: the specialist alone, beside its peers."""
 
 import asyncio
 import json
@@ -10,6 +10,8 @@ from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_validate
 
 from tests.accuracy.project import learn, write_project
 from tests.accuracy.tasks import banking77
@@ -27,7 +29,7 @@ def embedded(texts):
 
 
 def our_guesses(task, folder, texts, vectors):
-    """Each row's guess, or None where it is unlike any case; and the threshold."""
+    """Each row's score and label, or None where it is unlike any case; and the threshold."""
     unused = "http://127.0.0.1:1"  # a specialist is learned with no call
     learn(write_project(folder, task, unused, "m", learn={"specialist": {"max_error": "5%"}}), task)
     learned = Learned.from_bytes((folder / "intents/task.learned").read_bytes())
@@ -36,16 +38,41 @@ def our_guesses(task, folder, texts, vectors):
         ours.guess(text, vector) if ours.knows(text, vector, learned.vectors) else None
         for text, vector in zip(texts, vectors, strict=True)
     ]
-    return guesses, ours.facts.threshold
+    return [one and (one.margin, one.value["label"]) for one in guesses], ours.facts.threshold
 
 
-def tracers_labels(task, folder, vectors):
+def regressions_guesses(task, known, vectors):
+    """Stands in for bounded-distill, whose classifier is the mean of five folds' regressions."""
+    labels = [value["label"] for _, value in task.cases]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    regression = LogisticRegression(max_iter=1000)
+    fits = cross_validate(regression, known, labels, cv=folds, return_estimator=True)["estimator"]
+    chances = np.mean([one.predict_proba(vectors) for one in fits], axis=0)
+    return [*zip(chances.max(axis=1), fits[0].classes_[chances.argmax(axis=1)], strict=True)]
+
+
+def tracers_labels(task, folder, known, vectors):
     rows = [json.dumps({"input": text, "teacher": value["label"]}) for text, value in task.cases]
     (folder / "cases.jsonl").write_text("\n".join(rows))
-    np.save(folder / "cases.npy", embedded([text for text, _ in task.cases]))
+    np.save(folder / "cases.npy", known)
     np.save(folder / "rows.npy", vectors)
     python = python_with(HERE / "tracer-requirements.txt", "tracer")
     return json.loads(subprocess.check_output([python, HERE / "tracer_peer.py", folder, "0.95"]))
+
+
+def above(threshold, guesses):
+    return [one[1] if one and one[0] >= threshold else None for one in guesses]
+
+
+def most_at(error, guesses, task):
+    """Sets the threshold with hindsight: as low as this error on the scored rows allows."""
+    pairs = zip(guesses, task.scored, strict=False)
+    ranked = sorted(
+        ((one[0], one[1] != row[1]["label"]) for one, row in pairs if one), reverse=True
+    )
+    wrong = accumulate(is_wrong for _, is_wrong in ranked)
+    deepest = max(n for n, count in enumerate(wrong) if count / (n + 1) <= error)
+    return above(ranked[deepest][0], guesses)
 
 
 def show(name, labels, task):
@@ -63,22 +90,15 @@ def show(name, labels, task):
 def main():
     task = banking77(Path(sys.argv[1]))
     texts = [*(text for text, _ in task.scored), *task.out_of_scope]
-    vectors = embedded(texts)
+    known, vectors = embedded([text for text, _ in task.cases]), embedded(texts)
     with tempfile.TemporaryDirectory() as folder:
-        guesses, threshold = our_guesses(task, Path(folder), texts, vectors)
-
-        def ours(least):
-            return [one.value["label"] if one and one.margin >= least else None for one in guesses]
-
-        show("intent-worker at max_error: 5%", ours(threshold), task)
-        their_error = show(
-            "TRACER at 95% agreement", tracers_labels(task, Path(folder), vectors), task
-        )
-    pairs = zip(guesses, task.scored, strict=False)
-    ranked = sorted(((one.margin, one.value != row[1]) for one, row in pairs if one), reverse=True)
-    wrong = accumulate(is_wrong for _, is_wrong in ranked)
-    deepest = max(n for n, count in enumerate(wrong) if count <= their_error * (n + 1))
-    show("intent-worker at TRACER's measured error", ours(ranked[deepest][0]), task)
+        ours, threshold = our_guesses(task, Path(folder), texts, vectors)
+        tracers = tracers_labels(task, Path(folder), known, vectors)
+    our_error = show("intent-worker at max_error: 5%", above(threshold, ours), task)
+    regressions = most_at(our_error, regressions_guesses(task, known, vectors), task)
+    show("bounded-distill's method at that measured error", regressions, task)
+    their_error = show("TRACER at 95% agreement", tracers, task)
+    show("intent-worker at that measured error", most_at(their_error, ours, task), task)
 
 
 if __name__ == "__main__":

@@ -18,25 +18,27 @@ KEPT = CACHE / "accuracy"
 BASELINE = "Instructor"
 
 
-def _learn_at_tightest_bound(write, task, sample):
-    """In steps of 5%, among the bounds at which `learn` expects a third of rows to be answered."""
+def _learn_at_tightest_bound(write, task, sample, answering):
+    """In steps of 5%, among the bounds at which `learn` expects over that share to be answered."""
     for percent in range(5, 100, 5):
         config = write(learn={"nearest": EXAMPLES, "confidence": {"max_error": f"{percent}%"}})
         report = learn(config, task, "--sample", str(sample))
         for stage in report["stages"]:
             share = stage["answered"] / stage["cases"]
             print(f"At max_error: {percent}%, `learn` expects {share:.0%} to be answered.")
-            if share >= 1 / 3:
+            if share > answering:
                 return config
     raise RuntimeError(report["refusal"])
 
 
 @contextmanager
-def worker(task, url, model, calibration=None, **keys):
+def worker(task, url, model, calibration=None, answering=0, **keys):
     """`calibration` is the number of cases on which to calibrate `confidence`."""
     folder = KEPT / f"{task.name}-{model}"
     write = partial(write_project, folder, task, url, model, **keys)
-    config = _learn_at_tightest_bound(write, task, calibration) if calibration else write()
+    config = (
+        _learn_at_tightest_bound(write, task, calibration, answering) if calibration else write()
+    )
     if "learn" in keys and (refusal := learn(config, task)["refusal"]):
         raise RuntimeError(refusal)
     runtime = Runtime.from_config(config)
@@ -83,11 +85,13 @@ def systems_for(task, calibration):
     unshown, nearest = partial(worker, show_schema=False), {"nearest": EXAMPLES}
     systems = {BASELINE: instructor}
     if task.grounded:
+        confident = partial(unshown, calibration=calibration)
         return systems | {
             "Instructor + grounding": partial(instructor, grounded=True),
             "intent-worker, no cases": partial(unshown, examples=fixed),
             "intent-worker, nearest": partial(unshown, learn=nearest),
-            "intent-worker, nearest + confidence": partial(unshown, calibration=calibration),
+            "intent-worker, confidence for a third": partial(confident, answering=1 / 3),
+            "intent-worker, confidence at its tightest": confident,
         }
     specialist = nearest | {"specialist": {"max_error": "5%"}}
     return systems | {
