@@ -19,6 +19,7 @@ from tests.bench.stacks import python_with
 from worker.learning.embedders import LocalEmbedder
 from worker.learning.learned import Learned
 from worker.learning.settings import EmbeddingSettings
+from worker.learning.specialist import Guess
 
 HERE = Path(__file__).parent
 
@@ -29,7 +30,7 @@ def embedded(texts):
 
 
 def our_guesses(task, folder, texts, vectors):
-    """Each row's score and label, or None where it is unlike any case; and the threshold."""
+    """Each row's guess, or None where it is unlike any case; and the threshold."""
     unused = "http://127.0.0.1:1"  # a specialist is learned with no call
     learn(write_project(folder, task, unused, "m", learn={"specialist": {"max_error": "5%"}}), task)
     learned = Learned.from_bytes((folder / "intents/task.learned").read_bytes())
@@ -38,7 +39,7 @@ def our_guesses(task, folder, texts, vectors):
         ours.guess(text, vector) if ours.knows(text, vector, learned.vectors) else None
         for text, vector in zip(texts, vectors, strict=True)
     ]
-    return [one and (one.margin, one.value["label"]) for one in guesses], ours.facts.threshold
+    return guesses, ours.facts.threshold
 
 
 def regressions_guesses(task, known, vectors):
@@ -48,7 +49,7 @@ def regressions_guesses(task, known, vectors):
     regression = LogisticRegression(max_iter=1000)
     fits = cross_validate(regression, known, labels, cv=folds, return_estimator=True)["estimator"]
     chances = np.mean([one.predict_proba(vectors) for one in fits], axis=0)
-    return [*zip(chances.max(axis=1), fits[0].classes_[chances.argmax(axis=1)], strict=True)]
+    return [Guess({"label": fits[0].classes_[row.argmax()]}, row.max()) for row in chances]
 
 
 def tracers_labels(task, folder, known, vectors):
@@ -61,15 +62,13 @@ def tracers_labels(task, folder, known, vectors):
 
 
 def above(threshold, guesses):
-    return [one[1] if one and one[0] >= threshold else None for one in guesses]
+    return [one.value["label"] if one and one.margin >= threshold else None for one in guesses]
 
 
 def most_at(error, guesses, task):
     """Sets the threshold with hindsight: as low as this error on the scored rows allows."""
     pairs = zip(guesses, task.scored, strict=False)
-    ranked = sorted(
-        ((one[0], one[1] != row[1]["label"]) for one, row in pairs if one), reverse=True
-    )
+    ranked = sorted(((one.margin, one.value != row[1]) for one, row in pairs if one), reverse=True)
     wrong = accumulate(is_wrong for _, is_wrong in ranked)
     deepest = max(n for n, count in enumerate(wrong) if count / (n + 1) <= error)
     return above(ranked[deepest][0], guesses)
