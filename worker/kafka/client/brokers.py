@@ -3,6 +3,10 @@
 A frozen broker accepts connections and says nothing. The others stop listing it after some seconds.
 So while any answer is overdue they are asked each second, and lines to a broker that they no longer
 list are dropped.
+
+A write on a connection that the network has lost looks like a slow one. So each broker in use is
+also asked something quick every few seconds, on a spare line. When that one goes silent, those that
+have been silent as long are dropped.
 """
 
 import asyncio
@@ -32,6 +36,7 @@ _SPACING, _AFTER_FAILURE = 0.1, 0.5
 _ASK_NEXT_AFTER = 0.5
 _SOURCES = 3  # take turns: a broker that is cut off from the rest still lists itself
 _SUSPECT_FOR = 30.0
+_SAME_SILENCE = 30.0  # a spare that lay idle longer than another line may be forgotten alone
 _AFTER_A_LOSS = 4.0  # by then every broker has heard of it
 
 
@@ -54,7 +59,8 @@ class Brokers:
         self._failed_at: dict[Address, float] = {}
         self._users: set[User] = set()
         self._lines: set[Line] = set()  # of those users
-        self._own_lines: dict[Address, Line] = {}
+        self._spares: dict[Address, Line] = {}
+        self._spare_failed_at: dict[Address, float] = {}  # when that ask began
         self._asks: dict[asyncio.Task[Any], Address] = {}
         self._viewed_at = self._lost_one_at = -math.inf
         self._watching: asyncio.Task[None] | None = None
@@ -70,8 +76,8 @@ class Brokers:
         self._users.discard(user)
         if not self._users:
             watching, self._watching, self.answer = self._watching, None, False
-            while self._own_lines:
-                self._own_lines.popitem()[1].drop()
+            while self._spares:
+                self._spares.popitem()[1].drop()
             await cancel_and_wait(watching, *self._asks)
 
     def _new_line(self, address: Address) -> Line:
@@ -96,7 +102,7 @@ class Brokers:
     def _suspects(self) -> set[Address]:
         since = time.monotonic() - _SUSPECT_FOR
         self._failed_at = {address: at for address, at in self._failed_at.items() if at > since}
-        lines = *self._lines, *self._own_lines.values()
+        lines = *self._lines, *self._spares.values()
         return {*self._failed_at, *(line.address for line in lines if line.is_overdue)}
 
     def any_node(self) -> int | None:
@@ -142,16 +148,17 @@ class Brokers:
         return ask
 
     async def _ask(self, address: Address, request: Any) -> Any:
-        line, began = self._own_lines.get(address), time.monotonic()
+        line, began = self._spares.get(address), time.monotonic()
         if not line or line.is_dropped:
-            line = self._own_lines[address] = self._new_line(address)
+            line = self._spares[address] = self._new_line(address)
         try:
             response = await line.ask(request, self._quick_timeout)
         except codes.KafkaError as error:
             self.suspect(address)
-            # A network that has lost one connection has lost the others that are as silent.
+            self._spare_failed_at[address] = began
+            silent_since = min(began, line.answered_at + _SAME_SILENCE)
             for other in self._lines if isinstance(error, codes.RequestTimedOutError) else ():
-                if other.address == address and other.answered_at < began:
+                if other.address == address and other.answered_at < silent_since:
                     other.drop()
             raise
         self._failed_at.pop(address, None)
@@ -178,7 +185,8 @@ class Brokers:
             self._lines = {line for line in self._lines if not line.is_dropped}
             is_old = time.monotonic() - self._viewed_at > _REFRESH_EVERY
             overdue = {line.address for line in self._lines if line.is_overdue}
-            for address in (overdue | self._unwatched()).difference(self._asks.values()):
+            due = filter(self._is_spare_due, {line.address for line in self._lines if line.is_open})
+            for address in overdue.union(due).difference(self._asks.values()):
                 self._start_asking(address, Describe([]))
             if is_wanted.is_set() or is_old or overdue:
                 is_wanted.clear()
@@ -187,10 +195,13 @@ class Brokers:
                 outcome.set_result(self.answer)
                 await asyncio.sleep(_SPACING if self.answer else _AFTER_FAILURE)
 
-    def _unwatched(self) -> set[Address]:
-        """A line of our own shows that others have died only if it was open when they did."""
-        watched = {line.address for line in self._own_lines.values() if line.is_open}
-        return {line.address for line in self._lines if line.is_open} - watched
+    def _is_spare_due(self, address: Address) -> bool:
+        """One that has just closed is due at once: it shows only a loss that it was open for."""
+        if (spare := self._spares.get(address)) and spare.is_open:
+            tried_at = spare.answered_at
+        else:
+            tried_at = self._spare_failed_at.get(address, -math.inf)
+        return time.monotonic() - tried_at > _REFRESH_EVERY
 
     async def _look(self) -> bool:
         topics = sorted({topic for user in self._users for topic in user.topics})

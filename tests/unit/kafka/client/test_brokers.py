@@ -1,6 +1,7 @@
 """Which broker is asked and believed, with connections that answer as the test says."""
 
 import asyncio
+import contextlib
 import time
 from collections import UserDict
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from worker.kafka.client.cluster import Cluster
 from worker.kafka.settings import KafkaSettings
 
 HEARTBEAT = HeartbeatRequest("g", 1, "m")
+SLOW_WRITE = SimpleNamespace(API_KEY=0, seconds=20)
 
 
 def view(nodes=(1, 2, 3), epoch=0, cluster_id="ours"):
@@ -26,27 +28,35 @@ def view(nodes=(1, 2, 3), epoch=0, cluster_id="ours"):
 async def hosts(jumping_clock, monkeypatch):
     """What each answers to everything. None if it is frozen; one that is missing refuses."""
     hosts = UserDict({name: view() for name in ("bootstrap", "node1", "node2", "node3")})
-    hosts.connections = []
+    hosts.connections, hosts.full = [], set()  # those that take no further connection
+    hosts.forgets_after = float("inf")  # a firewall, when a connection is idle
 
     class Connection:
         renew_at, is_dead = float("inf"), False
 
-        def __init__(self, host, port, **_):
+        def __init__(self, host, port, max_idle_ms, **_):
             self.host, self.closed = host, asyncio.Event()
+            self.max_idle, self.used_at = max_idle_ms / 1000, time.monotonic()
             hosts.connections.append(self)
 
         def connected(self):
-            return not self.closed.is_set()
+            return not self.closed.is_set() and time.monotonic() - self.used_at < self.max_idle
 
         async def connect(self):
-            if self.host not in hosts:
+            if self.host not in hosts or self.host in hosts.full:
                 self.closed.set()
                 raise ConnectionRefusedError
             await self.send(None)
 
         async def send(self, request):
+            self.is_dead |= time.monotonic() - self.used_at > hosts.forgets_after
+            self.used_at = time.monotonic()
             if self.is_dead or hosts.get(self.host) is None:
                 await self.closed.wait()
+            if request is SLOW_WRITE:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self.closed.wait(), request.seconds)
+            if self.closed.is_set():
                 raise KafkaError
             return hosts[self.host]
 
@@ -62,6 +72,34 @@ async def client(hosts):
     yield client
     await client.close()
     assert len(asyncio.all_tasks()) == 1
+
+
+@pytest.fixture
+async def far(hosts, client):
+    """The node that joined last, and so is the last to be asked for the cluster's state."""
+    for nodes in range(1, 7), range(1, 8):
+        hosts.update({f"node{node}": view(nodes) for node in nodes})
+        await asyncio.sleep(20)
+    return nodes[-1]
+
+
+async def keep_busy(client, node, seconds):
+    for _ in range(seconds):
+        await client.send(node, HEARTBEAT)
+        await asyncio.sleep(1)
+
+
+def lose_all(hosts):
+    for connection in hosts.connections:
+        connection.is_dead = True
+
+
+async def seconds_until_answered(client, node):
+    began = time.monotonic()
+    with contextlib.suppress(KafkaError):
+        await client.send(node, HEARTBEAT)
+    assert await client.send(node, HEARTBEAT)
+    return time.monotonic() - began
 
 
 @pytest.mark.parametrize("is_connected", [False, True])
@@ -95,13 +133,13 @@ async def test_a_transaction_stops_waiting_for_a_live_broker_once_another_is_los
     await asyncio.gather(waiting, return_exceptions=True)
 
 
-@pytest.mark.parametrize("past", ["none", "restarted", "one of many"])
-async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts, client, past):
-    """Also where that broker is not among those that are asked for the cluster's state."""
-    nodes = range(1, 8 if past == "one of many" else 4)
-    hosts.update({f"node{node}": view(nodes) for node in nodes})
-    await asyncio.sleep(20)
-    node = nodes[-1]
+@pytest.mark.parametrize("is_far", [False, True])
+@pytest.mark.parametrize("past", ["none", "restarted", "lost before"])
+async def test_a_dead_connection_to_a_live_broker_is_found_out_by_a_spare(
+    hosts, client, far, is_far, past
+):
+    node = far if is_far else 1
+    await keep_busy(client, node, 10)
     if past == "restarted":
         answer = hosts.pop(f"node{node}")
         for connection in hosts.connections:
@@ -109,15 +147,45 @@ async def test_a_dead_connection_to_a_live_broker_is_found_out_by_another(hosts,
                 connection.closed.set()
         assert not await client.ready(node)
         hosts[f"node{node}"] = answer
-    await client.send(node, HEARTBEAT)
-    await asyncio.sleep(2)
-    for connection in hosts.connections:
-        connection.is_dead = True
-    began = time.monotonic()
-    with pytest.raises(KafkaError):
-        await client.send(node, HEARTBEAT)
-    assert time.monotonic() - began < 15
-    assert await client.send(node, HEARTBEAT)
+    if past == "lost before":
+        lose_all(hosts)
+        await seconds_until_answered(client, node)
+    await keep_busy(client, node, 2)
+    lose_all(hosts)
+    assert 1 < await seconds_until_answered(client, node) < 15
+
+
+@pytest.mark.parametrize("busy", [30, 150])
+async def test_connections_that_die_unused_are_replaced_before_they_are_needed(
+    hosts, client, far, busy
+):
+    await keep_busy(client, far, busy)
+    lose_all(hosts)
+    await asyncio.sleep(40)
+    assert await seconds_until_answered(client, far) < 1
+
+
+@pytest.mark.parametrize("is_used_anew", [False, True])
+async def test_a_slow_write_outlasts_a_firewall_that_forgets_idle_connections(
+    hosts, client, far, is_used_anew
+):
+    hosts.forgets_after = 60
+    await keep_busy(client, far, 90)
+    if is_used_anew:  # when the spare has lain idle too, and is not yet closed
+        await asyncio.sleep(270)
+    assert await client.send(far, SLOW_WRITE)
+
+
+async def test_a_spare_that_is_refused_is_tried_no_more_often_than_one_is_asked(hosts, client, far):
+    await client.send(far, HEARTBEAT)
+    hosts.full.add(f"node{far}")
+    before = len(hosts.connections)
+    await keep_busy(client, far, 100)
+    assert len(hosts.connections) - before <= 20
+    hosts.full.clear()
+    await keep_busy(client, far, 8)
+    lose_all(hosts)
+    assert await seconds_until_answered(client, far) < 15
 
 
 async def test_a_broker_that_is_cut_off_from_the_rest_is_not_believed_for_long(hosts, client):
