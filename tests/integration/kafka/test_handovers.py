@@ -120,6 +120,24 @@ def test_a_frozen_worker_wakes_to_one_owner_each_and_publishes_nothing_twice(rig
     assert ids(rig) == Counter(texts + later)
 
 
+def test_a_group_that_the_brokers_have_forgotten_is_reported(rig):
+    first, second = rig.start(), rig.start()
+    settle(first, second)
+    second.signal(signal.SIGTERM)
+    settle(first)
+    assert not first.events("group_went_back")
+    first.signal(signal.SIGSTOP)
+
+    def is_deleted():  # which is refused while it has a member
+        return not rig.topics.admin.delete_consumer_groups([rig.group])[rig.group].exception()
+
+    wait_for(is_deleted)
+    first.signal(signal.SIGCONT)
+    (report,) = wait_for(lambda: first.events("group_went_back"))
+    assert (report["group"], report["generation"]) == (rig.group, 1)
+    assert report["before"] >= 3
+
+
 def test_a_checkpoint_never_passes_the_log_end_while_heads_finish_in_rebalances(rig, provider):
     rig.configure(kafka={"commit_interval": "1ms"})
     first = rig.start()

@@ -159,8 +159,14 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
         """No heartbeat is sent until this returns, so it only starts the taking over."""
-        self._granted_to = self._coordinator.generation, self._coordinator.member_id
-        self._assignor.claim.generation = self._coordinator.generation
+        generation, before = self._coordinator.generation, self._assignor.claim.generation
+        if 0 < generation < before:  # and so have its checkpoints, which nothing else shows
+            log.error(
+                "group_went_back",
+                extra={"group": self.id, "generation": generation, "before": before},
+            )
+        self._granted_to = generation, self._coordinator.member_id
+        self._assignor.claim.generation = generation
         topics = (topic for member in self.members for topic in member.topics)
         self.has_joined |= all(map(self._client.cluster.partitions_for_topic, topics))
         self._health.report(self._subject, None)
