@@ -120,10 +120,12 @@ def test_a_frozen_worker_wakes_to_one_owner_each_and_publishes_nothing_twice(rig
     assert ids(rig) == Counter(texts + later)
 
 
-def test_a_group_that_the_brokers_have_forgotten_is_reported(rig):
-    first, second = rig.start(), rig.start()
-    settle(first, second)
-    second.signal(signal.SIGTERM)
+@pytest.mark.parametrize("has_rebalanced", [False, True])
+def test_a_group_that_the_brokers_have_forgotten_is_reported(rig, has_rebalanced):
+    first = rig.start()
+    if has_rebalanced:
+        settle(first, second := rig.start())
+        second.signal(signal.SIGTERM)
     settle(first)
     assert not first.events("group_went_back")
     first.signal(signal.SIGSTOP)
@@ -135,7 +137,7 @@ def test_a_group_that_the_brokers_have_forgotten_is_reported(rig):
     first.signal(signal.SIGCONT)
     (report,) = wait_for(lambda: first.events("group_went_back"))
     assert (report["group"], report["generation"]) == (rig.group, 1)
-    assert report["before"] >= 3
+    assert report["before"] >= (3 if has_rebalanced else 1)
 
 
 def test_a_checkpoint_never_passes_the_log_end_while_heads_finish_in_rebalances(rig, provider):

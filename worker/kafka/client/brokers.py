@@ -131,6 +131,7 @@ class Brokers:
             )
             for ask in done:
                 if not (ask.cancelled() or isinstance(ask.exception(), codes.KafkaError)):
+                    self._failed_at.pop(asks[ask], None)
                     return asks[ask], ask.result()
                 failed.append(asks.pop(ask))
         raise codes.NodeNotReadyError
@@ -152,7 +153,7 @@ class Brokers:
         if not line or line.is_dropped:
             line = self._spares[address] = self._new_line(address)
         try:
-            response = await line.ask(request, self._quick_timeout)
+            return await line.ask(request, self._quick_timeout)
         except codes.KafkaError as error:
             self.suspect(address)
             self._spare_failed_at[address] = began
@@ -161,8 +162,6 @@ class Brokers:
                 if other.address == address and other.answered_at < silent_since:
                     other.drop()
             raise
-        self._failed_at.pop(address, None)
-        return response
 
     def refresh(self) -> "asyncio.Future[bool]":
         """Whether a broker answered, when asked after this call. It need not be awaited."""

@@ -59,6 +59,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._coordinator: Any = None
         # The generation and member id that the partitions were given to.
         self._granted_to: tuple[int, str] | None = None
+        self._last_granted_to: tuple[int, str] | None = None  # kept through a rebalance
         self.has_joined = False  # with all of its topics known
 
     def announce_leaving(self) -> None:
@@ -159,13 +160,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
         """No heartbeat is sent until this returns, so it only starts the taking over."""
-        generation, before = self._coordinator.generation, self._assignor.claim.generation
-        if 0 < generation < before:  # and so have its checkpoints, which nothing else shows
-            log.error(
-                "group_went_back",
-                extra={"group": self.id, "generation": generation, "before": before},
-            )
-        self._granted_to = generation, self._coordinator.member_id
+        granted_to = self._coordinator.generation, self._coordinator.member_id
+        generation, before = granted_to[0], self._assignor.claim.generation
+        # A member that is new raises the generation. Only this shows that checkpoints went back.
+        if 0 < generation <= before and granted_to != self._last_granted_to:
+            said = {"group": self.id, "generation": generation, "before": before}
+            log.error("group_went_back", extra=said)
+        self._granted_to = self._last_granted_to = granted_to
         self._assignor.claim.generation = generation
         topics = (topic for member in self.members for topic in member.topics)
         self.has_joined |= all(map(self._client.cluster.partitions_for_topic, topics))

@@ -196,6 +196,17 @@ async def test_a_broker_that_is_cut_off_from_the_rest_is_not_believed_for_long(h
         await asyncio.sleep(1)
 
 
+async def test_brokers_that_are_behind_stay_suspect_though_their_spares_answer(hosts, client, far):
+    for node in 1, 2, 3:
+        await client.send(node, HEARTBEAT)
+    hosts.update({f"node{node}": view(range(1, 8), 1) for node in range(4, 8)})
+    client.brokers.view.topics["t"].leaders[0] = 1, 1
+    assert not await client.force_metadata_update()
+    for _ in range(25):
+        assert await client.force_metadata_update()
+        await asyncio.sleep(1)
+
+
 async def test_no_view_replaces_a_later_one(hosts, client):
     hosts["node2"] = view(epoch=1)
     await asyncio.sleep(20)
