@@ -1,5 +1,6 @@
 """`python -m tests.bench.silence`: how long a frozen or dead broker silences a worker."""
 
+import argparse
 import itertools
 import json
 import tempfile
@@ -80,9 +81,17 @@ def trial(folder, kafka, fault, role):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, KafkaCluster(folder) as kafka:
-        roles = "the group's coordinator", "another broker"
-        for n, (fault, role) in enumerate(itertools.product(("freeze", "kill"), roles)):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--freezes", type=int, help="only freeze the coordinator, so many times")
+    parser.add_argument("--request-timeout-ms", type=int, default=30_000, help="of the brokers")
+    options = parser.parse_args()
+    roles = "the group's coordinator", "another broker"
+    trials = list(itertools.product(("freeze", "kill"), roles))
+    if options.freezes:
+        trials = trials[:1] * options.freezes
+    brokers = {"request.timeout.ms": options.request_timeout_ms}
+    with tempfile.TemporaryDirectory() as folder, KafkaCluster(folder, properties=brokers) as kafka:
+        for n, (fault, role) in enumerate(trials):
             trial(Path(folder, f"trial-{n}"), kafka, fault, role)
 
 
