@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 import socket
 import time
@@ -7,6 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster.node import KafkaNode, missing_tools
+from worker.observe.logs import _is_not_reported_yet
+
+# As under `serve`. Such a record comes from the garbage collector, at any moment, and formatting
+# its traceback calls `ast.parse`. On Python 3.11 that breaks an `ast.parse` that is under way.
+logging.getLogger("asyncio").addFilter(_is_not_reported_yet)
 
 
 def unavailable(reason):
