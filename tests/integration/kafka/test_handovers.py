@@ -125,16 +125,15 @@ def test_a_group_that_the_brokers_have_forgotten_is_reported(rig, has_rebalanced
     first = rig.start()
     if has_rebalanced:
         settle(first, second := rig.start())
-        second.signal(signal.SIGTERM)
+        second.stop()
     settle(first)
     assert not first.events("group_went_back")
-    first.signal(signal.SIGSTOP)
 
     def is_deleted():  # which is refused while it has a member
         return not rig.topics.admin.delete_consumer_groups([rig.group])[rig.group].exception()
 
-    wait_for(is_deleted)
-    first.signal(signal.SIGCONT)
+    with first.frozen():
+        wait_for(is_deleted)
     (report,) = wait_for(lambda: first.events("group_went_back"))
     assert (report["group"], report["generation"]) == (rig.group, 1)
     assert report["before"] >= (3 if has_rebalanced else 1)

@@ -94,9 +94,10 @@ def lose_all(hosts):
         connection.is_dead = True
 
 
-async def seconds_until_answered(client, node):
+async def seconds_to_recover(client, node):
+    """One request fails on the dead connection, and the next is answered."""
     began = time.monotonic()
-    with contextlib.suppress(KafkaError):
+    with pytest.raises(KafkaError):
         await client.send(node, HEARTBEAT)
     assert await client.send(node, HEARTBEAT)
     return time.monotonic() - began
@@ -149,10 +150,10 @@ async def test_a_dead_connection_to_a_live_broker_is_found_out_by_a_spare(
         hosts[f"node{node}"] = answer
     if past == "lost before":
         lose_all(hosts)
-        await seconds_until_answered(client, node)
+        await seconds_to_recover(client, node)
     await keep_busy(client, node, 2)
     lose_all(hosts)
-    assert 1 < await seconds_until_answered(client, node) < 15
+    assert 1 < await seconds_to_recover(client, node) < 15
 
 
 @pytest.mark.parametrize("busy", [30, 150])
@@ -162,7 +163,7 @@ async def test_connections_that_die_unused_are_replaced_before_they_are_needed(
     await keep_busy(client, far, busy)
     lose_all(hosts)
     await asyncio.sleep(40)
-    assert await seconds_until_answered(client, far) < 1
+    assert await asyncio.wait_for(client.send(far, HEARTBEAT), 1)
 
 
 @pytest.mark.parametrize("is_used_anew", [False, True])
@@ -185,7 +186,7 @@ async def test_a_spare_that_is_refused_is_tried_no_more_often_than_one_is_asked(
     hosts.full.clear()
     await keep_busy(client, far, 8)
     lose_all(hosts)
-    assert await seconds_until_answered(client, far) < 15
+    assert await seconds_to_recover(client, far) < 15
 
 
 async def test_a_broker_that_is_cut_off_from_the_rest_is_not_believed_for_long(hosts, client):
